@@ -1,0 +1,1 @@
+"""vkarray beside PyTorch, CuPy and NumPy. Run `python -m bench --help`."""

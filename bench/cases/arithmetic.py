@@ -1,0 +1,43 @@
+"""Addition in each storage, broadcasts, transposed copies, and the cost of one call."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _add(name: str, a: tuple[int, ...], b: tuple[int, ...], storage: str, **more: Any) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x = library.upload(normal(*a), storage=storage)
+        y = library.upload(normal(*b, seed=1), storage=storage)
+        assert getattr(x, "extents", None) or library.name != "vkarray" or storage == "buffer"
+        return lambda: x + y
+
+    return Case(name, prepare, moved_bytes=4 * (2 * math.prod(a) + math.prod(b)), **more)
+
+
+def _transposed_copy(side: int) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x = library.upload(normal(side, side))
+        if library.name == "torch":
+            return lambda: x.T.contiguous()
+        if library.name == "vkarray":
+            return lambda: x.T.copy()
+        return lambda: library.xp.ascontiguousarray(x.T)
+
+    return Case(f"transposed copy {side}x{side}", prepare, 0.9, moved_bytes=8 * side * side)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    shape, side = ((4, 16, 64, 64), 512) if small else ((16, 64, 512, 512), 16384)
+    count = f"2^{math.prod(shape).bit_length() - 1}"
+    for storage, target in [("buffer", 0.95), ("texture2d", 0.9), ("texture3d", 0.85)]:
+        # Stacked planes would pass the 2-D limit, so that storage gets a matrix.
+        sizes = (side, side) if storage == "texture2d" else shape
+        yield _add(f"add {count}, {storage}", sizes, sizes, storage, target=target, peers=("torch",))
+    yield _add("add 1024, per call", (1024,), (1024,), "buffer", target=1.0, peers=("cupy",))
+    yield _add(f"broadcast add {side}x{side} + row", (side, side), (side,), "buffer", target=0.9)
+    yield _add(f"broadcast add {side}x{side} + column", (side, side), (side, 1), "buffer", target=0.9)
+    yield _transposed_copy(side)

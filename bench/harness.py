@@ -1,0 +1,103 @@
+"""A benchmark case, and how it is checked and timed."""
+
+import functools
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.libraries import Library
+
+# A card runs at 58% of its bandwidth for the first 0.4 s of Vulkan work.
+_WARM_SECONDS = {"vkarray": 0.6}
+_ROUND_SECONDS = 0.04
+_ROUNDS = 7
+_CHECKED_ELEMENTS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Case:
+    """`prepare` gives the call to time in a library, or `None` if that library has no such call.
+
+    NumPy's call is the reference, unless the case has its own. `target` is the least speed-up over
+    the fastest of `peers`.
+    """
+
+    name: str
+    prepare: Callable[[Library], Callable[[], Any] | None]
+    target: float | None = None
+    peers: tuple[str, ...] = ("torch", "cupy")
+    moved_bytes: int = 0
+    tolerance: float = 1e-5  # on the norm of the error, over the norm of the reference
+    reference: Callable[[], NDArray[Any]] | None = None
+
+
+@functools.cache
+def _normal_pool(size: int, seed: int) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).standard_normal(size, np.float32)
+
+
+def normal(*shape: int, seed: int = 0) -> NDArray[np.float32]:
+    """Standard normal values, shared between cases: do not write to them."""
+    return _normal_pool(math.prod(shape), seed).reshape(shape)
+
+
+def relative_error(got: NDArray[Any], reference: NDArray[Any]) -> float:
+    """Over every element, or over an even sample of four million of a larger result."""
+    if got.shape != reference.shape:
+        return math.inf
+    step = got.size // _CHECKED_ELEMENTS | 1
+    a, b = (x.flat[::step].astype(np.float64) for x in (got, reference))
+    return float(np.linalg.norm(a - b) / np.linalg.norm(b))
+
+
+def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
+    """The median of several rounds of calls. Each round is wall time, up to the device's finish."""
+
+    def round_of(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        library.wait()
+        return (time.perf_counter() - start) / calls
+
+    calls, warm_until = 1, time.perf_counter() + _WARM_SECONDS.get(library.name, 0.15)
+    while time.perf_counter() < warm_until:
+        calls = max(1, min(4 * calls, int(_ROUND_SECONDS / round_of(calls))))
+    return statistics.median(round_of(calls) for _ in range(_ROUNDS))
+
+
+def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
+    """Check and time a case in each library. The last library must be NumPy."""
+    seconds: dict[str, float] = {}
+    errors: dict[str, float] = {}
+    reference = case.reference() if case.reference else None
+    for library in reversed(libraries):
+        call = case.prepare(library)
+        if call is None:
+            continue
+        start = time.perf_counter()
+        result = call()
+        first = time.perf_counter() - start
+        result = np.asarray(result) if isinstance(result, float) else library.download(result)
+        reference = result if reference is None else reference
+        errors[library.name] = relative_error(result, reference)
+        slow_on_host = library.name == "numpy" and first > _ROUND_SECONDS
+        seconds[library.name] = first if slow_on_host else seconds_per_call(library, call)
+    rivals = {name: seconds[name] for name in case.peers if name in seconds}
+    peer = min(rivals, key=rivals.__getitem__, default=None)
+    return {
+        "name": case.name,
+        "seconds": seconds,
+        "errors": errors,
+        "correct": errors["vkarray"] <= case.tolerance,
+        "gigabytes_per_second": case.moved_bytes / seconds["vkarray"] / 1e9 or None,
+        "peer": peer,
+        "ratio": seconds[peer] / seconds["vkarray"] if peer else None,
+        "target": case.target,
+    }

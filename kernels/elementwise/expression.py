@@ -1,0 +1,71 @@
+"""Elementwise work as data: a graph of GLSL functions over operands that broadcast together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._runtime.faults import Fault
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    """A GLSL function of other nodes, rounded or wrapped to `dtype`.
+
+    `source` is a generic file, included for the type of the argument at position `generic`.
+    """
+
+    function: str
+    source: str
+    args: tuple["Expression", ...]
+    dtype: DType
+    generic: int = -1
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    """A number that is fixed when the plan is made. It is pushed, so it makes no new shader."""
+
+    value: np.generic
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+
+@dataclass(frozen=True)
+class Position:
+    """The sum of an element's coordinates times `strides`, one for each axis of the result."""
+
+    strides: Shape
+    dtype: DType  # int32 or int64
+
+
+Expression: TypeAlias = Operand | Scalar | Literal | Position | Apply
+
+
+def cast(x: Expression, dtype: DType) -> Expression:
+    if isinstance(x, Scalar) and x.weak:
+        return x.cast(dtype)
+    if x.dtype == dtype:
+        return x
+    return Apply(f"to_{dtype.name}", "core/convert.glsl", (x,), dtype)
+
+
+def nodes(*roots: Expression) -> list[Expression]:
+    """Each node once, after those that it uses."""
+    seen: dict[Any, None] = {}
+
+    def visit(node: Expression) -> Iterator[Expression]:
+        if node not in seen:
+            seen[node] = None
+            for arg in node.args if isinstance(node, Apply) else ():
+                yield from visit(arg)
+            yield node
+
+    return [node for root in roots for node in visit(root)]

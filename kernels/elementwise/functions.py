@@ -1,0 +1,113 @@
+"""The table of elementwise functions. One row makes an operator with a kernel at every storage."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise.expression import Apply, Expression, Literal, cast
+from vkarray._kernels.elementwise.lowering import assign
+from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._runtime.faults import Fault
+from vkarray._tensor import ufuncs
+from vkarray._tensor.tensor import VkTensor
+
+# From the operands' dtypes (a Python type for a weak number): what each is cast to, then the result.
+Typing: TypeAlias = Callable[[Sequence[DType | type]], Sequence[DType]]
+
+
+@dataclass(frozen=True)
+class Function:
+    """The arguments of `define_function`, which describes them."""
+
+    name: str
+    arity: int
+    sources: Mapping[str, str]
+    typing: Typing
+    faults: Mapping[str, Fault]
+
+    def source(self, dtype: DType) -> str | None:
+        """The file for a dtype: the one listed under its name, else under its kind."""
+        by_kind = (path for kinds, path in self.sources.items() if _covers(kinds, dtype.kind))
+        return self.sources.get(dtype.name) or next(by_kind, None)
+
+    def resolve(self, device: Device, given: Sequence[DType | type]) -> list[DType]:
+        if len(given) != self.arity:
+            raise TypeError(f"{self.name}: takes {self.arity} operands, not {len(given)}")
+        # A Python number adapts to a tensor; among themselves they have the default dtypes.
+        if all(isinstance(each, type) for each in given):
+            given = [np.dtype(each) for each in given]
+        try:
+            resolved = [dtypes.as_dtype(self.name, each) for each in self.typing(given)]
+        except TypeError:
+            resolved = []
+        if not resolved or self.source(resolved[-2]) is None:
+            listed = " and ".join(str(getattr(each, "__name__", each)) for each in given)
+            raise TypeError(f"{self.name}: is not defined for {listed}")
+        return [narrowed(device, each) for each in resolved]
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def _covers(kinds: str, kind: str) -> bool:
+    return kind in kinds and set(kinds) <= set("biufc")
+
+
+def apply(plan: Plan, name: str, *args: Expression) -> Expression:
+    """A function of the table on expressions, promoted as its operator would promote them."""
+    function = FUNCTIONS[name]
+    given = [x.weak if isinstance(x, Scalar) and x.weak else x.dtype for x in args]
+    *wanted, result = function.resolve(plan.device, given)
+    args = tuple(cast(x, dtype) for x, dtype in zip(args, wanted, strict=True))
+    if sorted(dtype.kind for dtype in wanted) == ["i", "u"]:
+        signed = [dtype.kind for dtype in wanted].index("i")
+        order = Apply("op_compare", "elementwise/mixed_signs.glsl", args, dtypes.INT32, signed)
+        return apply(plan, name, order, Literal(np.int32(0)))
+    source = function.source(wanted[-1])
+    assert source is not None
+    return Apply(f"op_{name}", source, args, result, fault=function.faults.get(wanted[-1].kind))
+
+
+def define_function(
+    name: str,
+    sources: Mapping[str, str],
+    typing: np.ufunc | tuple[int, Typing] | None = None,
+    *,
+    check: Callable[..., None] | None = None,
+    faults: Mapping[str, Fault] = {},
+) -> None:
+    """Define the operator `vkarray::<name>`, computed by the GLSL function `op_<name>`.
+
+    `sources` maps dtype kinds (such as "iu") or one dtype's name to the generic file that holds the
+    function, for the dtype that the last operand is cast to. `typing` is the ufunc whose dtypes it
+    follows, by default NumPy's of that name, or an arity and a rule. `check` sees every call's
+    arguments. `faults` has, by kind, what the function's `report` raises.
+    """
+    typing = typing or getattr(np, name)
+    if isinstance(typing, np.ufunc):
+        ufunc = typing
+        ufuncs.operator_names[ufunc] = name
+        typing = ufunc.nin, lambda given: ufunc.resolve_dtypes((*given, None))
+    assert typing is not None
+    function = FUNCTIONS[name] = Function(name, typing[0], sources, typing[1], faults)
+
+    def result(*args: Any) -> Result:
+        tensors = [x for x in args if isinstance(x, VkTensor)]
+        device = tensors[0].device if tensors else default_device()
+        dtype = function.resolve(device, [dtypes.dtype_of(x) for x in args])[-1]
+        return Result(shapes.broadcast(name, *(x.shape for x in tensors)), dtype)
+
+    operator = define(f"vkarray::{name}", result=result, check=check, elementwise=True)
+
+    @operator.kernel(*STORAGES, planned=True)
+    def kernel(plan: Plan, out: Operand, *args: Operand | Scalar) -> None:
+        assign(plan, out, apply(plan, name, *args))

@@ -1,0 +1,26 @@
+// Access to one Buffer operand, NAME. An index counts elements from the operand's first.
+#include "access/codec.glsl"
+#include "access/memory.glsl"
+
+uvec2 OWN(address_)(index_t i) { return address(p.NAME, i, BYTES); }
+
+ELEMENT OWN(load_)(index_t i) { return DECODE(JOIN(read_, BYTES)(OWN(address_)(i))); }
+
+// The operand must be aligned, and i a multiple of 4. Lanes past its end hold anything.
+ELEMENT[4] OWN(load4_)(index_t i) {
+    JOIN(Quad_, BYTES) q = JOIN(read4_, BYTES)(OWN(address_)(i));
+    return ELEMENT[4](DECODE(q[0]), DECODE(q[1]), DECODE(q[2]), DECODE(q[3]));
+}
+
+// The 16 bytes from element i on, which must start at a multiple of 16 bytes.
+uvec4 OWN(load_words_)(index_t i) { return read_16(OWN(address_)(i)); }
+
+#if WRITTEN
+void OWN(store_)(index_t i, ELEMENT x) { JOIN(write_, BYTES)(OWN(address_)(i), ENCODE(x)); }
+
+// All four elements must belong to the operand.
+void OWN(store4_)(index_t i, ELEMENT x[4]) {
+    JOIN(write4_, BYTES)(OWN(address_)(i), JOIN(Quad_, BYTES)(
+        ENCODE(x[0]), ENCODE(x[1]), ENCODE(x[2]), ENCODE(x[3])));
+}
+#endif

@@ -1,0 +1,62 @@
+// Between the bits in memory and the type that a dtype computes in. Narrow stores keep the low
+// bits, which is the wrap-around that NumPy has.
+
+// Rounds to nearest even. packHalf2x16 may round any way it likes.
+uint encode_float16(float x) {
+    uint bits = floatBitsToUint(x);
+    uint size = bits & 0x7fffffffu;
+    uint normal = (size - 0x38000000u + 0xfffu + ((size >> 13) & 1u)) >> 13;
+    // Adding 0.5 leaves the value in the low bits, rounded to units of 2^-24.
+    uint subnormal = floatBitsToUint(uintBitsToFloat(size) + 0.5) - 0x3f000000u;
+    uint rounded = size < 0x38800000u ? subnormal : min(normal, 0x7c00u);
+    return (size > 0x7f800000u ? 0x7e00u : rounded) | ((bits >> 16) & 0x8000u);
+}
+
+#define decode_bool(bits) ((bits) != 0u)
+#define encode_bool(x) uint(x)
+#define decode_int8(bits) bitfieldExtract(int(bits), 0, 8)
+#define encode_int8(x) (uint(x) & 0xffu)
+#define decode_int16(bits) bitfieldExtract(int(bits), 0, 16)
+#define encode_int16(x) (uint(x) & 0xffffu)
+#define decode_int32(bits) int(bits)
+#define encode_int32(x) uint(x)
+#define decode_int64(bits) int64_t(packUint2x32(bits))
+#define encode_int64(x) unpackUint2x32(uint64_t(x))
+#define decode_uint8(bits) (bits)
+#define encode_uint8(x) ((x) & 0xffu)
+#define decode_uint16(bits) (bits)
+#define encode_uint16(x) ((x) & 0xffffu)
+#define decode_uint32(bits) (bits)
+#define encode_uint32(x) (x)
+#define decode_uint64(bits) packUint2x32(bits)
+#define encode_uint64(x) unpackUint2x32(x)
+#define decode_float16(bits) unpackHalf2x16(bits).x
+#define decode_float32(bits) uintBitsToFloat(bits)
+#define encode_float32(x) floatBitsToUint(x)
+#define decode_float64(bits) packDouble2x32(bits)
+#define encode_float64(x) unpackDouble2x32(x)
+#define decode_complex64(bits) uintBitsToFloat(bits)
+#define encode_complex64(x) floatBitsToUint(x)
+
+#if HAS_FLOAT64
+dvec2 decode_complex128(uvec4 bits) { return dvec2(packDouble2x32(bits.xy), packDouble2x32(bits.zw)); }
+uvec4 encode_complex128(dvec2 x) { return uvec4(unpackDouble2x32(x.x), unpackDouble2x32(x.y)); }
+#endif
+
+// The opaque dtypes that copies use.
+#define decode_void8(bits) (bits)
+#define encode_void8(x) (x)
+#define decode_void16(bits) (bits)
+#define encode_void16(x) (x)
+#define decode_void32(bits) (bits)
+#define encode_void32(x) (x)
+#define decode_void64(bits) (bits)
+#define encode_void64(x) (x)
+#define decode_void128(bits) (bits)
+#define encode_void128(x) (x)
+
+// For the files that are expanded once per operand.
+#define OWN(prefix) JOIN(prefix, NAME)
+#define OWN_CONSTANT(suffix) p.JOIN(NAME, suffix)
+#define DECODE(bits) JOIN(decode_, DTYPE)(bits)
+#define ENCODE(x) JOIN(encode_, DTYPE)(x)

@@ -1,0 +1,50 @@
+// Bits at an address: one element of each size, or four aligned ones.
+
+#define REFERENCE(name, type, bytes) \
+    layout(buffer_reference, std430, buffer_reference_align = bytes) buffer name { type bits; };
+REFERENCE(Bits8, uint8_t, 1)
+REFERENCE(Bits16, uint16_t, 2)
+REFERENCE(Bits32, uint, 4)
+REFERENCE(Bits64, uvec2, 8)
+REFERENCE(Bits128, uvec4, 16)
+
+uint read_1(uvec2 at) { return uint(Bits8(at).bits); }
+uint read_2(uvec2 at) { return uint(Bits16(at).bits); }
+uint read_4(uvec2 at) { return Bits32(at).bits; }
+uvec2 read_8(uvec2 at) { return Bits64(at).bits; }
+uvec4 read_16(uvec2 at) { return Bits128(at).bits; }
+
+void write_1(uvec2 at, uint bits) { Bits8(at).bits = uint8_t(bits); }
+void write_2(uvec2 at, uint bits) { Bits16(at).bits = uint16_t(bits); }
+void write_4(uvec2 at, uint bits) { Bits32(at).bits = bits; }
+void write_8(uvec2 at, uvec2 bits) { Bits64(at).bits = bits; }
+void write_16(uvec2 at, uvec4 bits) { Bits128(at).bits = bits; }
+
+#define Quad_1 uvec4
+#define Quad_2 uvec4
+#define Quad_4 uvec4
+#define Quad_8 uvec2[4]
+#define Quad_16 uvec4[4]
+
+uvec4 read4_1(uvec2 at) { return (uvec4(read_4(at)) >> uvec4(0, 8, 16, 24)) & 0xffu; }
+uvec4 read4_2(uvec2 at) { return (read_8(at).xxyy >> uvec4(0, 16, 0, 16)) & 0xffffu; }
+uvec4 read4_4(uvec2 at) { return read_16(at); }
+uvec2[4] read4_8(uvec2 at) {
+    uvec4 a = read_16(at), b = read_16(address(at, 1, 16));
+    return uvec2[4](a.xy, a.zw, b.xy, b.zw);
+}
+uvec4[4] read4_16(uvec2 at) {
+    return uvec4[4](read_16(at), read_16(address(at, 1, 16)), read_16(address(at, 2, 16)),
+                    read_16(address(at, 3, 16)));
+}
+
+void write4_1(uvec2 at, uvec4 q) { write_4(at, q.x | q.y << 8 | q.z << 16 | q.w << 24); }
+void write4_2(uvec2 at, uvec4 q) { write_8(at, q.xz | q.yw << 16); }
+void write4_4(uvec2 at, uvec4 q) { write_16(at, q); }
+void write4_8(uvec2 at, uvec2 q[4]) {
+    write_16(at, uvec4(q[0], q[1]));
+    write_16(address(at, 1, 16), uvec4(q[2], q[3]));
+}
+void write4_16(uvec2 at, uvec4 q[4]) {
+    [[unroll]] for (int k = 0; k < 4; ++k) write_16(address(at, k, 16), q[k]);
+}

@@ -1,0 +1,26 @@
+// Tells the host of bad input that only a kernel can see. The first report wins.
+
+layout(buffer_reference, std430, buffer_reference_align = 8) coherent buffer FaultLog {
+    uint code;
+    uvec2 value;
+    uvec2 bound;
+};
+
+void report_bits(uvec2 value, uvec2 bound) {
+    FaultLog log = FaultLog(p.fault_log);
+    // The log is in host memory, so look before paying for an atomic.
+    if (log.code == 0u && atomicCompSwap(log.code, 0u, uint(p.fault_code)) == 0u) {
+        log.value = value;
+        log.bound = bound;
+    }
+}
+
+#if HAS_INT64
+void report(int64_t value, int64_t bound) {
+    report_bits(uvec2(unpackInt2x32(value)), uvec2(unpackInt2x32(bound)));
+}
+#else
+void report(int value, int bound) {
+    report_bits(uvec2(value, value >> 31), uvec2(bound, bound >> 31));
+}
+#endif

@@ -1,0 +1,10 @@
+// Generic over integers and real floats: what GLSL's own operators get right.
+
+T op_add(T a, T b) { return a + b; }
+T op_subtract(T a, T b) { return a - b; }
+T op_multiply(T a, T b) { return a * b; }
+
+bool op_less(T a, T b) { return a < b; }
+bool op_less_equal(T a, T b) { return a <= b; }
+bool op_greater(T a, T b) { return a > b; }
+bool op_greater_equal(T a, T b) { return a >= b; }

@@ -1,0 +1,12 @@
+// Generic, for bool alone.
+
+T op_add(T a, T b) { return a || b; }
+T op_multiply(T a, T b) { return a && b; }
+T op_maximum(T a, T b) { return a || b; }
+T op_minimum(T a, T b) { return a && b; }
+T op_abs(T a) { return a; }
+
+bool op_less(T a, T b) { return !a && b; }
+bool op_less_equal(T a, T b) { return !a || b; }
+bool op_greater(T a, T b) { return a && !b; }
+bool op_greater_equal(T a, T b) { return a || !b; }

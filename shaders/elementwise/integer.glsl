@@ -1,0 +1,16 @@
+// Generic over integers. Results wrap, and division by zero gives 0, as in NumPy.
+
+T op_negative(T a) { return T(0) - a; }
+T op_abs(T a) { return a < T(0) ? T(0) - a : a; }
+T op_maximum(T a, T b) { return max(a, b); }
+T op_minimum(T a, T b) { return min(a, b); }
+
+// Signed / and % are undefined in GLSL for negative operands, so divide the magnitudes.
+T op_floor_divide(T a, T b) {
+    if (b == T(0)) return T(0);
+    U size = U(op_abs(a)), divisor = U(op_abs(b)), quotient = size / divisor;
+    if ((a < T(0)) == (b < T(0))) return T(quotient);
+    return T(0) - T(quotient + U(quotient * divisor != size));
+}
+
+T op_remainder(T a, T b) { return b == T(0) ? T(0) : a - op_floor_divide(a, b) * b; }

@@ -1,0 +1,14 @@
+"""NumPy on any GPU: an eager array library on Vulkan."""
+
+from vkarray import _kernels as _kernels
+from vkarray import ops as ops
+from vkarray._api.arithmetic import *
+from vkarray._api.constants import *
+from vkarray._api.creation import *
+from vkarray._api.data_types import *
+from vkarray._api.manipulation import *
+from vkarray._api.runtime import *
+from vkarray._api.searching import *
+from vkarray._tensor.tensor import VkTensor as VkTensor
+
+__version__ = "0.1.0"

@@ -1,0 +1,37 @@
+"""Arguments as users give them, in the form that operators take."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
+from vkarray._storage.kinds import as_preference
+from vkarray._tensor import host
+from vkarray._tensor.tensor import VkTensor
+
+# Wherever a tensor is taken, so are numbers, lists and host arrays.
+TensorLike: TypeAlias = VkTensor | ArrayLike
+
+
+def as_tensors(op: str, *values: Any) -> list[VkTensor]:
+    """Tensors as they are, and anything else uploaded to the device of the first tensor."""
+    device = next((x.device for x in values if isinstance(x, VkTensor)), None)
+    return [as_tensor(op, value, device) for value in values]
+
+
+def as_tensor(op: str, value: Any, device: Device | None = None) -> VkTensor:
+    if isinstance(value, VkTensor):
+        return value
+    return host.upload(op, value, device or default_device(), as_preference(op, None))
+
+
+def chosen_dtype(op: str, device: Device, dtype: DTypeLike | None, implied: DType) -> DType:
+    """`dtype=` if it is given, which the device must have; else `implied`, narrowed to fit."""
+    if dtype is None:
+        return narrowed(device, implied)
+    wanted = dtypes.as_dtype(op, dtype)
+    # Python's types name a kind rather than a width.
+    by_kind = any(dtype is kind for kind in (int, float, complex))
+    return narrowed(device, wanted) if by_kind else require_dtype(op, device, wanted)

@@ -1,0 +1,78 @@
+"""Comparing a tensor with what NumPy gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vkarray._runtime.device import narrowed
+from vkarray._tensor.tensor import VkTensor
+
+
+def ulp_distance(actual: ArrayLike, expected: ArrayLike) -> NDArray[np.float64]:
+    """Each error, in units of the last place that `expected` has in the dtype of `actual`.
+
+    `expected` may be more precise. It is 0 for equal values and for two NaNs, and infinite where
+    only one is NaN or infinite. Complex errors are measured against the magnitude.
+    """
+    got, exact = np.asarray(actual), np.asarray(expected)
+    info = np.finfo(got.dtype)
+    wide = np.result_type(exact.dtype, np.clongdouble if got.dtype.kind == "c" else np.longdouble)
+    with np.errstate(all="ignore"):
+        rounded = exact.astype(got.dtype)
+        exact = exact.astype(wide)
+        _, exponent = np.frexp(np.maximum(np.abs(exact), info.smallest_normal))
+        error = np.ldexp(np.abs(got.astype(wide) - exact), info.nmant + 1 - exponent)
+        same = _same(got.real, rounded.real) & _same(got.imag, rounded.imag)
+        finite = np.isfinite(got) & np.isfinite(exact)
+        special = same & ~(np.isfinite(rounded) & finite)
+        return np.where(special, 0, np.where(finite, error, np.inf)).astype(np.float64)
+
+
+def _same(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    result: NDArray[np.bool_] = (a == b) | (np.isnan(a) & np.isnan(b))
+    return result
+
+
+def assert_matches_numpy(
+    actual: VkTensor, expected: ArrayLike, *, ulp: float = 0, rtol: float = 0, atol: float = 0
+) -> None:
+    """Assert that a tensor has the shape, dtype and values of NumPy's result.
+
+    Without a tolerance the values must be equal, in NaNs and the signs of zeros too. Otherwise a
+    float may be off by `ulp` units in the last place, or by `atol + rtol * abs(expected)`. Either
+    way a subnormal float32 or float64 may be zero, since devices may flush those, and a device
+    without 64-bit dtypes may give 32-bit ones.
+    """
+    if not isinstance(actual, VkTensor):
+        raise AssertionError(f"expected a VkTensor, but got a {type(actual).__name__}")
+    wanted, got = np.asarray(expected), np.asarray(actual)
+    dtype = narrowed(actual.device, wanted.dtype.newbyteorder("="))
+    if (got.shape, got.dtype) != (wanted.shape, dtype):
+        raise AssertionError(
+            f"got {got.dtype} of shape {got.shape}, but NumPy gives {dtype} of shape {wanted.shape}"
+        )
+    with np.errstate(all="ignore"):
+        wanted = wanted.astype(dtype)
+        good = _close(got, wanted, ulp, rtol, atol) if dtype.kind in "fc" else got == wanted
+    if not good.all():
+        first = tuple(map(int, np.argwhere(~good)[0]))
+        raise AssertionError(
+            f"{np.count_nonzero(~good)} of {got.size} {dtype} values in {actual.storage} differ "
+            f"from NumPy's. The first, at {first}, is {got[first]!r} rather than {wanted[first]!r}."
+        )
+
+
+def _close(got: NDArray[Any], wanted: NDArray[Any], ulp: float, rtol: float, atol: float) -> Any:
+    def equal(a: NDArray[Any], b: NDArray[Any]) -> Any:
+        flushed = (a == 0) & (np.abs(b) < np.finfo(b.dtype).smallest_normal) & (b != 0)
+        signs = np.isnan(a) | (np.signbit(a) == np.signbit(b))
+        return (_same(a, b) & signs) | (flushed & (b.dtype.itemsize > 2))
+
+    good = equal(got.real, wanted.real) & equal(got.imag, wanted.imag)
+    if ulp:
+        good |= ulp_distance(got, wanted) <= ulp
+    if rtol or atol:
+        wide = np.result_type(got.dtype, np.float64)
+        good |= np.isclose(got.astype(wide), wanted.astype(wide), rtol, atol)
+    return np.asarray(good)

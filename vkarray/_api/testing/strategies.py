@@ -1,0 +1,104 @@
+"""Hypothesis strategies for tensors."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vkarray._api.creation import asarray
+from vkarray._core.dtypes import ALL, DType, as_dtype
+from vkarray._core.shapes import Shape
+from vkarray._runtime.device import default_device, narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import views as tensor_views
+from vkarray._tensor.tensor import VkTensor
+
+try:
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as hnp
+except ImportError:
+    raise ImportError(
+        "vkarray.testing needs Hypothesis: install vkarray's `testing` extra"
+    ) from None
+
+T = TypeVar("T")
+
+
+def dtypes(kinds: str = "biufc") -> st.SearchStrategy[DType]:
+    """The dtypes of NumPy's `kinds` (bool, int, unsigned, float, complex) that the device has."""
+
+    def available() -> st.SearchStrategy[DType]:
+        device = default_device()
+        return st.sampled_from([d for d in ALL if d.kind in kinds and narrowed(device, d) == d])
+
+    return st.deferred(available)
+
+
+def storages() -> st.SearchStrategy[Storage]:
+    """The three storages, as preferences: a tensor falls back from one that it does not fit."""
+    return st.sampled_from(list(Storage)[::-1])
+
+
+def shapes(
+    *, min_dims: int = 0, max_dims: int = 5, min_side: int = 0, max_side: int = 6
+) -> st.SearchStrategy[Shape]:
+    """Shapes, with 0-d ones and, now and then, empty ones."""
+
+    def sides(least: int) -> st.SearchStrategy[Shape]:
+        least = min(least, max_side)
+        return hnp.array_shapes(
+            min_dims=min_dims, max_dims=max_dims, min_side=least, max_side=max_side
+        )
+
+    return st.integers(0, 7).flatmap(lambda n: sides(min_side if n == 7 else max(min_side, 1)))
+
+
+def tensors(
+    dtype: DTypeLike | st.SearchStrategy[Any] | None = None,
+    shape: Shape | st.SearchStrategy[Shape] | None = None,
+    *,
+    elements: st.SearchStrategy[Any] | dict[str, Any] | None = None,
+    storage: str | st.SearchStrategy[str] | None = None,
+    views: bool = True,
+) -> st.SearchStrategy[VkTensor]:
+    """Tensors; `np.asarray` gives each one's values. An argument left out ranges over everything.
+
+    `elements` is as for Hypothesis's `arrays`; by default floats take every value but subnormal
+    ones. With `views`, some Buffers are offset, stepped, reversed or transposed views.
+    """
+
+    @st.composite
+    def build(draw: st.DrawFn) -> VkTensor:
+        def pick(given: Any, default: st.SearchStrategy[T]) -> Any:
+            given = default if given is None else given
+            return draw(given) if isinstance(given, st.SearchStrategy) else given
+
+        chosen = as_dtype("tensors", pick(dtype, dtypes()))
+        options = elements
+        if elements is None or isinstance(elements, dict):
+            options = {"allow_subnormal": False, **(elements or {})}
+        values = draw(hnp.arrays(chosen, pick(shape, shapes()), elements=options))
+        preference = pick(storage, storages())
+        if views and preference == Storage.BUFFER and values.ndim and draw(st.booleans()):
+            return _as_view(draw, values)
+        return asarray(values, storage=preference)
+
+    return build()
+
+
+def _as_view(draw: st.DrawFn, values: NDArray[Any]) -> VkTensor:
+    order = draw(st.permutations(range(values.ndim)))
+    values = values.transpose(order)
+    # Stepping or padding every axis of a high rank would make the base huge.
+    roomy = draw(st.sets(st.integers(0, values.ndim - 1), max_size=3))
+    sizes, key = [], []
+    for axis, size in enumerate(values.shape):
+        step = draw(st.sampled_from([1, -1, 2, -2] if axis in roomy else [1, -1]))
+        skipped = draw(st.integers(0, 2)) if axis in roomy else 0
+        sizes.append(skipped + size * abs(step))
+        key.append(slice(skipped, None, step) if step > 0 else slice(-1 - skipped, None, step))
+    # What lies between the elements should show if a kernel reads it.
+    base = np.full(sizes, np.nan if values.dtype.kind in "fc" else 85, values.dtype)
+    base[tuple(key)] = values
+    view = asarray(base, storage=Storage.BUFFER)[tuple(key)]
+    return tensor_views.permute(view, np.argsort(order).tolist())

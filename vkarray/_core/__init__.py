@@ -1,0 +1,1 @@
+"""Dtypes, shapes, errors and settings: everything that needs no device."""

@@ -1,0 +1,102 @@
+"""The supported dtypes, which are NumPy's, and their promotion."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+DType: TypeAlias = np.dtype[Any]
+Number: TypeAlias = bool | int | float | complex
+
+BOOL: DType = np.dtype("bool")
+INT8: DType = np.dtype("int8")
+INT16: DType = np.dtype("int16")
+INT32: DType = np.dtype("int32")
+INT64: DType = np.dtype("int64")
+UINT8: DType = np.dtype("uint8")
+UINT16: DType = np.dtype("uint16")
+UINT32: DType = np.dtype("uint32")
+UINT64: DType = np.dtype("uint64")
+FLOAT16: DType = np.dtype("float16")
+FLOAT32: DType = np.dtype("float32")
+FLOAT64: DType = np.dtype("float64")
+COMPLEX64: DType = np.dtype("complex64")
+COMPLEX128: DType = np.dtype("complex128")
+
+INTEGERS = (INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64)
+FLOATS = (FLOAT16, FLOAT32, FLOAT64)
+ALL = (BOOL, *INTEGERS, *FLOATS, COMPLEX64, COMPLEX128)
+
+# For each dtype that is optional in Vulkan: the feature it needs, and what stands in without it.
+OPTIONAL = {
+    INT64: ("shaderInt64", INT32),
+    UINT64: ("shaderInt64", UINT32),
+    FLOAT64: ("shaderFloat64", FLOAT32),
+    COMPLEX128: ("shaderFloat64", COMPLEX64),
+}
+
+_BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in ALL}
+
+
+def as_dtype(op: str, dtype: DTypeLike) -> DType:
+    """The native-order dtype that a type, a string or a dtype means."""
+    try:
+        given = np.dtype(dtype)
+    except TypeError:
+        raise TypeError(f"{op}: {dtype!r} is not a dtype") from None
+    supported = _BY_KIND_AND_SIZE.get((given.kind, given.itemsize))
+    if supported is None:
+        raise TypeError(
+            f"{op}: dtype {given} is not supported; use bool, an integer, "
+            "or a real or complex float of up to 64 bits a part"
+        )
+    return supported
+
+
+def dtype_of(value: Any) -> DType | type:
+    """A tensor's or NumPy scalar's dtype. A Python number is weak, so it gives its type."""
+    dtype: DType | None = getattr(value, "dtype", None)
+    if dtype is not None:
+        return _BY_KIND_AND_SIZE[dtype.kind, dtype.itemsize]
+    if isinstance(value, bool):
+        return BOOL
+    return next(kind for kind in (int, float, complex) if isinstance(value, kind))
+
+
+def promote(*values: Any) -> DType:
+    """The common dtype of tensors and numbers, by NumPy 2's rules."""
+    return promote_kinds([dtype_of(value) for value in values])
+
+
+def promote_kinds(kinds: Sequence[DType | type]) -> DType:
+    """`promote`, given what `dtype_of` says of each value."""
+    return np.result_type(*[kind() if isinstance(kind, type) else kind for kind in kinds])
+
+
+def real_part(dtype: DType) -> DType:
+    """The dtype of a complex dtype's parts; any other dtype as it is."""
+    return _BY_KIND_AND_SIZE["f", dtype.itemsize // 2] if dtype.kind == "c" else dtype
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype in which sums of `dtype` are kept: float16 would overflow and lose bits."""
+    return FLOAT32 if dtype == FLOAT16 else dtype
+
+
+def raw(dtype: DType) -> DType:
+    """An opaque dtype of the same size. Copies use it, so they keep every bit."""
+    return np.dtype((np.void, dtype.itemsize))
+
+
+def require_kind(op: str, name: str, dtype: DType, kinds: str) -> None:
+    """Raise `TypeError` unless `dtype` is of one of NumPy's `kinds` (out of "biufc")."""
+    if dtype.kind not in kinds:
+        words = {"b": "bool", "i": "integer", "u": "integer", "f": "real floating", "c": "complex"}
+        allowed = " or ".join(dict.fromkeys(words[kind] for kind in kinds))
+        raise TypeError(f"{op}: {name} has dtype {dtype}, but must be {allowed}")
+
+
+def same_kind(source: DType, target: DType) -> bool:
+    """Whether an in-place operator may store `source` in `target`."""
+    return bool(np.can_cast(source, target, "same_kind"))

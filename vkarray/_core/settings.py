@@ -1,0 +1,56 @@
+"""The `VKARRAY_*` environment variables. Case and surrounding spaces never matter."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+_SWITCH_WORDS = {
+    **dict.fromkeys(("1", "true", "on", "yes"), True),
+    **dict.fromkeys(("0", "false", "off", "no"), False),
+}
+
+
+def text(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def choice(name: str, options: Sequence[str]) -> str:
+    """One of `options`; the first when the variable is unset."""
+    value = text(name).lower() or options[0]
+    if value not in options:
+        raise ValueError(f"{name}={text(name)!r} must be one of {', '.join(options)}")
+    return value
+
+
+def switch(name: str) -> bool:
+    return _SWITCH_WORDS[choice(name, ("0", *(word for word in _SWITCH_WORDS if word != "0")))]
+
+
+def limit_overrides() -> dict[str, int]:
+    """`VKARRAY_LIMITS` as names, spelt as given, and numbers."""
+    overrides = {}
+    for entry in filter(str.strip, text("VKARRAY_LIMITS").split(",")):
+        name, _, value = (part.strip() for part in entry.partition("="))
+        if value.lower() in _SWITCH_WORDS:
+            overrides[name] = int(_SWITCH_WORDS[value.lower()])
+        elif value.isdecimal() and len(value) <= 20:
+            overrides[name] = int(value)
+        else:
+            raise ValueError(
+                f"VKARRAY_LIMITS: {entry.strip()!r} is not a name and a whole number, "
+                "as in maxImageDimension3D=2048,shaderFloat64=0"
+            )
+    return overrides
+
+
+def user_cache() -> Path:
+    """vkarray's folder in the platform's per-user cache."""
+    variable = "LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME"
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return Path(os.path.expanduser(text(variable) or usual), "vkarray")
+
+
+def cache_dir() -> Path:
+    chosen = text("VKARRAY_CACHE_DIR")
+    return Path(os.path.expanduser(chosen)) if chosen else user_cache() / "shaders"

@@ -1,0 +1,158 @@
+"""Shapes, strides and axes. Strides count elements, not bytes."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+from numpy.exceptions import AxisError
+
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+MAX_RANK = 32
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def ceil_pow2(n: int) -> int:
+    return 1 << max(n - 1, 0).bit_length()
+
+
+def as_int(op: str, name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{op}: {name} must be an integer, not {value!r}") from None
+
+
+def as_ints(op: str, name: str, value: Any) -> tuple[int, ...]:
+    """One integer, or any sequence of them, as a tuple."""
+    single = not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0
+    try:
+        return tuple(map(operator.index, (value,) if single else value))
+    except TypeError:
+        raise TypeError(f"{op}: {name} must be an integer or integers, not {value!r}") from None
+
+
+def as_shape(op: str, value: ShapeLike) -> Shape:
+    shape = as_ints(op, "shape", value)
+    if any(size < 0 for size in shape):
+        raise ValueError(f"{op}: shape {shape} has a negative size")
+    check_rank(op, shape)
+    return shape
+
+
+def check_rank(op: str, shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"{op}: shape {shape} has {len(shape)} axes; the limit is {MAX_RANK}")
+
+
+def as_axis(op: str, axis: Any, rank: int) -> int:
+    """An axis counted from the front."""
+    index = as_int(op, "axis", axis)
+    if not -rank <= index < rank:
+        raise AxisError(index, rank, op)
+    return index % rank
+
+
+def as_axes(op: str, axes: Any, rank: int) -> tuple[int, ...]:
+    """Distinct axes counted from the front, in the order given. `None` means all of them."""
+    if axes is None:
+        return tuple(range(rank))
+    result = tuple(as_axis(op, axis, rank) for axis in as_ints(op, "axis", axes))
+    if len(set(result)) < len(result):
+        raise ValueError(f"{op}: axes {axes} name an axis twice")
+    return result
+
+
+def broadcast(op: str, *shapes: Shape) -> Shape:
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = size
+            elif size not in (1, result[axis]):
+                listed = " and ".join(map(str, shapes))
+                raise ValueError(f"{op}: shapes {listed} cannot be broadcast together")
+    return tuple(result)
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
+    kept = (0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True))
+    return (0,) * (len(target) - len(shape)) + tuple(kept)
+
+
+def dense_strides(shape: Shape) -> Shape:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= max(size, 1)
+    return tuple(reversed(strides))
+
+
+def is_dense(shape: Shape, strides: Shape) -> bool:
+    """Whether the elements lie in row-major order with no gaps."""
+    axes = zip(shape, strides, dense_strides(shape), strict=True)
+    return 0 in shape or all(size == 1 or stride == dense for size, stride, dense in axes)
+
+
+def span(shape: Shape, strides: Shape) -> tuple[int, int]:
+    """The lowest and highest offset of a non-empty view, from its first element."""
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
+
+
+def merge_axes(shape: Shape, strides: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
+    """Drop axes of size 1, and join neighbours that every one of `strides` walks as one axis."""
+    sizes: list[int] = []
+    columns: list[Shape] = []
+    for axis, size in enumerate(shape):
+        if size == 1:
+            continue
+        column = tuple(each[axis] for each in strides)
+        if columns and columns[-1] == tuple(stride * size for stride in column):
+            sizes[-1] *= size
+            columns[-1] = column
+        else:
+            sizes.append(size)
+            columns.append(column)
+    return tuple(sizes), [tuple(column[i] for column in columns) for i in range(len(strides))]
+
+
+def infer_shape(op: str, old: Shape, value: ShapeLike) -> Shape:
+    """A new shape for the same elements, with its -1 filled in."""
+    shape = as_ints(op, "shape", value)
+    check_rank(op, shape)
+    count, known = math.prod(old), math.prod(size for size in shape if size != -1)
+    if shape.count(-1) > 1 or any(size < -1 for size in shape):
+        raise ValueError(f"{op}: shape {shape} may have one -1 and no other negative size")
+    if -1 in shape and known and count % known == 0:
+        return tuple(count // known if size == -1 else size for size in shape)
+    if -1 in shape or known != count:
+        raise ValueError(f"{op}: {count} elements (shape {old}) do not fit shape {shape}")
+    return shape
+
+
+def reshaped_strides(shape: Shape, strides: Shape, new: Shape) -> Shape | None:
+    """The strides that show the same elements in shape `new`, or `None` if that takes a copy."""
+    if is_dense(shape, strides):
+        return dense_strides(new)
+    sizes, (steps,) = merge_axes(shape, [strides])
+    runs = list(zip(sizes, steps, strict=True))
+    result, left, step = [], 1, 1
+    for size in reversed(new):
+        if left == 1 and size != 1:
+            left, step = runs.pop()
+        if left % size:
+            return None
+        result.append(step)
+        left, step = left // size, step * size
+    return tuple(reversed(result))

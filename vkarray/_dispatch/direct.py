@@ -1,0 +1,92 @@
+"""Kernels that run at every call, on tensors or on NumPy arrays, rather than making a plan."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vkarray._core import counters, settings
+from vkarray._core.errors import HostFallbackWarning
+from vkarray._dispatch.schema import Call
+from vkarray._dispatch.upward import Tensors
+from vkarray._runtime import profiling
+from vkarray._storage.cell import Stored
+from vkarray._storage.kinds import Storage
+from vkarray._storage.layout import Layout
+
+_warned: set[str] = set()
+
+
+def nested_map(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a function to the leaves of nested lists, tuples and dicts."""
+    if isinstance(value, dict):
+        return {key: nested_map(function, item) for key, item in value.items()}
+    if not isinstance(value, list | tuple):
+        return function(value)
+    items = [nested_map(function, item) for item in value]
+    return getattr(type(value), "_make", type(value))(items)
+
+
+def admit_host(name: str) -> None:
+    """Count one use of the host, and warn or raise as `VKARRAY_HOST_FALLBACK` says."""
+    policy = settings.choice("VKARRAY_HOST_FALLBACK", ("warn", "allow", "error"))
+    if policy == "error":
+        raise RuntimeError(f"{name}: would run on the host, but VKARRAY_HOST_FALLBACK is 'error'")
+    if policy == "warn" and name not in _warned:
+        _warned.add(name)
+        message = f"{name} runs on the host; VKARRAY_HOST_FALLBACK=allow silences this"
+        warnings.warn(message, HostFallbackWarning, stacklevel=5)
+    counters.count("host_fallbacks")
+
+
+def _download(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, Stored) else value
+
+
+def _as_buffer(value: Any) -> Any:
+    return value.to_storage(Storage.BUFFER) if hasattr(value, "to_storage") else value
+
+
+def run(
+    name: str,
+    key: str,
+    function: Callable[..., Any],
+    staged: bool,
+    call: Call,
+    args: Sequence[Any],
+    attrs: Mapping[str, Any],
+) -> Any:
+    """Run a kernel, and put each array that it returns where the call placed that result."""
+    if key == "host":
+        admit_host(name)
+        args, attrs = nested_map(_download, (args, dict(attrs)))
+    elif staged:
+        args, attrs = nested_map(_as_buffer, (args, dict(attrs)))
+    profiling.note(name, key)
+    returned = function(*args, **attrs)
+    declared = iter(call.results or ())
+
+    def settle(value: Any) -> Any:
+        if not isinstance(value, Stored | np.ndarray | np.generic):
+            return value
+        layout = next(declared, None)
+        if layout is None and key == "composite" and isinstance(value, Stored):
+            return value
+        preference = layout.storage if layout else call.preference
+        result: Any = value
+        if not isinstance(value, Stored):
+            result = Tensors.from_host(name, value, call.device, preference)
+        if layout:
+            _check_declared(name, key, result._layout, layout)
+        return result.to_storage(preference)
+
+    return nested_map(settle, returned)
+
+
+def _check_declared(name: str, key: str, got: Layout, declared: Layout) -> None:
+    if (got.shape, got.dtype) != (declared.shape, declared.dtype):
+        raise ValueError(
+            f"{name}: the {key} kernel returned {got.dtype} of shape {got.shape}, "
+            f"but the result rule says {declared.dtype} of shape {declared.shape}"
+        )

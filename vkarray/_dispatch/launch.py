@@ -1,0 +1,178 @@
+"""One dispatch of a plan: built once from a shader and its operands, then recorded at each call."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vkarray._core import shapes
+from vkarray._dispatch import glsl
+from vkarray._dispatch.constants import Constants, Value, reach
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.source import Source
+from vkarray._runtime.binding import api
+from vkarray._runtime.block import Block
+from vkarray._runtime.device import Device, context
+from vkarray._runtime.faults import Fault
+from vkarray._runtime.pipelines import Variant
+from vkarray._storage.kinds import Storage
+from vkarray._storage.placement import channels_first
+
+# Past this, `index_t` has 64 bits. The margin lets a loop step beyond its end without wrapping.
+_NARROW_INDICES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Work:
+    """The arguments of `Plan.launch`, which describes them."""
+
+    shader: str
+    groups: int
+    threads: int
+    reads: Mapping[str, Operand]
+    writes: Mapping[str, Operand]
+    values: Mapping[str, Value]
+    defines: Mapping[str, object]
+    generated: Mapping[str, str]
+    per_operand: Mapping[str, Mapping[str, object]]
+    strict: bool
+    fault: Fault | None
+    cost: int | None
+
+
+class Launch:
+    def __init__(self, op: str, device: Device, work: Work) -> None:
+        opened = context(device)
+        operands = {**work.writes, **work.reads}
+        buffers = {name: x for name, x in operands.items() if not x.is_texture}
+        textures = {name: x for name, x in operands.items() if x.is_texture}
+        scalars = {name: v for name, v in work.values.items() if isinstance(v, Scalar)}
+        assert not any(texture.offset for texture in textures.values())
+
+        wide = _needs_wide_indices(op, device, work)
+        constants = Constants(wide)
+        for name in buffers:
+            constants.add_address(name)
+        for name, scalar in scalars.items():
+            constants.add_scalar(name, scalar)
+        if work.fault:
+            constants.add_fixed_address("fault_log", opened.faults.address)
+            constants.add("fault_code", opened.faults.code(work.fault))
+        for name, texture in textures.items():
+            constants.add(f"{name}_nchw", channels_first(texture.layout.shape))
+        for name, value in {**work.values, "groups": work.groups}.items():
+            if name not in scalars:
+                constants.add(name, value)
+
+        size = len(constants.data)
+        spilled = size > opened.pipelines.push_bytes
+        variant = _variant(device, work, constants.declaration(spilled), wide)
+        cost = work.cost or sum(x.size * x.dtype.itemsize for x in operands.values())
+        self._command = opened.pipelines.command(variant, work.groups, 8 if spilled else size, cost)
+        self._context = opened
+        self._dispatch = opened.stream.dispatch
+        self._spill = opened.pool.buffers(size) if spilled else None
+        self._block = api.ffi.new("char[]", size) if spilled else self._command.constants
+        self._bytes = memoryview(api.ffi.buffer(self._block))
+        self._bytes[:] = constants.data
+        self._pack = constants.varying.pack_into
+        self._buffers = [(x.slot, x.offset, name in work.writes) for name, x in buffers.items()]
+        self._scalars = [(s.slot, glsl.encoder(op, s.dtype)) for s in scalars.values()]
+        self._textures = [
+            (x.slot, self._command.views + binding, name in work.writes)
+            for binding, (name, x) in enumerate(textures.items())
+        ]
+
+    def record(self, slots: Sequence[Any]) -> None:
+        """Call with the stream's lock held."""
+        reads: list[Block] = []
+        writes: list[Block] = []
+        varying: list[int | bytes] = []
+        for slot, offset, written in self._buffers:
+            tensor = slots[slot]
+            block = tensor._cell.block
+            varying.append(block.address + tensor._offset + offset)
+            (writes if written else reads).append(block)
+        for slot, encode in self._scalars:
+            varying.append(encode(slots[slot]))
+        for slot, descriptor, written in self._textures:
+            block = slots[slot]._cell.block
+            descriptor.imageView = block.view
+            (writes if written else reads).append(block)
+        self._pack(self._bytes, 0, *varying)
+        if self._spill is None:
+            self._dispatch(self._command, reads, writes)
+            return
+        # Too many constants to push: they travel in the command buffer to a block of their own.
+        block = self._context.pool.take(self._spill)
+        try:
+            self._context.transfers.update(block, self._block, len(self._bytes))
+            self._command.constants[0:8] = struct.pack("<Q", block.address)
+            self._dispatch(self._command, [*reads, block], writes)
+        finally:
+            self._spill.free.append(block)
+
+
+def _needs_wide_indices(op: str, device: Device, work: Work) -> bool:
+    operands = [*work.reads.values(), *work.writes.values()]
+    spans = [shapes.span(x.shape, x.strides) for x in operands]
+    largest = max(
+        work.groups * work.threads,
+        *map(reach, work.values.values()),
+        *(x.size for x in operands),
+        *(high - low for low, high in spans),
+    )
+    if largest > _NARROW_INDICES and not device.features["shaderInt64"]:
+        raise ValueError(
+            f"{op}: indices reach {largest}, but without the feature shaderInt64 "
+            f"the limit is {_NARROW_INDICES}"
+        )
+    return largest > _NARROW_INDICES
+
+
+def _variant(device: Device, work: Work, constants: str, wide: bool) -> Variant:
+    operands = {**work.writes, **work.reads}
+    defines = {
+        "THREADS": work.threads,
+        "SUBGROUP": device.limits["subgroupSize"],
+        "WIDE": wide,
+        "HAS_INT64": device.features["shaderInt64"],
+        "HAS_FLOAT64": device.features["shaderFloat64"],
+        "HAS_FLOAT16": device.features["shaderFloat16"],
+        **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},
+        **work.defines,
+    }
+    accessors: list[tuple[str, dict[str, object]]] = []
+    images = 0
+    for name, x in operands.items():
+        macros = {
+            "NAME": name,
+            "ELEMENT": glsl.type_of(x.dtype),
+            "DTYPE": x.dtype.name,
+            "BYTES": x.dtype.itemsize,
+            "WRITTEN": name in work.writes,
+            **work.per_operand.get(name, {}),
+        }
+        if x.is_texture:
+            macros["BINDING"] = images
+            macros["IS_3D"] = x.storage is Storage.TEXTURE_3D
+            macros["PACKS_CHANNELS"] = len(x.layout.shape) > 2
+            images += 1
+        accessors.append(("access/texture.glsl" if x.is_texture else "access/buffer.glsl", macros))
+        if "ACCESS" in macros:
+            accessors.append((str(macros.pop("ACCESS")), macros))
+
+    def compose() -> str:
+        source = Source(defines, work.generated)
+        source.include("core/index.glsl")
+        source.write(constants)
+        if work.fault:
+            source.include("core/fault.glsl")
+        for path, macros in accessors:
+            source.expand(path, macros)
+        source.include(work.shader)
+        source.include("core/main.glsl")
+        return str(source)
+
+    key = (work.shader, constants, repr((defines, accessors, work.generated)), work.strict)
+    return Variant(key, compose, work.threads, images, work.strict)

@@ -1,0 +1,106 @@
+"""What a planned kernel is given in place of tensors and numbers: no addresses and no values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from vkarray._core import shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._storage.kinds import Storage
+from vkarray._storage.layout import Layout, is_aligned
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A strided view of an argument, a result or a temporary.
+
+    A view of a texture can be read element by element, but must start at its first element.
+    """
+
+    slot: int
+    layout: Layout  # of the whole tensor in the slot
+    shape: Shape
+    strides: Shape
+    dtype: DType
+    offset: int = 0  # in bytes
+
+    @classmethod
+    def of(cls, slot: int, layout: Layout) -> Self:
+        return cls(slot, layout, layout.shape, layout.strides, layout.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def storage(self) -> Storage:
+        return self.layout.storage
+
+    @property
+    def is_texture(self) -> bool:
+        return self.layout.storage is not Storage.BUFFER
+
+    @property
+    def dense(self) -> bool:
+        return shapes.is_dense(self.shape, self.strides)
+
+    @property
+    def aligned(self) -> bool:
+        """Whether `load4` and `load_words` may start at the first element."""
+        return not self.is_texture and self.layout.aligned and is_aligned(self.offset, self.dtype)
+
+    def view(self, shape: Sequence[int], strides: Sequence[int], start: int = 0) -> Self:
+        """Another view of the same memory, `start` elements further on."""
+        offset = self.offset + start * self.dtype.itemsize
+        return replace(self, shape=tuple(shape), strides=tuple(strides), offset=offset)
+
+    def reshape(self, *shape: int) -> Self:
+        """The same elements in another shape, which the strides must allow, as dense ones do."""
+        strides = shapes.reshaped_strides(self.shape, self.strides, shape)
+        assert strides is not None, "make the operand dense first"
+        return self.view(shape, strides)
+
+    def permute(self, axes: Sequence[int]) -> Self:
+        return self.view([self.shape[a] for a in axes], [self.strides[a] for a in axes])
+
+    def narrow(self, axis: int, start: int, length: int) -> Self:
+        shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
+        return self.view(shape, self.strides, start * self.strides[axis])
+
+    def broadcast_to(self, shape: Shape) -> Self:
+        return self.view(shape, shapes.broadcast_strides(self.shape, self.strides, shape))
+
+    def bitcast(self, dtype: DType) -> Self:
+        """The same bits as a dtype of the same size."""
+        assert dtype.itemsize == self.dtype.itemsize
+        return replace(self, dtype=dtype)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A number argument, whose value reaches the shader at run time as `dtype`."""
+
+    slot: int
+    dtype: DType
+    weak: type | None = None  # int, float or complex for a Python number, which adapts its dtype
+
+    def cast(self, dtype: DType) -> "Scalar":
+        return Scalar(self.slot, dtype)
+
+
+@dataclass(frozen=True)
+class Divisor:
+    """A size that a shader divides by with `divmod`, which multiplies instead."""
+
+    value: int
+
+    @property
+    def magic(self) -> int:
+        shift = (self.value - 1).bit_length()
+        return (((1 << shift) - self.value) << 32) // self.value + 1

@@ -1,0 +1,92 @@
+"""An operator's rules, and what they decide about a call: its device, results and key."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._runtime.device import Device, default_device, require_dtype
+from vkarray._storage import layout as layouts
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._storage.layout import Layout
+
+
+class Result(NamedTuple):
+    """One result of an operator. A plain `(shape, dtype)` pair means the same."""
+
+    shape: Shape
+    dtype: DType
+    storage: str | None = None  # a preference, in place of the largest operand's storage
+    device: Device | None = None  # for an operator without tensor operands
+    scalar: bool = True  # whether a 0-d result acts as a NumPy scalar
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The arguments of `define`, which describes them."""
+
+    result: Callable[..., Any] | None
+    check: Callable[..., None] | None
+    key_operand: int | None
+    weights: Sequence[int]
+    elementwise: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    device: Device
+    preference: str
+    key: Storage
+    results: Sequence[Layout] | None  # unknown without a result rule
+    single: bool  # whether the call returns one tensor rather than a list
+
+
+def resolve(
+    op: str, schema: Schema, args: Sequence[Any], kinds: Sequence[object], attrs: Mapping[str, Any]
+) -> Call:
+    """Check a call and place its results. `kinds` has the layout of each tensor in `args`."""
+    tensors = {slot: kind for slot, kind in enumerate(kinds) if isinstance(kind, Layout)}
+    devices = list(dict.fromkeys(layout.device for layout in tensors.values()))
+    if len(devices) > 1:
+        raise ValueError(f"{op}: the operands are on {devices}; move them to one with to_device")
+    voters = [layout for slot, layout in tensors.items() if slot not in schema.weights]
+    largest = max(voters, key=lambda layout: layout.size, default=None)
+    preference = largest.storage if largest else as_preference(op, None)
+
+    declared = schema.result(*args, **attrs) if schema.result else []
+    single = not isinstance(declared, list)
+    specs = [Result(*each) for each in ([declared] if single else declared)]
+    devices += [spec.device for spec in specs if spec.device]
+    device = devices[0] if devices else default_device()
+    results = [
+        layouts.placed(
+            op,
+            device,
+            shapes.as_shape(op, spec.shape),
+            require_dtype(op, device, dtypes.as_dtype(op, spec.dtype)),
+            spec.storage or preference,
+            spec.scalar,
+        )
+        for spec in specs
+    ]
+
+    deciders = [tensors.get(schema.key_operand) if schema.key_operand is not None else None]
+    decider = next((each for each in (*deciders, *results, largest) if each), None)
+    key = decider.storage if decider else Storage.BUFFER
+    return Call(device, preference, key, results if schema.result else None, single)
+
+
+def check_target(op: str, result: Layout, target: Layout) -> None:
+    """Raise unless `result` may be written to `target`, by NumPy's rules for `out=`."""
+    if target.device is not result.device:
+        raise ValueError(f"{op}: the result is on {result.device}, the output on {target.device}")
+    if not target.writeable:
+        raise ValueError(f"{op}: the output (shape {target.shape}) is a read-only view")
+    if not shapes.broadcasts_to(result.shape, target.shape):
+        raise ValueError(
+            f"{op}: a result of shape {result.shape} does not fit an output of shape {target.shape}"
+        )
+    if not dtypes.same_kind(result.dtype, target.dtype):
+        raise TypeError(f"{op}: cannot store a {result.dtype} result in a {target.dtype} output")

@@ -1,0 +1,1 @@
+"""The only code that calls Vulkan. It knows memory, shaders and commands, but no tensors."""

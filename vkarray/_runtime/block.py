@@ -1,0 +1,53 @@
+"""A piece of device memory that holds one tensor at a time, and the list it waits in between."""
+
+from collections.abc import Hashable
+
+from vkarray._runtime.binding import Handle
+from vkarray._runtime.heap import Allocation
+
+
+class Bin:
+    """Interchangeable blocks: buffers of one size class, or images of one format and extents.
+
+    A finalizer returns a block by appending to `free`, which needs no lock.
+    """
+
+    __slots__ = ("__weakref__", "extents", "free", "itemsize", "size")
+
+    def __init__(self, size: int, itemsize: int = 0, extents: tuple[int, ...] = ()) -> None:
+        self.size = size
+        self.itemsize = itemsize
+        self.extents = extents
+        self.free: list[Block] = []
+
+
+class Chunk:
+    """An allocation that blocks are cut from, front to back."""
+
+    __slots__ = ("allocation", "arena", "blocks", "used")
+
+    def __init__(self, allocation: Allocation, arena: Hashable) -> None:
+        self.allocation = allocation
+        self.arena = arena
+        self.used = 0
+        self.blocks = 0
+
+
+class Block:
+    """Blocks never split or merge, so their hazards stay true from one owner to the next.
+
+    A shader is given a buffer's `address` or an image's `view`.
+    `read` and `written` are the stream's epochs at the last such use.
+    """
+
+    __slots__ = ("address", "backing", "bin", "chunk", "image", "offset", "read", "view", "written")
+
+    def __init__(self, bin: Bin, chunk: Chunk, offset: int) -> None:
+        self.bin = bin
+        self.chunk = chunk
+        self.offset = offset
+        self.address = chunk.allocation.address + offset
+        self.read = self.written = -1
+        self.image: Handle = None
+        self.view: Handle = None
+        self.backing: Block | None = None  # an image's memory

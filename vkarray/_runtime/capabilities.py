@@ -1,0 +1,134 @@
+"""What a physical device offers: limits and features by Vulkan name, after `VKARRAY_LIMITS`."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from vkarray._core import settings
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.instance import VULKAN_1_3, extension_names
+
+PUSH_DESCRIPTORS = "VK_KHR_push_descriptor"
+
+REQUIRED_FEATURES = (
+    "bufferDeviceAddress",
+    "timelineSemaphore",
+    "synchronization2",
+    "maintenance4",
+    "storageBuffer8BitAccess",
+    "storageBuffer16BitAccess",
+)
+OPTIONAL_FEATURES = (
+    "shaderFloat64",
+    "shaderInt64",
+    "shaderFloat16",
+    "shaderInt16",
+    "shaderInt8",
+    "shaderSubgroupExtendedTypes",
+    "subgroupSizeControl",
+    "computeFullSubgroups",
+)
+
+# In order of preference.
+KINDS = ("discrete", "integrated", "virtual", "other", "cpu")
+_KIND_BY_TYPE = ("other", "integrated", "discrete", "virtual", "cpu")
+
+
+@dataclass
+class Capabilities:
+    name: str
+    kind: str
+    driver: str
+    driver_version: int
+    cache_id: str
+    extensions: frozenset[str]
+    limits: dict[str, Any]
+    features: dict[str, bool]
+    shortcoming: str | None  # why vkarray cannot use the device
+
+
+def chain(*structs: str) -> list[Handle]:
+    """New structs, each the `pNext` of the one before."""
+    links: list[Handle] = []
+    for struct in reversed(structs):
+        links.insert(0, api.new(struct, pNext=links[0] if links else api.ffi.NULL))
+    return links
+
+
+def feature_chain() -> tuple[Handle, list[Handle]]:
+    """An empty `VkPhysicalDeviceFeatures2`, and the structs under it that hold the features."""
+    head, *rest = chain(
+        "VkPhysicalDeviceFeatures2", *(f"VkPhysicalDeviceVulkan1{n}Features" for n in (1, 2, 3))
+    )
+    return head, [head.features, *(link[0] for link in rest)]
+
+
+def query(physical: Handle) -> Capabilities:
+    base = api.new("VkPhysicalDeviceProperties")
+    api.vkGetPhysicalDeviceProperties(physical, base)
+    name, kind = api.text(base.deviceName), _KIND_BY_TYPE[base.deviceType]
+    if base.apiVersion < VULKAN_1_3:
+        return Capabilities(name, kind, "", 0, "", frozenset(), {}, {}, "needs Vulkan 1.3")
+
+    extensions = extension_names("vkEnumerateDeviceExtensionProperties", physical)
+    structs = [f"VkPhysicalDeviceVulkan1{n}Properties" for n in (1, 2, 3)]
+    if PUSH_DESCRIPTORS in extensions:
+        structs.append("VkPhysicalDevicePushDescriptorPropertiesKHR")
+    head, *versions = chain("VkPhysicalDeviceProperties2", *structs)
+    api.vkGetPhysicalDeviceProperties2(physical, head)
+    limits = {"maxPushDescriptors": 0, **_numbers(base.limits, *(link[0] for link in versions))}
+
+    head, holders = feature_chain()
+    api.vkGetPhysicalDeviceFeatures2(physical, head)
+    features = {name: bool(value) for name, value in _numbers(*holders).items()}
+    features["pushDescriptor"] = PUSH_DESCRIPTORS in extensions
+
+    _lower(limits, features, settings.limit_overrides())
+    missing = [feature for feature in REQUIRED_FEATURES if not features[feature]]
+    return Capabilities(
+        name=name,
+        kind=kind,
+        driver=f"{api.text(versions[1].driverName)} {api.text(versions[1].driverInfo)}",
+        driver_version=_release(api.text(versions[1].driverInfo)),
+        cache_id=bytes(base.pipelineCacheUUID).hex(),
+        extensions=extensions,
+        limits=limits,
+        features=features,
+        shortcoming=f"lacks {', '.join(missing)}" if missing else None,
+    )
+
+
+def _release(driver_info: str) -> int:
+    """A sortable release number. Old lavapipe gives 1 as `driverVersion`, so read its text."""
+    dotted = next((word for word in driver_info.split() if word[:1].isdecimal()), "0")
+    major, minor, *_ = [part if part.isdecimal() else "0" for part in f"{dotted}.0".split(".")]
+    return int(major) * 1000 + int(minor)
+
+
+def _numbers(*structs: Handle) -> dict[str, Any]:
+    numbers = {}
+    for struct in structs:
+        for name, member in api.ffi.typeof(struct).fields:
+            if member.type.kind == "primitive":
+                numbers[name] = getattr(struct, name)
+            elif member.type.kind == "array" and member.type.length <= 3:
+                numbers[name] = tuple(getattr(struct, name))
+    return numbers
+
+
+def _lower(limits: dict[str, Any], features: dict[str, bool], overrides: dict[str, int]) -> None:
+    names = {name.lower(): name for name in (*features, *limits)}
+    for given, value in overrides.items():
+        name = names.get(given.lower(), "")
+        if name in features:
+            features[name] &= bool(value)
+        elif name.startswith("shader"):  # float controls: switches that Vulkan lists as properties
+            limits[name] &= bool(value)
+        elif not name.startswith("max"):
+            close = difflib.get_close_matches(given, [*features, *limits], n=1)
+            hint = f"; did you mean {close[0]}?" if close and not name else ""
+            raise ValueError(f"VKARRAY_LIMITS: {given!r} is no Vulkan maximum or feature{hint}")
+        elif isinstance(limits[name], tuple):
+            limits[name] = tuple(min(each, value) for each in limits[name])
+        else:
+            limits[name] = min(limits[name], value)

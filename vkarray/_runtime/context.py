@@ -1,0 +1,69 @@
+"""An opened device: the logical device and everything that lives on it."""
+
+import contextlib
+
+from vkarray._core.errors import VulkanError
+from vkarray._runtime import capabilities
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.faults import FaultLog
+from vkarray._runtime.heap import Heap
+from vkarray._runtime.pipelines import Pipelines
+from vkarray._runtime.pool import Pool
+from vkarray._runtime.stream import Stream
+from vkarray._runtime.transfer import Transfers
+
+# Vulkan demands the portability extension wherever a driver offers it.
+_EXTENSIONS = (capabilities.PUSH_DESCRIPTORS, "VK_KHR_portability_subset")
+
+
+class Context:
+    def __init__(self, physical: Handle, offers: capabilities.Capabilities) -> None:
+        families = api.listed(
+            "vkGetPhysicalDeviceQueueFamilyProperties", "VkQueueFamilyProperties", physical
+        )
+        family = next(
+            index for index, f in enumerate(families) if f.queueFlags & api.VK_QUEUE_COMPUTE_BIT
+        )
+        self.handle = _create_device(physical, offers, family)
+        self.heap = Heap(physical, self.handle, offers)
+        self.stream = Stream(self.handle, family, families[family].timestampValidBits, offers)
+        self.pool = Pool(self.heap, self.stream)
+        self.faults = FaultLog(self.heap)
+        self.transfers = Transfers(self.pool, self.stream, self.faults)
+        self.pipelines = Pipelines(self.handle, offers)
+
+    def synchronize(self) -> None:
+        with self.stream.lock:
+            self.stream.finish()
+            self.faults.raise_any()
+
+    def close(self) -> None:
+        """Let queued work end before the interpreter unloads the driver under it."""
+        # A daemon thread may hold the lock for good.
+        with contextlib.suppress(VulkanError):
+            if self.stream.lock.acquire(timeout=5):
+                try:
+                    self.stream.drain()
+                    self.pipelines.save()
+                finally:
+                    self.stream.lock.release()
+
+
+def _create_device(physical: Handle, offers: capabilities.Capabilities, family: int) -> Handle:
+    features, holders = capabilities.feature_chain()
+    for name in (*capabilities.REQUIRED_FEATURES, *capabilities.OPTIONAL_FEATURES):
+        holder = next(holder for holder in holders if hasattr(holder, name))
+        setattr(holder, name, offers.features[name])
+    extensions = [name for name in _EXTENSIONS if name in offers.extensions]
+    queue = api.new(
+        "VkDeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0]
+    )
+    info = api.new(
+        "VkDeviceCreateInfo",
+        pNext=features,
+        queueCreateInfoCount=1,
+        pQueueCreateInfos=queue,
+        enabledExtensionCount=len(extensions),
+        ppEnabledExtensionNames=extensions,
+    )
+    return api.create("vkCreateDevice", "VkDevice", physical, info)

@@ -1,0 +1,162 @@
+"""The devices of this machine, and the choice among them."""
+
+import atexit
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from vkarray._core import dtypes, settings
+from vkarray._core.dtypes import DType
+from vkarray._core.errors import NoDeviceError, VulkanError
+from vkarray._runtime import capabilities
+from vkarray._runtime.binding import DRIVER_ADVICE, Handle
+from vkarray._runtime.context import Context
+from vkarray._runtime.instance import Instance
+from vkarray._runtime.stream import FORKED
+
+
+class Device:
+    """A Vulkan device. There is one object for each, so devices compare, hash and pickle by value.
+
+    `limits` and `features` map Vulkan's names to their values after `VKARRAY_LIMITS`.
+    """
+
+    __module__ = "vkarray"
+
+    def __init__(self, index: int, physical: Handle, offers: capabilities.Capabilities) -> None:
+        self.index = index
+        self.name = offers.name
+        self.kind = offers.kind
+        self.driver = offers.driver
+        self.limits: Mapping[str, Any] = MappingProxyType(offers.limits)
+        self.features: Mapping[str, bool] = MappingProxyType(offers.features)
+        self._physical = physical
+        self._offers = offers
+        self._context: Context | None = None
+
+    def __repr__(self) -> str:
+        return f"Device({self.index}, {self.name!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_device, (self.index, self.name)
+
+
+DeviceLike: TypeAlias = Device | int | str | None
+
+
+class _Machine:
+    """Process-wide state, filled in by the first use of a device."""
+
+    lock = threading.Lock()
+    instance: Instance | None = None
+    devices: tuple[Device, ...] = ()
+    default: Device | None = None
+    forked = False
+
+
+def devices() -> tuple[Device, ...]:
+    """Every usable device, best first: discrete, integrated, then the newest software driver."""
+    if not _Machine.devices:
+        with _Machine.lock:
+            _Machine.devices = _Machine.devices or _discover()
+    return _Machine.devices
+
+
+def preference(offers: capabilities.Capabilities) -> tuple[int, int]:
+    """The sort key of `devices`. GPUs of one kind keep the loader's order."""
+    newest_first = -offers.driver_version if offers.kind == "cpu" else 0
+    return capabilities.KINDS.index(offers.kind), newest_first
+
+
+def _discover() -> tuple[Device, ...]:
+    _Machine.instance = _Machine.instance or Instance()
+    found = [(handle, capabilities.query(handle)) for handle in _Machine.instance.physical_devices]
+    usable = sorted((f for f in found if not f[1].shortcoming), key=lambda f: preference(f[1]))
+    if not usable:
+        reasons = "".join(f" {offers.name} {offers.shortcoming}." for _, offers in found)
+        raise NoDeviceError(f"No usable Vulkan device was found.{reasons} {DRIVER_ADVICE}")
+    return tuple(Device(index, *entry) for index, entry in enumerate(usable))
+
+
+def select(choice: int | str, among: Sequence[Device]) -> Device | None:
+    """The device with this index, or the first with this text in its name."""
+    text = str(choice).strip().lower()
+    by_index = (device for device in among if text == str(device.index))
+    # A short number is an index and never a name, or "1" would choose an "H100".
+    short_number = text.lstrip("-").isdecimal() and len(text) < 3
+    by_name = (device for device in among if not short_number and text in device.name.lower())
+    return next(by_index, None) or next(by_name, None)
+
+
+def default_device() -> Device:
+    if _Machine.default is None:
+        choice = settings.text("VKARRAY_DEVICE") or "0"
+        _Machine.default = select(choice, devices())
+        if _Machine.default is None:
+            raise NoDeviceError(f"VKARRAY_DEVICE={choice!r} matches none of {list(devices())}")
+    return _Machine.default
+
+
+def as_device(op: str, device: DeviceLike) -> Device:
+    if device is None:
+        return default_device()
+    if isinstance(device, Device):
+        return device
+    found = select(device, devices()) if isinstance(device, int | str) else None
+    if found is None:
+        raise ValueError(f"{op}: device {device!r} matches none of {list(devices())}")
+    return found
+
+
+def restore_device(index: int, name: str) -> Device:
+    """The pickled device if this machine has it, else the default one."""
+    same = (device for device in devices() if (device.index, device.name) == (index, name))
+    return next(same, None) or default_device()
+
+
+def context(device: Device) -> Context:
+    """The device's queue, memory and pipelines, opened on first use."""
+    if device._context is None:
+        if _Machine.forked:
+            raise VulkanError(FORKED)
+        with _Machine.lock:
+            device._context = device._context or Context(device._physical, device._offers)
+    return device._context
+
+
+def open_contexts() -> list[Context]:
+    return [device._context for device in _Machine.devices if device._context]
+
+
+def narrowed(device: Device, dtype: DType) -> DType:
+    """`dtype`, or its 32-bit stand-in on a device that lacks it. For dtypes that are implied."""
+    feature, stand_in = dtypes.OPTIONAL.get(dtype, (None, dtype))
+    return stand_in if feature and not device.features[feature] else dtype
+
+
+def require_dtype(op: str, device: Device, dtype: DType) -> DType:
+    """`dtype`, if the device has it. For dtypes that the caller asked for."""
+    if narrowed(device, dtype) != dtype:
+        feature = dtypes.OPTIONAL[dtype][0]
+        raise TypeError(f"{op}: dtype {dtype} needs the feature {feature}, which {device} lacks")
+    return dtype
+
+
+@atexit.register
+def _close() -> None:
+    if not _Machine.forked:
+        for each in open_contexts():
+            each.close()
+
+
+def _after_fork() -> None:
+    _Machine.lock = threading.Lock()
+    _Machine.forked = _Machine.instance is not None
+    for each in open_contexts():
+        each.stream.refuse(VulkanError(FORKED))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

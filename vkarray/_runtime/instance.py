@@ -1,0 +1,95 @@
+"""The process's Vulkan instance, with the validation layer under `VKARRAY_VALIDATE`."""
+
+from typing import Any
+
+from vkarray._core import settings
+from vkarray._core.errors import NoDeviceError, VulkanError
+from vkarray._runtime.binding import DRIVER_ADVICE, Handle, api
+
+VULKAN_1_3 = (1 << 22) | (3 << 12)
+_VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
+_PORTABILITY = "VK_KHR_portability_enumeration"
+
+# A callback cannot raise through the driver, so messages wait here for `raise_findings`.
+findings: list[str] = []
+
+
+def raise_findings() -> None:
+    if findings:
+        messages = "\n".join(findings)
+        findings.clear()
+        raise VulkanError(f"The validation layer reported:\n{messages}")
+
+
+def has_validation_layer() -> bool:
+    layers = api.listed("vkEnumerateInstanceLayerProperties", "VkLayerProperties")
+    return any(api.text(layer.layerName) == _VALIDATION_LAYER for layer in layers)
+
+
+def extension_names(function: str, *args: Any) -> frozenset[str]:
+    listed = api.listed(function, "VkExtensionProperties", *args, api.ffi.NULL)
+    return frozenset(api.text(extension.extensionName) for extension in listed)
+
+
+class Instance:
+    def __init__(self) -> None:
+        validate = settings.switch("VKARRAY_VALIDATE")
+        portable = _PORTABILITY in extension_names("vkEnumerateInstanceExtensionProperties")
+        extensions = [_PORTABILITY] if portable else []
+        layers, checks = [], api.ffi.NULL
+        if validate:
+            if not has_validation_layer():
+                raise VulkanError(
+                    "VKARRAY_VALIDATE is set, but the Khronos validation layer is not installed. "
+                    "Install it from your system's packages, or run "
+                    "`python -m vkarray setup --validation`."
+                )
+            layers = [_VALIDATION_LAYER]
+            extensions += ["VK_EXT_debug_utils", "VK_EXT_validation_features"]
+            checks = api.new(
+                "VkValidationFeaturesEXT",
+                enabledValidationFeatureCount=1,
+                pEnabledValidationFeatures=[
+                    api.VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
+                ],
+            )
+        info = api.new(
+            "VkInstanceCreateInfo",
+            pNext=checks,
+            flags=api.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portable else 0,
+            pApplicationInfo=api.new(
+                "VkApplicationInfo", pEngineName="vkarray", apiVersion=VULKAN_1_3
+            ),
+            enabledLayerCount=len(layers),
+            ppEnabledLayerNames=layers,
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=extensions,
+        )
+        try:
+            self.handle = api.create("vkCreateInstance", "VkInstance", info)
+            self.physical_devices = list(
+                api.listed("vkEnumeratePhysicalDevices", "VkPhysicalDevice", self.handle)
+            )
+        except VulkanError as error:
+            raise NoDeviceError(f"No Vulkan driver answered ({error}). {DRIVER_ADVICE}") from None
+        if validate:
+            self._listen()
+
+    def _listen(self) -> None:
+        def collect(_severity: int, _kind: int, data: Handle, _user: Handle) -> int:
+            findings.append(api.text(data.pMessage))
+            return 0
+
+        self._callback = api.ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", collect)
+        info = api.new(
+            "VkDebugUtilsMessengerCreateInfoEXT",
+            messageSeverity=api.VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT
+            | api.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+            messageType=api.VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
+            pfnUserCallback=self._callback,
+        )
+        name = "vkCreateDebugUtilsMessengerEXT"
+        create = api.ffi.cast(f"PFN_{name}", api.vkGetInstanceProcAddr(self.handle, name.encode()))
+        messenger = api.ffi.new("VkDebugUtilsMessengerEXT*")
+        if result := create(self.handle, info, api.ffi.NULL, messenger):
+            raise api.error(name, result)

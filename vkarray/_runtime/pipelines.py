@@ -1,0 +1,144 @@
+"""Compute pipelines, cached by shader variant, and the commands that run them."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from vkarray._core import counters
+from vkarray._core.errors import VulkanError
+from vkarray._core.shapes import ceil_div
+from vkarray._runtime import compiler, diskcache, spirv
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.capabilities import Capabilities
+from vkarray._runtime.instance import raise_findings
+from vkarray._runtime.stream import Command
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A shader as the runtime sees it. `key` tells it from every other, without building it."""
+
+    key: Hashable
+    source: Callable[[], str]
+    threads: int
+    images: int
+    strict: bool
+
+
+class Pipelines:
+    def __init__(self, device: Handle, offers: Capabilities) -> None:
+        limits = offers.limits
+        self._device = device
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._built: dict[Hashable, Handle] = {}
+        self._layouts: dict[int, Handle] = {}
+        self._cache_name = f"vkarray-{offers.cache_id}.pipelines"
+        self._stored = diskcache.load(self._cache_name) or b""
+        data = api.ffi.from_buffer(self._stored)
+        info = api.new("VkPipelineCacheCreateInfo", initialDataSize=len(data), pInitialData=data)
+        self._cache = api.create("vkCreatePipelineCache", "VkPipelineCache", device, info)
+        # Left alone, some drivers pick another subgroup size for each shader.
+        self._pins_subgroups = offers.features["subgroupSizeControl"] and bool(
+            limits["requiredSubgroupSizeStages"] & api.VK_SHADER_STAGE_COMPUTE_BIT
+        )
+        self.push_bytes: int = min(limits["maxPushConstantsSize"], 256) // 4 * 4
+        self.max_threads: int = min(
+            limits["maxComputeWorkGroupInvocations"],
+            limits["maxComputeWorkGroupSize"][0],
+            limits["maxComputeWorkgroupSubgroups"] * limits["subgroupSize"],
+        )
+        self.max_images: int = offers.features["pushDescriptor"] and min(
+            limits["maxPushDescriptors"], limits["maxPerStageDescriptorStorageImages"]
+        )
+
+    def command(self, variant: Variant, groups: int, push_bytes: int, cost: int) -> Command:
+        """A dispatch of at least `groups` workgroups. Raises if it would exceed a limit."""
+        _check(push_bytes, self.push_bytes, "bytes of constants", "maxPushConstantsSize")
+        _check(variant.threads, self.max_threads, "threads", "maxComputeWorkGroupInvocations")
+        _check(variant.images, self.max_images, "images", "maxPerStageDescriptorStorageImages")
+        grid = fold_grid(groups, self._limits["maxComputeWorkGroupCount"])
+        with self._lock:
+            layout = self._layout(variant.images)
+            if variant.key not in self._built:
+                self._built[variant.key] = self._build(variant, layout)
+        return Command(self._built[variant.key], layout, grid, push_bytes, variant.images, cost)
+
+    def _layout(self, images: int) -> Handle:
+        if images not in self._layouts:
+            stage = api.VK_SHADER_STAGE_COMPUTE_BIT
+            sets = []
+            if images:
+                info = api.new(
+                    "VkDescriptorSetLayoutCreateInfo",
+                    flags=api.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR,
+                    bindingCount=images,
+                    pBindings=[
+                        (n, api.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, stage) for n in range(images)
+                    ],
+                )
+                function = "vkCreateDescriptorSetLayout"
+                sets.append(api.create(function, "VkDescriptorSetLayout", self._device, info))
+            info = api.new(
+                "VkPipelineLayoutCreateInfo",
+                setLayoutCount=len(sets),
+                pSetLayouts=sets,
+                pushConstantRangeCount=1,
+                pPushConstantRanges=[(stage, 0, self.push_bytes)],
+            )
+            layout = api.create("vkCreatePipelineLayout", "VkPipelineLayout", self._device, info)
+            self._layouts[images] = layout
+        return self._layouts[images]
+
+    def _build(self, variant: Variant, layout: Handle) -> Handle:
+        code = compiler.compile_shader(variant.source())
+        name = "maxComputeSharedMemorySize"
+        _check(spirv.shared_bytes(code), self._limits[name], "bytes of shared memory", name)
+        if variant.strict:
+            code = spirv.make_strict(code, self._limits)
+        words = api.ffi.from_buffer("uint32_t[]", code)
+        info = api.new("VkShaderModuleCreateInfo", codeSize=len(code), pCode=words)
+        module = api.create("vkCreateShaderModule", "VkShaderModule", self._device, info)
+        try:
+            raise_findings()  # a driver may crash on what the layer objects to
+            pinned = api.new(
+                "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
+                requiredSubgroupSize=self._limits["subgroupSize"],
+            )
+            stage = api.new(
+                "VkPipelineShaderStageCreateInfo",
+                pNext=pinned if self._pins_subgroups else api.ffi.NULL,
+                stage=api.VK_SHADER_STAGE_COMPUTE_BIT,
+                module=module,
+                pName="main",
+            )
+            info = api.new("VkComputePipelineCreateInfo", stage=stage, layout=layout)
+            pipeline = api.create(
+                "vkCreateComputePipelines", "VkPipeline", self._device, self._cache, 1, info
+            )
+        finally:
+            api.vkDestroyShaderModule(self._device, module, api.ffi.NULL)
+        counters.count("pipelines")
+        return pipeline
+
+    def save(self) -> None:
+        """Write the driver's cache to disk, if it grew."""
+        size = api.ffi.new("size_t*")
+        api.call("vkGetPipelineCacheData", self._device, self._cache, size, api.ffi.NULL)
+        if size[0] > len(self._stored):
+            data = api.ffi.new("char[]", size[0])
+            api.call("vkGetPipelineCacheData", self._device, self._cache, size, data)
+            diskcache.store(self._cache_name, api.ffi.buffer(data, size[0])[:])
+
+
+def fold_grid(groups: int, limits: tuple[int, int, int]) -> tuple[int, int, int]:
+    """Three counts within `limits` whose product is `groups` or a little more."""
+    _check(groups, limits[0] * limits[1] * limits[2], "workgroups", "maxComputeWorkGroupCount")
+    z = ceil_div(groups, limits[0] * limits[1])
+    y = ceil_div(groups, limits[0] * z)
+    return ceil_div(groups, y * z), y, z
+
+
+def _check(wanted: int, allowed: int, what: str, limit: str) -> None:
+    if wanted > allowed:
+        raise VulkanError(f"A kernel needs {wanted} {what}, but {limit} allows {allowed}")

@@ -1,0 +1,174 @@
+"""The memory pool: blocks in size classes, cut from large allocations and reused at once."""
+
+import gc
+import weakref
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+from vkarray._core.errors import OutOfMemoryError
+from vkarray._runtime.block import Bin, Block, Chunk
+from vkarray._runtime.heap import Heap
+from vkarray._runtime.stream import Stream
+
+T = TypeVar("T")
+
+# Blocks start and end on this boundary, so an aligned vector load never leaves its block.
+ALIGNMENT = 256
+# An allocation costs 140 µs or more, and drivers may allow only 4096 of them.
+_CHUNK_BYTES = 32 << 20
+# Images pool by exact extents, so changing shapes would pile them up without bound.
+_IDLE_IMAGES = 1024
+
+
+def size_class(size: int) -> int:
+    """`size` rounded up to one of eight steps per power of two, which wastes an eighth at most."""
+    step = max(ALIGNMENT, 1 << max(size.bit_length() - 4, 0))
+    return max(-(-size // step), 1) * step
+
+
+class Pool:
+    """Call every method but `buffers` and `images` with the stream's lock held."""
+
+    def __init__(self, heap: Heap, stream: Stream) -> None:
+        self.heap = heap
+        self._stream = stream
+        self._bins: weakref.WeakValueDictionary[Hashable, Bin] = weakref.WeakValueDictionary()
+        self._stock: Counter[Bin] = Counter()  # how many blocks each bin has, free or not
+        self._open: dict[Hashable, Chunk] = {}  # by arena: `None`, or an image memory type
+        self._reserved = 0
+        self._new_images = 0
+
+    def _bin(self, key: Hashable, fresh: Bin) -> Bin:
+        with self._stream.lock:
+            return self._bins.setdefault(key, fresh)
+
+    def buffers(self, size: int) -> Bin:
+        rounded = min(size_class(size), self.heap.largest // ALIGNMENT * ALIGNMENT)
+        if size > rounded:
+            raise OutOfMemoryError(f"{size} bytes exceed the largest buffer, {rounded} bytes")
+        return self._bin(rounded, Bin(rounded))
+
+    def images(self, itemsize: int, extents: tuple[int, ...]) -> Bin:
+        return self._bin((itemsize, extents), Bin(0, itemsize, extents))
+
+    def take(self, bin: Bin) -> Block:
+        return bin.free.pop() if bin.free else self.grow(bin)
+
+    def grow(self, bin: Bin) -> Block:
+        if bin.extents:
+            return self.retrying(lambda: self._new_image(bin))
+        return self.retrying(lambda: self._cut(bin, None, ALIGNMENT))
+
+    def retrying(self, allocate: Callable[[], T]) -> T:
+        """`allocate()`, with a second try after giving back all that can be given back."""
+        try:
+            return allocate()
+        except OutOfMemoryError:
+            gc.collect()
+            self.release()
+        try:
+            return allocate()
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"The device is out of memory, with {self.usage()[0]} of its {self.heap.size} "
+                f"bytes in use: {error}"
+            ) from None
+
+    def usage(self) -> tuple[int, int]:
+        """Bytes in use, and bytes held for reuse."""
+        # An image's memory counts as used by the image, so an idle image gives it back here.
+        used = sum(
+            bin.size * ((0 if bin.extents else count) - len(bin.free))
+            for bin, count in self._stock.items()
+        )
+        return used, self._reserved - used
+
+    def _cut(self, bin: Bin, arena: int | None, alignment: int) -> Block:
+        chunk = self._open.get(arena)
+        offset = -(-chunk.used // alignment) * alignment if chunk else 0
+        if chunk is None or offset + bin.size > chunk.allocation.size:
+            chunk, offset = self._new_chunk(bin.size, arena), 0
+        chunk.used = offset + bin.size
+        chunk.blocks += 1
+        self._stock[bin] += 1
+        return Block(bin, chunk, offset)
+
+    def _new_chunk(self, needed: int, arena: int | None) -> Chunk:
+        if self.usage()[1] > self.heap.size // 4:
+            self.release()
+        usual = min(_CHUNK_BYTES, self.heap.largest)
+        shared = needed <= usual // 4
+        size = usual if shared else needed
+        try:
+            memory = (
+                self.heap.buffer(size) if arena is None else self.heap.image_memory(size, arena)
+            )
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"{size} more bytes were refused ({error})") from None
+        self._reserved += size
+        chunk = Chunk(memory, arena)
+        if shared:
+            self._open[arena] = chunk
+        return chunk
+
+    def _new_image(self, bin: Bin) -> Block:
+        self._new_images += 1
+        if self._new_images % (_IDLE_IMAGES // 4) == 0:
+            idle = sum(len(each.free) for each in self._stock if each.extents)
+            if idle > _IDLE_IMAGES:
+                self._destroy_idle_images()
+        image, needs = self.heap.image(bin.itemsize, bin.extents)
+        backing = None
+        try:
+            size = max(min(size_class(needs.size), self.heap.largest), needs.size)
+            memory = self._bin((size, needs.alignment, needs.memory_type), Bin(size))
+            backing = (
+                memory.free.pop()
+                if memory.free
+                else self._cut(memory, needs.memory_type, needs.alignment)
+            )
+            view = self.heap.bind(
+                image, bin.itemsize, len(bin.extents), backing.chunk.allocation, backing.offset
+            )
+        except BaseException:
+            self.heap.destroy(image, None)
+            if backing:
+                backing.bin.free.append(backing)
+            raise
+        block = Block(bin, backing.chunk, backing.offset)
+        block.image, block.view, block.backing = image, view, backing
+        bin.size = size
+        self._stock[bin] += 1
+        self._stream.initialize(image)
+        return block
+
+    def _destroy_idle_images(self) -> None:
+        self._stream.finish()
+        for bin in [each for each in self._stock if each.extents]:
+            while bin.free:
+                block = bin.free.pop()
+                self._stock[bin] -= 1
+                self.heap.destroy(block.image, block.view)
+                assert block.backing is not None
+                block.backing.bin.free.append(block.backing)
+        self._stock = +self._stock
+
+    def release(self) -> None:
+        """Wait for the device, then give back every allocation that holds no live block."""
+        self._destroy_idle_images()
+        # Finalizers may append meanwhile, so work on what was free at this point.
+        idle = [bin.free.pop() for bin in self._stock if not bin.extents for _ in list(bin.free)]
+        counts = Counter(block.chunk for block in idle)
+        empty = {chunk for chunk, count in counts.items() if count == chunk.blocks}
+        for block in idle:
+            if block.chunk in empty:
+                self._stock[block.bin] -= 1
+            else:
+                block.bin.free.append(block)
+        self._stock = +self._stock
+        for chunk in empty:
+            if self._open.get(chunk.arena) is chunk:
+                del self._open[chunk.arena]
+            self._reserved -= chunk.allocation.size
+            self.heap.free(chunk.allocation)

@@ -1,0 +1,92 @@
+"""`vk.profile` and `vk.stats`: what ran, and for how long."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from vkarray._core import counters
+from vkarray._runtime.device import open_contexts
+from vkarray._runtime.stream import Stream
+
+
+@dataclass
+class Event:
+    """One operator call. `seconds` is its time on the device, filled in when the profile ends.
+
+    A kernel that only calls other operators, or runs on the host, has 0 seconds.
+    """
+
+    op: str
+    key: str
+    seconds: float = 0.0
+
+
+@dataclass
+class Profile:
+    events: list[Event] = field(default_factory=list)
+
+
+active: ContextVar[tuple[Profile, ...]] = ContextVar("vkarray.profiles", default=())
+
+
+@contextlib.contextmanager
+def profile() -> Iterator[Profile]:
+    """Record every operator called in the block, with its kernel's key and its device time.
+
+    Operators run one at a time meanwhile, and leaving the block waits for them.
+    """
+    result = Profile()
+    token = active.set((*active.get(), result))
+    try:
+        yield result
+    finally:
+        active.reset(token)
+        for context in open_contexts():
+            with context.stream.lock:
+                _deliver(context.stream)
+
+
+def note(op: str, key: str) -> Event:
+    event = Event(op, key)
+    for each in active.get():
+        each.events.append(event)
+    return event
+
+
+@contextlib.contextmanager
+def timed(stream: Stream, op: str, key: str) -> Iterator[None]:
+    """Time the commands recorded in the block. Call with the stream's lock held."""
+    if stream.timestamps.full:
+        _deliver(stream)
+    stream.barrier()
+    stream.timestamps.start(stream.commands())
+    with stream.one_batch():
+        yield
+        receiver = functools.partial(setattr, note(op, key), "seconds")
+        stream.timestamps.stop(stream.commands(), receiver)
+
+
+def _deliver(stream: Stream) -> None:
+    stream.finish()
+    stream.timestamps.deliver()
+
+
+def stats() -> dict[str, int]:
+    """Counts since the process began, and memory now, summed over devices.
+
+    The keys are `dispatches`, `submissions`, `conversions` (copies from one storage to another),
+    `host_fallbacks`, `pipelines`, `compiles` (shaders not found in the disk cache),
+    `bytes_in_use` and `bytes_cached`.
+    """
+    totals = {"dispatches": 0, "submissions": 0, **counters.counts}
+    totals |= {"bytes_in_use": 0, "bytes_cached": 0}
+    for context in open_contexts():
+        with context.stream.lock:
+            in_use, cached = context.pool.usage()
+        totals["dispatches"] += context.stream.dispatches
+        totals["submissions"] += context.stream.submissions
+        totals["bytes_in_use"] += in_use
+        totals["bytes_cached"] += cached
+    return totals

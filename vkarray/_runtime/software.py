@@ -1,0 +1,57 @@
+"""The software driver (Mesa's lavapipe) and a loader, installed in the user's cache on request."""
+
+import ctypes
+import sys
+from pathlib import Path
+
+from vkarray._core import settings
+from vkarray._core.errors import VulkanError
+
+_PACKAGES = ("mesa-lavapipe", "libvulkan-loader")
+_VALIDATION_PACKAGE = "vulkan-validation-layers"
+_LOADERS = {"win32": "Library/bin/vulkan-1.dll", "darwin": "lib/libvulkan.dylib"}
+
+
+def prefix() -> Path:
+    return settings.user_cache() / "software"
+
+
+def _loader() -> Path:
+    return prefix() / _LOADERS.get(sys.platform, "lib/libvulkan.so.1")
+
+
+def preload() -> None:
+    """Select the installed loader, if any. It finds its own driver and the system's too."""
+    if _loader().exists():
+        try:
+            ctypes.CDLL(str(_loader()))
+        except OSError as error:
+            raise VulkanError(
+                f"The software driver in {prefix()} does not load ({error}). "
+                "Delete that folder, then run `python -m vkarray setup` if you still need it."
+            ) from None
+
+
+def install(validation: bool) -> None:
+    """Fetch the driver from conda-forge, and the Khronos validation layer if asked."""
+    import asyncio
+
+    try:
+        import rattler
+    except ImportError:
+        raise VulkanError(
+            "Installing the software driver needs vkarray's `software` extra (py-rattler)."
+        ) from None
+
+    async def fetch() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [*_PACKAGES, _VALIDATION_PACKAGE] if validation else _PACKAGES,
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix(), show_progress=sys.stderr.isatty())
+
+    try:
+        asyncio.run(fetch())
+    except Exception as error:  # rattler's errors share no base class
+        raise VulkanError(f"Could not fetch the software driver: {error}") from error

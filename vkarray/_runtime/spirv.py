@@ -1,0 +1,88 @@
+"""Two passes over SPIR-V: one asks for IEEE arithmetic, one measures shared memory."""
+
+from array import array
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_HEADER_WORDS = 5
+
+# Opcodes and operands, numbered as in the SPIR-V specification.
+_ENTRY_POINT, _CAPABILITY, _EXECUTION_MODE, _DECORATE = 15, 17, 16, 71
+_BOOL, _INT, _FLOAT, _VECTOR, _ARRAY, _STRUCT, _POINTER = 20, 21, 22, 23, 28, 30, 32
+_FIRST_TYPE, _LAST_TYPE, _CONSTANT, _VARIABLE = 19, 39, 43, 59
+_FLOAT_ARITHMETIC = {127, 129, 131, 133, 136, 140, 141, 142, 148}
+_NO_CONTRACTION, _WORKGROUP = 42, 4
+
+# The Vulkan property (less its width) that allows a mode: its capability and execution mode.
+_MODES = {
+    "shaderDenormPreserveFloat": (4464, 4459),
+    "shaderSignedZeroInfNanPreserveFloat": (4466, 4461),
+    "shaderRoundingModeRTEFloat": (4467, 4462),
+}
+
+
+def _instructions(words: "array[int]") -> Iterator[tuple[int, int, "array[int]"]]:
+    at = _HEADER_WORDS
+    while at < len(words):
+        length = words[at] >> 16
+        yield at, words[at] & 0xFFFF, words[at + 1 : at + length]
+        at += length
+
+
+def _encode(opcode: int, *operands: int) -> list[int]:
+    return [(len(operands) + 1) << 16 | opcode, *operands]
+
+
+def make_strict(code: bytes, limits: Mapping[str, Any]) -> bytes:
+    """Forbid contraction, round to nearest, and keep NaN, infinities, -0 and subnormals.
+
+    GLSL cannot say this: glslang keeps one width of each execution mode, and `precise` does not
+    reach into callees. A mode that the device lacks is left out.
+    """
+    words = array("I", code)
+    entry = after_entry = first_type = 0
+    decorations: list[int] = []
+    for at, opcode, operands in _instructions(words):
+        if opcode == _ENTRY_POINT:
+            entry, after_entry = operands[1], at + 1 + len(operands)
+        elif _FIRST_TYPE <= opcode <= _LAST_TYPE:
+            first_type = first_type or at
+        elif opcode in _FLOAT_ARITHMETIC:
+            decorations += _encode(_DECORATE, operands[1], _NO_CONTRACTION)
+    capabilities: list[int] = []
+    modes: list[int] = []
+    for allowed, (capability, mode) in _MODES.items():
+        # All widths that allow a mode get it, since a device may not set them independently.
+        widths = [width for width in (16, 32, 64) if limits[f"{allowed}{width}"]]
+        capabilities += _encode(_CAPABILITY, capability) if widths else []
+        for width in widths:
+            modes += _encode(_EXECUTION_MODE, entry, mode, width)
+    words[first_type:first_type] = array("I", decorations)
+    words[after_entry:after_entry] = array("I", modes)
+    words[_HEADER_WORDS:_HEADER_WORDS] = array("I", capabilities)
+    return words.tobytes()
+
+
+def shared_bytes(code: bytes) -> int:
+    """The workgroup memory that a shader declares, without padding."""
+    sizes: dict[int, int] = {}
+    constants: dict[int, int] = {}
+    total = 0
+    for _, opcode, operands in _instructions(array("I", code)):
+        if opcode == _BOOL:
+            sizes[operands[0]] = 4
+        elif opcode in (_INT, _FLOAT):
+            sizes[operands[0]] = operands[1] // 8
+        elif opcode == _VECTOR:
+            sizes[operands[0]] = sizes[operands[1]] * operands[2]
+        elif opcode == _ARRAY:
+            sizes[operands[0]] = sizes.get(operands[1], 0) * constants.get(operands[2], 1)
+        elif opcode == _STRUCT:
+            sizes[operands[0]] = sum(sizes.get(member, 8) for member in operands[1:])
+        elif opcode == _POINTER and operands[1] == _WORKGROUP:
+            sizes[operands[0]] = sizes[operands[2]]
+        elif opcode == _CONSTANT:
+            constants[operands[1]] = operands[2]
+        elif opcode == _VARIABLE and operands[2] == _WORKGROUP:
+            total += sizes[operands[0]]
+    return total

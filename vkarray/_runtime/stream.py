@@ -1,0 +1,318 @@
+"""The command stream: it records, places barriers, submits in bounded batches and waits."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from vkarray._core.errors import DeviceLostError
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.block import Block
+from vkarray._runtime.capabilities import PUSH_DESCRIPTORS, Capabilities
+from vkarray._runtime.instance import findings, raise_findings
+from vkarray._runtime.timestamps import Timestamps
+
+FORKED = (
+    "vkarray was in use before this process was forked, and a Vulkan device does not survive a "
+    "fork. Start processes with multiprocessing's 'spawn' method."
+)
+
+# A batch is submitted once its commands cost this much, counted in bytes moved. That is 0.1 ms on
+# a fast card, enough to hide the submission, and far below a 2 s watchdog on a slow one.
+BATCH_COST = 256 << 20
+# The least that a command costs, which bounds a batch to 128 of them.
+LEAST_COST = BATCH_COST // 128
+_BATCHES_IN_FLIGHT = 8
+# Polling sees the end of a short batch 20 µs before a blocking wait does.
+_POLL_SECONDS = 300e-6
+# A blocking wait returns this often, so that Ctrl-C is heard.
+_WAIT_NANOSECONDS = 50_000_000
+
+
+class Command:
+    """A dispatch, ready to record once the caller has filled `constants` and `views`."""
+
+    __slots__ = (
+        "constants",
+        "cost",
+        "descriptors",
+        "grid",
+        "layout",
+        "pipeline",
+        "size",
+        "views",
+    )
+
+    def __init__(
+        self,
+        pipeline: Handle,
+        layout: Handle,
+        grid: tuple[int, int, int],
+        size: int,
+        images: int,
+        cost: int,
+    ) -> None:
+        self.pipeline = pipeline
+        self.layout = layout
+        self.grid = grid
+        self.size = size
+        self.cost = max(cost, LEAST_COST)
+        self.constants = api.ffi.new("char[]", size)
+        self.views = self.descriptors = None
+        if images:
+            blank = {"imageLayout": api.VK_IMAGE_LAYOUT_GENERAL}
+            self.views = api.ffi.new("VkDescriptorImageInfo[]", [blank] * images)
+            # One write fills consecutive bindings.
+            self.descriptors = api.new(
+                "VkWriteDescriptorSet",
+                descriptorCount=images,
+                descriptorType=api.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
+                pImageInfo=self.views,
+            )
+
+
+class _Refusal:
+    """Stands in for the lock of a device that cannot be used, so that no call pays for a check."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def acquire(self, *_: object, **__: object) -> NoReturn:
+        raise type(self._error)(*self._error.args)
+
+    __enter__ = __exit__ = acquire
+
+
+class Stream:
+    """Call every method with `lock` held.
+
+    An epoch is the stretch between two barriers. A command needs a new one if it touches a block
+    written in this epoch, or writes one read in it. A barrier also covers earlier submissions,
+    so epochs run on across batches.
+    """
+
+    def __init__(self, device: Handle, family: int, clock_bits: int, offers: Capabilities) -> None:
+        self.lock: Any = threading.RLock()
+        self.dispatches = 0
+        self.submissions = 0  # batch n signals the value n
+        self.timestamps = Timestamps(device, clock_bits, offers.limits["timestampPeriod"])
+        self._device = device
+        self._polls = offers.kind != "cpu"  # polling would take a core from the software driver
+        self._completed = 0
+        self._epoch = 0
+        self._cost = 0
+        self._budget: float = BATCH_COST
+        self._bound: Handle = None
+        self._recording: Handle = None
+
+        queue = api.ffi.new("VkQueue*")
+        api.vkGetDeviceQueue(device, family, 0, queue)
+        self._queue = queue[0]
+        self._buffers = _command_buffers(device, family)
+        timeline = api.new(
+            "VkSemaphoreTypeCreateInfo", semaphoreType=api.VK_SEMAPHORE_TYPE_TIMELINE
+        )
+        info = api.new("VkSemaphoreCreateInfo", pNext=timeline)
+        self._semaphore = api.create("vkCreateSemaphore", "VkSemaphore", device, info)
+        self._build_structs()
+
+        self._bind, self._push = api.vkCmdBindPipeline, api.vkCmdPushConstants
+        self._dispatch, self._depend = api.vkCmdDispatch, api.vkCmdPipelineBarrier2
+        self._bind_point = api.VK_PIPELINE_BIND_POINT_COMPUTE
+        self._stage = api.VK_SHADER_STAGE_COMPUTE_BIT
+        if PUSH_DESCRIPTORS in offers.extensions:
+            address = api.vkGetDeviceProcAddr(device, b"vkCmdPushDescriptorSetKHR")
+            self._describe = api.ffi.cast("PFN_vkCmdPushDescriptorSetKHR", address)
+
+    def _build_structs(self) -> None:
+        once = api.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        self._begin_info = api.new("VkCommandBufferBeginInfo", flags=once)
+        self._batch = api.new("VkCommandBufferSubmitInfo")
+        self._signal = api.new(
+            "VkSemaphoreSubmitInfo",
+            semaphore=self._semaphore,
+            stageMask=api.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT,
+        )
+        self._submit_info = api.new(
+            "VkSubmitInfo2",
+            commandBufferInfoCount=1,
+            pCommandBufferInfos=self._batch,
+            signalSemaphoreInfoCount=1,
+            pSignalSemaphoreInfos=self._signal,
+        )
+        self._wait_info = api.new(
+            "VkSemaphoreWaitInfo", semaphoreCount=1, pSemaphores=[self._semaphore], pValues=[0]
+        )
+        self._counter = api.ffi.new("uint64_t*")
+        self._stages = (
+            api.VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT | api.VK_PIPELINE_STAGE_2_ALL_TRANSFER_BIT
+        )
+        writes = api.VK_ACCESS_2_SHADER_WRITE_BIT | api.VK_ACCESS_2_TRANSFER_WRITE_BIT
+        self._accesses = (
+            writes | api.VK_ACCESS_2_SHADER_READ_BIT | api.VK_ACCESS_2_TRANSFER_READ_BIT
+        )
+
+        def dependency(stages: int, accesses: int) -> Handle:
+            barrier = api.new(
+                "VkMemoryBarrier2",
+                srcStageMask=self._stages,
+                srcAccessMask=writes,
+                dstStageMask=stages,
+                dstAccessMask=accesses,
+            )
+            return api.new("VkDependencyInfo", memoryBarrierCount=1, pMemoryBarriers=barrier)
+
+        self._between = dependency(self._stages, self._accesses)
+        self._to_host = dependency(api.VK_PIPELINE_STAGE_2_HOST_BIT, api.VK_ACCESS_2_HOST_READ_BIT)
+
+    def refuse(self, error: Exception) -> None:
+        """Make every later use of the device raise `error`."""
+        self.lock = _Refusal(error)
+
+    def _check(self, function: str, result: int) -> None:
+        if result < 0:
+            error = api.error(function, result)
+            if isinstance(error, DeviceLostError):
+                self.refuse(error)
+            raise error
+
+    def commands(self) -> Handle:
+        """The command buffer that is being recorded."""
+        if self._recording is None:
+            self.wait(self.submissions + 1 - _BATCHES_IN_FLIGHT)
+            buffer = self._buffers[self.submissions % _BATCHES_IN_FLIGHT]
+            self._check("vkBeginCommandBuffer", api.vkBeginCommandBuffer(buffer, self._begin_info))
+            self._bound = None
+            self._recording = buffer
+        return self._recording
+
+    def access(self, reads: Sequence[Block], writes: Sequence[Block]) -> Handle:
+        """Order the next command after those it depends on. Returns the command buffer."""
+        commands = self._recording or self.commands()
+        epoch = self._epoch
+        hazard = False
+        for block in writes:
+            if block.read == epoch or block.written == epoch:
+                hazard = True
+        for block in reads:
+            if block.written == epoch:
+                hazard = True
+        if hazard:
+            self._depend(commands, self._between)
+            self._epoch = epoch = epoch + 1
+        for block in writes:
+            block.written = epoch
+        for block in reads:
+            block.read = epoch
+        return commands
+
+    def dispatch(self, command: Command, reads: Sequence[Block], writes: Sequence[Block]) -> None:
+        commands = self.access(reads, writes)
+        if command.pipeline is not self._bound:
+            self._bound = None  # in case Ctrl-C strikes between these lines
+            self._bind(commands, self._bind_point, command.pipeline)
+            self._bound = command.pipeline
+        if command.descriptors is not None:
+            self._describe(commands, self._bind_point, command.layout, 0, 1, command.descriptors)
+        self._push(commands, command.layout, self._stage, 0, command.size, command.constants)
+        self._dispatch(commands, *command.grid)
+        self.dispatches += 1
+        self._cost += command.cost
+        if self._cost >= self._budget or findings:
+            self.submit()
+
+    def spend(self, cost: int) -> None:
+        """Count a command other than a dispatch against the batch."""
+        self._cost += max(cost, LEAST_COST)
+        if self._cost >= self._budget or findings:
+            self.submit()
+
+    @contextlib.contextmanager
+    def one_batch(self) -> Iterator[None]:
+        """Hold back submissions in the block, so that no wait for the host falls inside it."""
+        self._budget = math.inf
+        try:
+            yield
+        finally:
+            self._budget = BATCH_COST
+        self.spend(0)
+
+    def barrier(self) -> None:
+        self._depend(self.commands(), self._between)
+        self._epoch += 1
+
+    def initialize(self, image: Handle) -> None:
+        """Move a new image to the general layout, where it stays."""
+        barrier = api.new(
+            "VkImageMemoryBarrier2",
+            dstStageMask=self._stages,
+            dstAccessMask=self._accesses,
+            newLayout=api.VK_IMAGE_LAYOUT_GENERAL,
+            srcQueueFamilyIndex=0xFFFFFFFF,
+            dstQueueFamilyIndex=0xFFFFFFFF,
+            image=image,
+            subresourceRange=(api.VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1),
+        )
+        info = api.new("VkDependencyInfo", imageMemoryBarrierCount=1, pImageMemoryBarriers=barrier)
+        self._depend(self.commands(), info)
+
+    def submit(self) -> int:
+        """Send what is recorded. Returns the batch to wait for, to see all work so far."""
+        if self._recording is not None:
+            self._depend(self._recording, self._to_host)
+            self._batch.commandBuffer = commands = self._recording
+            self._signal.value = self.submissions + 1
+            self._recording, self._cost = None, 0
+            try:
+                self._check("vkEndCommandBuffer", api.vkEndCommandBuffer(commands))
+                result = api.vkQueueSubmit2(self._queue, 1, self._submit_info, api.ffi.NULL)
+                self._check("vkQueueSubmit2", result)
+            except BaseException as error:
+                # Tensors may now hold anything, and no later read may pretend otherwise.
+                self.refuse(DeviceLostError(f"Queued work was lost in a submission: {error!r}"))
+                raise
+            self.submissions += 1
+        raise_findings()
+        return self.submissions
+
+    def wait(self, batch: int) -> None:
+        if batch <= self._completed:
+            return
+        if self._polls:
+            deadline = time.perf_counter() + _POLL_SECONDS
+            while time.perf_counter() < deadline:
+                result = api.vkGetSemaphoreCounterValue(
+                    self._device, self._semaphore, self._counter
+                )
+                self._check("vkGetSemaphoreCounterValue", result)
+                if self._counter[0] >= batch:
+                    self._completed = min(self._counter[0], self.submissions)
+                    return
+        self._wait_info.pValues[0] = batch
+        while result := api.vkWaitSemaphores(self._device, self._wait_info, _WAIT_NANOSECONDS):
+            self._check("vkWaitSemaphores", result)
+        self._completed = batch
+
+    def finish(self) -> None:
+        self.wait(self.submit())
+
+    def drain(self) -> None:
+        """Wait for what was submitted, and leave the rest unsent."""
+        self.wait(self.submissions)
+
+
+def _command_buffers(device: Handle, family: int) -> list[Handle]:
+    info = api.new(
+        "VkCommandPoolCreateInfo",
+        flags=api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+        queueFamilyIndex=family,
+    )
+    pool = api.create("vkCreateCommandPool", "VkCommandPool", device, info)
+    info = api.new(
+        "VkCommandBufferAllocateInfo", commandPool=pool, commandBufferCount=_BATCHES_IN_FLIGHT
+    )
+    buffers = api.ffi.new("VkCommandBuffer[]", _BATCHES_IN_FLIGHT)
+    api.call("vkAllocateCommandBuffers", device, info, buffers)
+    return list(buffers)

@@ -1,0 +1,54 @@
+"""The device's clock, read between commands for `vk.profile`."""
+
+from collections.abc import Callable
+
+from vkarray._runtime.binding import Handle, api
+
+_CAPACITY = 1024  # intervals
+
+
+class Timestamps:
+    """Timed intervals that are recorded but not yet read. The stream's lock guards them."""
+
+    def __init__(self, device: Handle, bits: int, nanoseconds_per_tick: float) -> None:
+        self._device = device
+        self._bits = bits
+        self._tick = nanoseconds_per_tick * 1e-9
+        self._queries: Handle = None
+        self._receivers: list[Callable[[float], None]] = []
+
+    @property
+    def full(self) -> bool:
+        return len(self._receivers) == _CAPACITY
+
+    def start(self, commands: Handle) -> None:
+        if self._queries is None:
+            info = api.new(
+                "VkQueryPoolCreateInfo",
+                queryType=api.VK_QUERY_TYPE_TIMESTAMP,
+                queryCount=2 * _CAPACITY,
+            )
+            self._queries = api.create("vkCreateQueryPool", "VkQueryPool", self._device, info)
+        api.vkCmdResetQueryPool(commands, self._queries, 2 * len(self._receivers), 2)
+        self._write(commands, 2 * len(self._receivers))
+
+    def stop(self, commands: Handle, receiver: Callable[[float], None]) -> None:
+        self._write(commands, 2 * len(self._receivers) + 1)
+        self._receivers.append(receiver)
+
+    def _write(self, commands: Handle, query: int) -> None:
+        if self._bits:
+            stage = api.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT
+            api.vkCmdWriteTimestamp2(commands, stage, self._queries, query)
+
+    def deliver(self) -> None:
+        """Give each receiver its seconds (NaN without a clock). The stream must have finished."""
+        receivers, self._receivers = self._receivers, []
+        ticks = api.ffi.new("uint64_t[]", 2 * len(receivers))
+        if receivers and self._bits:
+            flags = api.VK_QUERY_RESULT_64_BIT | api.VK_QUERY_RESULT_WAIT_BIT
+            span = (self._queries, 0, len(ticks), 8 * len(ticks), ticks, 8, flags)
+            api.call("vkGetQueryPoolResults", self._device, *span)
+        for index, receiver in enumerate(receivers):
+            elapsed = (ticks[2 * index + 1] - ticks[2 * index]) % (1 << self._bits)
+            receiver(elapsed * self._tick if self._bits else float("nan"))

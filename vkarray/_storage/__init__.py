@@ -1,0 +1,1 @@
+"""Where a tensor lives: the three storages, placement among them, and ownership of memory."""

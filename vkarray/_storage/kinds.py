@@ -1,0 +1,49 @@
+"""The three storages, and the preference among them."""
+
+import contextlib
+import enum
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from vkarray._core import settings
+
+AUTO = "auto"
+
+
+class Storage(enum.StrEnum):
+    """How a tensor is held on its device. Listed in the order of fall-back."""
+
+    __module__ = "vkarray"
+
+    TEXTURE_3D = "texture3d"
+    TEXTURE_2D = "texture2d"
+    BUFFER = "buffer"
+
+
+_PREFERENCES = (AUTO, *(storage.value for storage in Storage))
+_default: ContextVar[str | None] = ContextVar("vkarray.default_storage", default=None)
+
+
+def _parse(op: str, storage: object) -> str:
+    name = storage.strip().lower() if isinstance(storage, str) else None
+    if name not in _PREFERENCES:
+        error = ValueError if isinstance(storage, str) else TypeError
+        raise error(f"{op}: storage {storage!r} must be one of {', '.join(_PREFERENCES)}")
+    return name
+
+
+def as_preference(op: str, storage: str | None) -> str:
+    """`storage=`, else `default_storage`, else `VKARRAY_STORAGE`, else "auto"."""
+    if storage is not None:
+        return _parse(op, storage)
+    return _default.get() or settings.choice("VKARRAY_STORAGE", _PREFERENCES)
+
+
+@contextlib.contextmanager
+def default_storage(storage: str) -> Iterator[None]:
+    """Prefer `storage` for tensors created in the block, in this thread or task."""
+    token = _default.set(_parse("default_storage", storage))
+    try:
+        yield
+    finally:
+        _default.reset(token)

@@ -1,0 +1,88 @@
+"""Placement: the storage that a shape and dtype get, decided before anything is allocated."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from vkarray._core.dtypes import FLOAT16, FLOAT32, DType
+from vkarray._core.errors import OutOfMemoryError
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._runtime.device import Device, context
+from vkarray._runtime.pool import ALIGNMENT
+from vkarray._storage.kinds import AUTO, Storage
+
+# The most images that one built-in kernel binds. Vulkan guarantees this many.
+_IMAGES_NEEDED = 4
+
+
+@dataclass(frozen=True)
+class StorageLimits:
+    # By storage and element size: the largest extents, and the most bytes. Absent: no such image.
+    textures: Mapping[tuple[Storage, int], tuple[Shape, int]]
+    buffer_bytes: int
+    buffer_limit: str  # the name of what sets `buffer_bytes`
+
+
+def channels_first(shape: Shape) -> Shape:
+    """A shape of rank 4 or less as (N, C, H, W)."""
+    return (1,) * (4 - len(shape)) + shape
+
+
+def extents(shape: Shape, storage: Storage) -> Shape:
+    """A texture's size in texels. Four channels share a texel; below rank 3, four columns do."""
+    n, c, h, w = channels_first(shape)
+    x, y, z = (w, h, n * ceil_div(c, 4)) if len(shape) > 2 else (ceil_div(w, 4), h, 1)
+    return (x, y, z) if storage is Storage.TEXTURE_3D else (x, y * z)
+
+
+def place(op: str, shape: Shape, dtype: DType, preference: str, limits: StorageLimits) -> Storage:
+    """The first storage that fits, walking Texture3D, Texture2D, Buffer from the preference."""
+    size = math.prod(shape) * dtype.itemsize
+    # Textures obey this too, since they are read, viewed and converted through a Buffer.
+    if size > limits.buffer_bytes:
+        raise OutOfMemoryError(
+            f"{op}: a {dtype} tensor of shape {shape} takes {size} bytes, "
+            f"but {limits.buffer_limit} allows {limits.buffer_bytes}"
+        )
+    if preference == AUTO:
+        image_like = dtype in (FLOAT16, FLOAT32) and len(shape) in (3, 4) and shape[-3] >= 3
+        preference = Storage.TEXTURE_3D if image_like else Storage.BUFFER
+    if size and 1 <= len(shape) <= 4:
+        order = list(Storage)
+        for storage in order[order.index(Storage(preference)) : -1]:
+            if _fits(
+                extents(shape, storage), dtype, limits.textures.get((storage, dtype.itemsize))
+            ):
+                return storage
+    return Storage.BUFFER
+
+
+def _fits(wanted: Shape, dtype: DType, allowed: tuple[Shape, int] | None) -> bool:
+    if allowed is None:
+        return False
+    largest, most_bytes = allowed
+    within = all(size <= limit for size, limit in zip(wanted, largest, strict=True))
+    return within and _padded_texels(wanted) * 4 * dtype.itemsize <= most_bytes
+
+
+def _padded_texels(wanted: Shape) -> int:
+    """A generous guess at a driver's tiling, which makes a thin image many times its texels."""
+    x, y, *depth = wanted
+    return ceil_div(x, 16) * 16 * ceil_div(y, 8) * 8 * math.prod(depth)
+
+
+@functools.cache
+def limits_of(device: Device) -> StorageLimits:
+    opened = context(device)
+    textures = {}
+    if opened.pipelines.max_images >= _IMAGES_NEEDED:
+        for storage, rank in [(Storage.TEXTURE_3D, 3), (Storage.TEXTURE_2D, 2)]:
+            side = device.limits[f"maxImageDimension{rank}D"]
+            for itemsize in (1, 2, 4):
+                largest, most_bytes = opened.heap.image_limits(itemsize, rank)
+                most_bytes = min(most_bytes, device.limits["maxMemoryAllocationSize"])
+                textures[storage, itemsize] = tuple(min(side, n) for n in largest), most_bytes
+    names = ("maxBufferSize", "maxMemoryAllocationSize")
+    name = next((n for n in names if device.limits[n] == opened.heap.largest), "the device's heap")
+    return StorageLimits(textures, opened.heap.largest // ALIGNMENT * ALIGNMENT, name)

@@ -1,0 +1,1 @@
+"""`VkTensor`, its indexing and its protocols. Operators are reached by name, through the table."""

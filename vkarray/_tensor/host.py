@@ -1,0 +1,87 @@
+"""Between NumPy arrays and tensors."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.errors import OperandTypeError
+from vkarray._dispatch.upward import Tensors
+from vkarray._runtime.device import Device, context, narrowed
+from vkarray._storage import layout as layouts
+from vkarray._storage.cell import Cell
+from vkarray._storage.kinds import Storage
+from vkarray._storage.layout import Layout
+from vkarray._tensor.ops import ops
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+
+def allocate(layout: Layout) -> "VkTensor":
+    """A tensor that holds anything."""
+    opened = context(layout.device)
+    tensor = object.__new__(Tensors.cls)
+    tensor._layout, tensor._offset, tensor._cell = layout, 0, Cell()
+    with opened.stream.lock:
+        tensor._cell.block = opened.pool.take(layout.bin)
+    return cast("VkTensor", tensor)
+
+
+def upload(
+    op: str, values: Any, device: Device, preference: str, dtype: DType | None = None
+) -> "VkTensor":
+    """A tensor with the values of anything that NumPy can make an array of."""
+    array = _as_array(op, values, dtype)
+    if dtype is None:
+        dtype = narrowed(device, dtypes.as_dtype(op, array.dtype))
+        _check_narrowing(op, array, dtype)
+    layout = layouts.placed(op, device, array.shape, dtype, preference)
+    with np.errstate(over="ignore"):
+        array = np.asarray(array, dtype, order="C")
+    if dtype == dtypes.BOOL:
+        array = np.asarray(array.view(np.uint8) != 0)  # a view of other bytes can hold any value
+    tensor = allocate(layouts.placed(op, device, layout.shape, dtype, Storage.BUFFER))
+    opened = context(device)
+    with opened.stream.lock:
+        opened.transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
+    return tensor if layout.extents is None else ops.copy(tensor, storage=layout.storage)
+
+
+def _as_array(op: str, values: Any, dtype: DType | None) -> NDArray[Any]:
+    if hasattr(values, "_mask") and isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        raise ValueError(f"{op}: the array has masked elements; fill them first")
+    try:
+        array = np.asarray(values, dtype)
+    except (ValueError, OverflowError, TypeError) as error:
+        raise type(error)(f"{op}: {error}") from None
+    if array.dtype.kind == "O" and array.size and all(type(x) is int for x in array.flat):
+        raise OverflowError(f"{op}: integer {max(array.flat, key=abs)} does not fit in 64 bits")
+    if array.dtype.kind not in "biufc":
+        kind = type(values).__name__
+        raise OperandTypeError(f"{op}: a {kind} of dtype {array.dtype} is no array of numbers")
+    return array
+
+
+def _check_narrowing(op: str, array: NDArray[Any], dtype: DType) -> None:
+    if dtype.kind in "iu" and dtype.itemsize < array.dtype.itemsize and array.size:
+        for value in (array.min(), array.max()):
+            if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+                raise OverflowError(
+                    f"{op}: {value} does not fit in {dtype}, the widest such dtype "
+                    "on a device without shaderInt64"
+                )
+
+
+def download(x: "VkTensor") -> NDArray[Any]:
+    """A new, writeable array with the values of `x`. A texture stays where it is."""
+    if x._layout.storage is not Storage.BUFFER or not x._layout.dense:
+        x = ops.copy(x, storage=Storage.BUFFER)
+    layout = x._layout
+    array = np.empty(layout.shape, layout.dtype)
+    opened = context(layout.device)
+    with opened.stream.lock:
+        opened.transfers.download(x._cell.block, x._offset, array.reshape(-1).view(np.uint8))
+    return array

@@ -1,0 +1,58 @@
+"""Python's operator methods, made from the name of the built-in that each calls."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from vkarray._core.errors import OperandTypeError
+from vkarray._tensor.ops import compare, ops, power
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+Method: TypeAlias = Callable[["VkTensor", Any], "VkTensor"]
+
+_table: dict[str, Any] = vars(ops)
+
+
+def forward(name: str) -> Method:
+    def method(self: "VkTensor", other: Any, /) -> Any:
+        try:
+            return power(self, other) if name == "pow" else _table[name](self, other)
+        except OperandTypeError:
+            return NotImplemented
+
+    return method
+
+
+def reflected(name: str) -> Method:
+    def method(self: "VkTensor", other: Any, /) -> Any:
+        try:
+            return _table[name](other, self)
+        except OperandTypeError:
+            return NotImplemented
+
+    return method
+
+
+def in_place(name: str) -> Method:
+    def method(self: "VkTensor", other: Any, /) -> Any:
+        if self._layout.scalar:
+            return NotImplemented  # Python then rebinds the name, as it does for a NumPy scalar
+        try:
+            return (
+                power(self, other, self) if name == "pow" else _table[name].into(self, self, other)
+            )
+        except OperandTypeError:
+            return NotImplemented
+
+    return method
+
+
+def comparison(name: str) -> Method:
+    def method(self: "VkTensor", other: Any, /) -> Any:
+        try:
+            return compare(name, self, other)
+        except OperandTypeError:
+            return NotImplemented
+
+    return method

@@ -1,0 +1,269 @@
+"""The array type."""
+
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vkarray._core import counters, dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._dispatch.upward import Tensors
+from vkarray._runtime.device import Device, DeviceLike, as_device
+from vkarray._storage import layout as layouts
+from vkarray._storage.cell import Stored
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import host, indexing, pickling, printing, ufuncs, views
+from vkarray._tensor.operators import comparison, forward, in_place, reflected
+from vkarray._tensor.ops import ops
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class VkTensor(Stored):
+    """An array on a Vulkan device. Make one with `vk.asarray`, `vk.zeros` and their kin.
+
+    Operators are checked at the call and queued; reading a value waits for them.
+    """
+
+    __slots__ = ()
+    __module__ = "vkarray"
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("VkTensor: make tensors with vk.asarray, vk.zeros and their kin")
+
+    @property
+    def shape(self) -> Shape:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._layout.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._layout.shape)
+
+    @property
+    def size(self) -> int:
+        return self._layout.size
+
+    @property
+    def device(self) -> Device:
+        return self._layout.device
+
+    @property
+    def storage(self) -> Storage:
+        """Where the tensor is held. A texture moves to a Buffer when it is first viewed."""
+        return self._layout.storage
+
+    @property
+    def extents(self) -> Shape | None:
+        """A texture's size in texels, (x, y, z) or (x, y); `None` for a Buffer."""
+        return self._layout.extents
+
+    @property
+    def T(self) -> "VkTensor":
+        """A view with the axes reversed."""
+        return views.permute(self, range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> "VkTensor":
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise ValueError(f"matrix_transpose: shape {self.shape} has fewer than two axes")
+        return views.permute(self, [*range(self.ndim - 2), -1, -2])
+
+    def to_storage(self, storage: str) -> "VkTensor":
+        """A copy in the first storage that fits from `storage` on; or itself, if already there."""
+        preference = as_preference("to_storage", storage)
+        target = layouts.placed("to_storage", self.device, self.shape, self.dtype, preference)
+        if target.storage is self.storage:
+            return self
+        counters.count("conversions")
+        return ops.copy(self, storage=target.storage)
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> "VkTensor":
+        """A copy on another device, made through the host; or itself, if already there."""
+        if stream is not None:
+            raise ValueError(f"to_device: stream must be None, not {stream!r}")
+        target = as_device("to_device", device)
+        if target is self.device:
+            return self
+        return host.upload("to_device", host.download(self), target, self.storage)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "VkTensor":
+        """See `vk.astype`."""
+        wanted = dtypes.as_dtype("astype", dtype)
+        return self if wanted == self.dtype and not copy else ops.astype(self, dtype=wanted)
+
+    def reshape(self, *shape: Any, copy: bool | None = None) -> "VkTensor":
+        """See `vk.reshape`. The sizes may also be separate arguments."""
+        return views.reshape(self, shape[0] if len(shape) == 1 else shape, copy)
+
+    def copy(self) -> "VkTensor":
+        return ops.copy(self)
+
+    def item(self) -> Any:
+        """The one element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"item: shape {self.shape} does not hold exactly one element")
+        return host.download(self).item()
+
+    def tolist(self) -> Any:
+        return host.download(self).tolist()
+
+    def _number(self, op: str, kinds: str = "biuf") -> Any:
+        if self._layout.shape:
+            raise TypeError(f"{op}: only a 0-d tensor is a number, but the shape is {self.shape}")
+        dtypes.require_kind(op, "the tensor", self.dtype, kinds)
+        return host.download(self).item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"bool: shape {self.shape} is ambiguous; use vk.any or vk.all")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._number("int"))
+
+    def __index__(self) -> int:
+        return int(self._number("index", "iu"))
+
+    def __float__(self) -> float:
+        return float(self._number("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._number("complex", "biufc"))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._number("round"), ndigits)
+
+    def __hash__(self) -> int:
+        return hash(self._number("hash", "biufc"))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._number("format", "biufc"), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        return printing.as_repr(self)
+
+    def __str__(self) -> str:
+        return printing.as_str(self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len: a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["VkTensor"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any, /) -> "VkTensor":
+        return indexing.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        indexing.setitem(self, key, value)
+
+    def __delitem__(self, key: Any, /) -> NoReturn:
+        raise ValueError("cannot delete a tensor's elements")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("__array__: a tensor reaches the host only as a copy")
+        return np.asarray(host.download(self), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        return ufuncs.call(self, ufunc, method, args, options)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"__array_namespace__: {api_version!r} is none of {API_VERSIONS}")
+        return sys.modules["vkarray"]
+
+    def __copy__(self) -> "VkTensor":
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "VkTensor":
+        return self.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restored = pickling.restore(state)
+        self._cell, self._layout, self._offset = restored._cell, restored._layout, 0
+
+    def __pos__(self) -> "VkTensor":
+        return ops.positive(self)
+
+    def __neg__(self) -> "VkTensor":
+        return ops.negative(self)
+
+    def __abs__(self) -> "VkTensor":
+        return ops.abs(self)
+
+    def __invert__(self) -> "VkTensor":
+        return ops.bitwise_invert(self)
+
+    def __divmod__(self, other: Any, /) -> tuple["VkTensor", "VkTensor"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any, /) -> tuple["VkTensor", "VkTensor"]:
+        return ops.floor_divide(other, self), ops.remainder(other, self)
+
+    __eq__ = comparison("equal")  # type: ignore[assignment]
+    __ne__ = comparison("not_equal")  # type: ignore[assignment]
+    __lt__ = comparison("less")
+    __le__ = comparison("less_equal")
+    __gt__ = comparison("greater")
+    __ge__ = comparison("greater_equal")
+
+    __add__ = forward("add")
+    __sub__ = forward("subtract")
+    __mul__ = forward("multiply")
+    __truediv__ = forward("divide")
+    __floordiv__ = forward("floor_divide")
+    __mod__ = forward("remainder")
+    __pow__ = forward("pow")
+    __matmul__ = forward("matmul")
+    __and__ = forward("bitwise_and")
+    __or__ = forward("bitwise_or")
+    __xor__ = forward("bitwise_xor")
+    __lshift__ = forward("bitwise_left_shift")
+    __rshift__ = forward("bitwise_right_shift")
+
+    __radd__ = reflected("add")
+    __rsub__ = reflected("subtract")
+    __rmul__ = reflected("multiply")
+    __rtruediv__ = reflected("divide")
+    __rfloordiv__ = reflected("floor_divide")
+    __rmod__ = reflected("remainder")
+    __rpow__ = reflected("pow")
+    __rmatmul__ = reflected("matmul")
+    __rand__ = reflected("bitwise_and")
+    __ror__ = reflected("bitwise_or")
+    __rxor__ = reflected("bitwise_xor")
+    __rlshift__ = reflected("bitwise_left_shift")
+    __rrshift__ = reflected("bitwise_right_shift")
+
+    __iadd__ = in_place("add")
+    __isub__ = in_place("subtract")
+    __imul__ = in_place("multiply")
+    __itruediv__ = in_place("divide")
+    __ifloordiv__ = in_place("floor_divide")
+    __imod__ = in_place("remainder")
+    __ipow__ = in_place("pow")
+    __imatmul__ = in_place("matmul")
+    __iand__ = in_place("bitwise_and")
+    __ior__ = in_place("bitwise_or")
+    __ixor__ = in_place("bitwise_xor")
+    __ilshift__ = in_place("bitwise_left_shift")
+    __irshift__ = in_place("bitwise_right_shift")
+
+
+Tensors.cls = VkTensor
+Tensors.from_host = host.upload

@@ -1,0 +1,73 @@
+"""Views: tensors that share memory, and write through to one another."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from vkarray._core import counters, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._runtime.device import context
+from vkarray._storage import layout as layouts
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.ops import ops
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+
+def move_to_buffer(x: "VkTensor") -> None:
+    """Only a Buffer has strides, so a texture becomes one before it is viewed."""
+    if x._layout.storage is Storage.BUFFER:
+        return
+    moved = None
+    with context(x.device).stream.lock:
+        if x._layout.storage is not Storage.BUFFER:
+            moved = ops.copy(x, storage=Storage.BUFFER)
+            x._cell, x._layout = moved._cell, moved._layout
+    counters.count("conversions", moved is not None)
+
+
+def view(
+    x: "VkTensor",
+    shape: Shape,
+    strides: Shape,
+    start: int = 0,
+    *,
+    dtype: DType | None = None,
+    writeable: bool = True,
+) -> "VkTensor":
+    """A view that begins `start` of its own elements into `x`. The caller keeps it in bounds."""
+    move_to_buffer(x)
+    base = x._layout
+    dtype = base.dtype if dtype is None else dtype
+    result = object.__new__(type(x))
+    result._cell = x._cell
+    result._offset = offset = x._offset + (0 if 0 in shape else start * dtype.itemsize)
+    writeable = writeable and base.writeable
+    result._layout = layouts.viewed(base.device, shape, strides, dtype, offset, writeable)
+    return result
+
+
+def reshape(x: "VkTensor", shape: ShapeLike, copy: bool | None = None) -> "VkTensor":
+    new = shapes.infer_shape("reshape", x.shape, shape)
+    strides = None if copy else shapes.reshaped_strides(x.shape, x._layout.strides, new)
+    if strides is not None:
+        return view(x, new, strides)
+    if copy is False:
+        raise ValueError(
+            f"reshape: shape {x.shape} with these strides takes a copy to become {new}"
+        )
+    return view(ops.copy(x, storage=Storage.BUFFER), new, shapes.dense_strides(new))
+
+
+def permute(x: "VkTensor", axes: Sequence[int]) -> "VkTensor":
+    strides = x._layout.strides
+    return view(x, tuple(x.shape[axis] for axis in axes), tuple(strides[axis] for axis in axes))
+
+
+def broadcast_to(op: str, x: "VkTensor", shape: Shape) -> "VkTensor":
+    """A view that is read-only, since several of its elements may be the same memory."""
+    if not shapes.broadcasts_to(x.shape, shape):
+        raise ValueError(f"{op}: shape {x.shape} cannot be broadcast to {shape}")
+    strides = shapes.broadcast_strides(x.shape, x._layout.strides, shape)
+    return view(x, shape, strides, writeable=False)
