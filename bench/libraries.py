@@ -42,7 +42,9 @@ def _torch() -> Library:
 def _cupy() -> Library:
     cupy = importlib.import_module("cupy")
     wait = cupy.cuda.Device().synchronize
-    return Library("cupy", cupy, cupy.__version__, lambda a, **_: cupy.asarray(a), cupy.asnumpy, wait)
+    return Library(
+        "cupy", cupy, cupy.__version__, lambda a, **_: cupy.asarray(a), cupy.asnumpy, wait
+    )
 
 
 NUMPY = Library("numpy", np, np.__version__, lambda a, **_: a, np.asarray, lambda: None)

@@ -1,4 +1,7 @@
 """The built-in operators. Importing a family's module declares and registers it."""
 
-from vkarray._kernels import arithmetic as arithmetic
-from vkarray._kernels import copying as copying
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

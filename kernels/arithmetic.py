@@ -1,14 +1,10 @@
 """Arithmetic, comparisons and `where`."""
 
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._kernels.elementwise import define_function
-from vkarray._runtime.faults import Fault
 
 ANY = "elementwise/any.glsl"
 ARITHMETIC = "elementwise/arithmetic.glsl"
@@ -16,15 +12,6 @@ BOOL = "elementwise/bool.glsl"
 INTEGER = "elementwise/integer.glsl"
 REAL = "elementwise/real.glsl"
 REMAINDER = "math/remainder.glsl"
-
-_NEGATIVE_POWER = "pow: integers cannot be raised to a negative integer power, here {value}"
-
-
-def _check_exponent(base: Any, exponent: Any) -> None:
-    if isinstance(exponent, int | np.integer) and exponent < 0:
-        is_tensor = hasattr(base, "dtype") and not isinstance(base, np.ndarray)
-        if (is_tensor or isinstance(base, int)) and dtypes.promote(base, exponent).kind in "iu":
-            raise ValueError(_NEGATIVE_POWER.format(value=exponent))
 
 
 def _where_typing(given: Sequence[DType | type]) -> Sequence[DType]:
@@ -38,12 +25,6 @@ define_function("multiply", {"b": BOOL, "iuf": ARITHMETIC})
 define_function("divide", {"f": REAL})
 define_function("floor_divide", {"iu": INTEGER, "f": REMAINDER})
 define_function("remainder", {"iu": INTEGER, "f": REMAINDER})
-define_function(
-    "pow",
-    {"iu": "elementwise/integer_power.glsl"},
-    check=_check_exponent,
-    faults={"i": Fault(ValueError, _NEGATIVE_POWER)},
-)
 define_function("positive", {"iufc": ANY})
 define_function("negative", {"iu": INTEGER, "f": REAL})
 define_function("abs", {"b": BOOL, "iu": INTEGER, "f": REAL})

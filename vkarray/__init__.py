@@ -1,14 +1,26 @@
 """NumPy on any GPU: an eager array library on Vulkan."""
 
 from vkarray import _kernels as _kernels
+from vkarray import nn as nn
 from vkarray import ops as ops
 from vkarray._api.arithmetic import *
+from vkarray._api.bitwise import *
 from vkarray._api.constants import *
 from vkarray._api.creation import *
 from vkarray._api.data_types import *
+from vkarray._api.floating import *
+from vkarray._api.indexing import *
+from vkarray._api.inspection import *
+from vkarray._api.joining import *
+from vkarray._api.linear_algebra import *
 from vkarray._api.manipulation import *
 from vkarray._api.runtime import *
 from vkarray._api.searching import *
+from vkarray._api.sets import *
+from vkarray._api.sorting import *
+from vkarray._api.statistical import *
+from vkarray._api.transcendental import *
+from vkarray._api.utility import *
 from vkarray._tensor.tensor import VkTensor as VkTensor
 
 __version__ = "0.1.0"

@@ -36,8 +36,12 @@ def cases(small: bool) -> Iterator[Case]:
     for storage, target in [("buffer", 0.95), ("texture2d", 0.9), ("texture3d", 0.85)]:
         # Stacked planes would pass the 2-D limit, so that storage gets a matrix.
         sizes = (side, side) if storage == "texture2d" else shape
-        yield _add(f"add {count}, {storage}", sizes, sizes, storage, target=target, peers=("torch",))
+        yield _add(
+            f"add {count}, {storage}", sizes, sizes, storage, target=target, peers=("torch",)
+        )
     yield _add("add 1024, per call", (1024,), (1024,), "buffer", target=1.0, peers=("cupy",))
     yield _add(f"broadcast add {side}x{side} + row", (side, side), (side,), "buffer", target=0.9)
-    yield _add(f"broadcast add {side}x{side} + column", (side, side), (side, 1), "buffer", target=0.9)
+    yield _add(
+        f"broadcast add {side}x{side} + column", (side, side), (side, 1), "buffer", target=0.9
+    )
     yield _transposed_copy(side)

@@ -20,7 +20,7 @@ from vkarray._runtime.faults import Fault
 from vkarray._tensor import ufuncs
 from vkarray._tensor.tensor import VkTensor
 
-# From the operands' dtypes (a Python type for a weak number): what each is cast to, then the result.
+# From the operands' dtypes (a type for a Python number): what each is cast to, then the result's.
 Typing: TypeAlias = Callable[[Sequence[DType | type]], Sequence[DType]]
 
 

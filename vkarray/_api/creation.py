@@ -114,7 +114,7 @@ def full(
     device: DeviceLike = None,
     storage: str | None = None,
 ) -> VkTensor:
-    """A new tensor of `fill_value`, a number or an array to broadcast, whose dtype is the default."""
+    """A tensor of `fill_value`, a number or an array to broadcast, in its dtype by default."""
     if isinstance(fill_value, int | float | complex | np.number | np.bool_):
         return _filled("full", shape, fill_value, dtype, device, storage)
     values = as_tensor("full", fill_value, as_device("full", device))

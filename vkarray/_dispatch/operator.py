@@ -147,9 +147,10 @@ class Operator:
         if any(kernel.planned for kernel in self._kernels.values()):
             args = self._as_operands(args)
         kinds = [arg._layout if isinstance(arg, Stored) else type(arg) for arg in args]
-        signature = (self, *kinds, *attrs.items(), *(() if out is None else ("out", out._layout)))
+        target = None if out is None else out._layout
+        signature: Hashable = (self, *kinds, *attrs.items(), *(("out", target) if target else ()))
         call = resolve(self._op, self._schema, args, kinds, attrs)
-        key, kernel = self._choose(call.key if out is None else signature[-1].storage)
+        key, kernel = self._choose(target.storage if target else call.key)
         # A Buffer kernel sees textures only if it serves them too.
         staged = key == Storage.BUFFER and self._kernels.get(STORAGES[1]) is not kernel
         if not kernel.planned:
@@ -158,7 +159,6 @@ class Operator:
 
         plan = _plans.get(signature)
         if plan is None:
-            target = None if out is None else signature[-1]
             plan = self._plan(Storage(key), kernel, staged, call, args, kinds, attrs, target)
             with registry_lock:
                 if len(_plans) >= _PLAN_CAPACITY:

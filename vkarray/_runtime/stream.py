@@ -60,7 +60,8 @@ class Command:
         self.size = size
         self.cost = max(cost, LEAST_COST)
         self.constants = api.ffi.new("char[]", size)
-        self.views = self.descriptors = None
+        self.views: Handle = None
+        self.descriptors: Handle = None
         if images:
             blank = {"imageLayout": api.VK_IMAGE_LAYOUT_GENERAL}
             self.views = api.ffi.new("VkDescriptorImageInfo[]", [blank] * images)

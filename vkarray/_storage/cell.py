@@ -24,7 +24,7 @@ class Stored:
     """What the layers under `VkTensor` know of a tensor.
 
     A texture has one tensor, at offset 0. Its first view moves it to a Buffer, which replaces the
-    cell's block and the tensor's layout under the device's lock.
+    tensor's cell and layout under the device's lock.
     """
 
     __slots__ = ("__weakref__", "_cell", "_layout", "_offset")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from vkarray._core import counters, shapes
+from vkarray._core import shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._runtime.device import context
@@ -19,12 +19,9 @@ def move_to_buffer(x: "VkTensor") -> None:
     """Only a Buffer has strides, so a texture becomes one before it is viewed."""
     if x._layout.storage is Storage.BUFFER:
         return
-    moved = None
     with context(x.device).stream.lock:
-        if x._layout.storage is not Storage.BUFFER:
-            moved = ops.copy(x, storage=Storage.BUFFER)
-            x._cell, x._layout = moved._cell, moved._layout
-    counters.count("conversions", moved is not None)
+        moved = x.to_storage(Storage.BUFFER)
+        x._cell, x._layout = moved._cell, moved._layout
 
 
 def view(

@@ -1,0 +1,26 @@
+"""Powers."""
+
+from typing import Any
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._kernels.elementwise import define_function
+from vkarray._runtime.faults import Fault
+
+_NEGATIVE_POWER = "pow: integers cannot be raised to a negative integer power, here {value}"
+
+
+def _check_exponent(base: Any, exponent: Any) -> None:
+    if isinstance(exponent, int | np.integer) and exponent < 0:
+        is_tensor = hasattr(base, "dtype") and not isinstance(base, np.ndarray)
+        if (is_tensor or isinstance(base, int)) and dtypes.promote(base, exponent).kind in "iu":
+            raise ValueError(_NEGATIVE_POWER.format(value=exponent))
+
+
+define_function(
+    "pow",
+    {"iu": "elementwise/integer_power.glsl"},
+    check=_check_exponent,
+    faults={"i": Fault(ValueError, _NEGATIVE_POWER)},
+)

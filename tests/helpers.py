@@ -1,0 +1,69 @@
+"""What several test modules need."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+STORAGES = ("texture3d", "texture2d", "buffer")
+
+
+def random_array(shape, dtype="float32", seed=0):
+    """Normal floats, or integers over the dtype's whole range."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind in "iu":
+        return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    values = rng.standard_normal(shape)
+    if dtype.kind == "c":
+        values = values + 1j * rng.standard_normal(shape)
+    return np.asarray(values, dtype)
+
+
+def edge_values(dtype):
+    """The values at which functions of this dtype tend to go wrong."""
+    dtype = np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind in "iu":
+        info = np.iinfo(dtype)
+        values = [0, 1, 2, 3, 7, info.bits - 1, info.bits, 100, info.max - 1, info.max]
+        return np.array(values + ([-1, -2, -7, info.min + 1, info.min] if info.min else []), dtype)
+    info = np.finfo(dtype)
+    if dtype.kind == "c":
+        parts = np.array([0.0, -0.0, 0.5, 1, -1, -2.5, 7], info.dtype)
+        values = np.empty((len(parts), len(parts)), dtype)
+        values.real, values.imag = parts[:, None], parts
+        return values.ravel()
+    sizes = [0, info.smallest_normal, 1e-3, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 100, 1e4, info.max, np.inf]
+    return np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype)
+
+
+def run_script(source, *, check=True, timeout=300, **variables):
+    """Run Python in a new process, for settings that a process reads once.
+
+    `np`, `vk`, `pytest` and `assert_matches_numpy` are imported. Keywords are its environment.
+    """
+    imports = (
+        "import numpy as np, pytest, vkarray as vk\n"
+        "from vkarray.testing import assert_matches_numpy\n"
+    )
+    return run_python(
+        "-c", imports + textwrap.dedent(source), check=check, timeout=timeout, **variables
+    )
+
+
+def run_python(*args, check=True, timeout=300, **variables):
+    paths = [ROOT, ROOT / "tests", os.environ.get("PYTHONPATH")]
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path)}
+    env |= {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(
+        [sys.executable, *map(str, args)], env=env, capture_output=True, text=True, timeout=timeout
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done

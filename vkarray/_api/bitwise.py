@@ -1,0 +1,3 @@
+"""Bitwise and logical functions."""
+
+__all__: list[str] = []

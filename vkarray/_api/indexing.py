@@ -1,0 +1,3 @@
+"""Indexing functions."""
+
+__all__: list[str] = []

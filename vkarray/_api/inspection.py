@@ -1,0 +1,3 @@
+"""The inspection API."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Linear algebra functions of the main namespace."""
+
+__all__: list[str] = []

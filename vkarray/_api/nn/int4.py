@@ -1,0 +1,3 @@
+"""int4 groupwise weights and the linear layer over them."""
+
+__all__: list[str] = []

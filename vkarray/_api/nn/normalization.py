@@ -1,0 +1,3 @@
+"""Batch and layer normalisation."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Exponentials, logarithms, roots, and trigonometric and hyperbolic functions."""
+
+__all__: list[str] = []
