@@ -148,7 +148,7 @@ class Operator:
             args = self._as_operands(args)
         kinds = [arg._layout if isinstance(arg, Stored) else type(arg) for arg in args]
         target = None if out is None else out._layout
-        signature: Hashable = (self, *kinds, *attrs.items(), *(("out", target) if target else ()))
+        signature: Any = (self, *kinds, *attrs.items(), *(("out", target) if target else ()))
         call = resolve(self._op, self._schema, args, kinds, attrs)
         key, kernel = self._choose(target.storage if target else call.key)
         # A Buffer kernel sees textures only if it serves them too.
