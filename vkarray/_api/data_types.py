@@ -1,12 +1,62 @@
-"""Data type functions."""
+"""Data type functions. Without a tensor among their arguments they touch no device."""
 
+import functools
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._runtime.device import DeviceLike
+from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._runtime.device import DeviceLike, as_device, narrowed
+from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["astype"]
+__all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
+
+Kind: TypeAlias = DTypeLike | tuple[DTypeLike, ...]
+
+# The standard's names for groups of NumPy's kinds.
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+
+
+@dataclass(frozen=True)
+class FloatInfo:
+    """The standard's fields and then NumPy's, as Python numbers."""
+
+    dtype: DType
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    smallest_subnormal: float
+    tiny: float
+    epsneg: float
+    resolution: float
+    precision: int
+    nmant: int
+    nexp: int
+    minexp: int
+    maxexp: int
+
+
+@dataclass(frozen=True)
+class IntegerInfo:
+    dtype: DType
+    bits: int
+    max: int
+    min: int
 
 
 def astype(
@@ -17,6 +67,94 @@ def astype(
     Floats are cut toward zero to become integers, and integers wrap. A complex number loses its
     imaginary part to become real.
     """
-    x = as_tensor("astype", x)
-    moved = x if device is None else x.to_device(device)
-    return moved.astype(dtype, copy=copy and moved is x)
+    target = None if device is None else as_device("astype", device)
+    x = as_tensor("astype", x, target)
+    if target is None or target is x.device:
+        return x.astype(dtype, copy=copy)
+    # Cast on a device that has both dtypes, so that nothing narrows on the way.
+    wanted = chosen_dtype("astype", target, dtype, dtypes.FLOAT64)
+    if narrowed(target, x.dtype) != x.dtype:
+        x = x.astype(wanted)
+    return host.upload("astype", x, target, x.storage).astype(wanted, copy=False)
+
+
+def _dtype_of(op: str, value: Any) -> DType:
+    """The dtype of an array, or the one that `value` names."""
+    if value is None:  # which NumPy would read as float64
+        raise TypeError(f"{op}: None is not a dtype")
+    return dtypes.as_dtype(op, value.dtype if isinstance(value, VkTensor | np.ndarray) else value)
+
+
+def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, /) -> bool:
+    """Whether promotion can take `from_` to the dtype `to`, which a tensor's device must have."""
+    source, target = _dtype_of("can_cast", from_), _dtype_of("can_cast", to)
+    if isinstance(from_, VkTensor) and narrowed(from_.device, target) != target:
+        return False
+    return bool(np.can_cast(source, target))
+
+
+def finfo(type: DTypeLike | VkTensor, /) -> FloatInfo:
+    """The limits of a floating dtype, or of the parts of a complex one."""
+    return _float_info(_dtype_of("finfo", type))
+
+
+@functools.cache
+def _float_info(dtype: DType) -> FloatInfo:
+    if dtype.kind not in "fc":
+        raise ValueError(f"finfo: {dtype} is not a floating dtype")
+    info = np.finfo(dtype)
+    fields = FloatInfo.__annotations__.items()
+    numbers = {name: kind(getattr(info, name)) for name, kind in fields if name != "dtype"}
+    return FloatInfo(dtypes.real_part(dtype), **numbers)
+
+
+def iinfo(type: DTypeLike | VkTensor, /) -> IntegerInfo:
+    """The limits of an integer dtype."""
+    dtype = _dtype_of("iinfo", type)
+    if dtype.kind not in "iu":
+        raise ValueError(f"iinfo: {dtype} is not an integer dtype")
+    info = np.iinfo(dtype)
+    return IntegerInfo(dtype, info.bits, info.max, info.min)
+
+
+def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
+    """Whether `dtype` is `kind`: a dtype, a kind's name, or any of a tuple of those.
+
+    The names are "bool", "signed integer", "unsigned integer", "integral", "real floating" (which
+    includes float16), "complex floating" and "numeric". A dtype of NumPy's that no tensor can have,
+    such as `object`, may be asked about too.
+    """
+    given = _any_dtype(dtype)
+    answers = [_is_kind(given, each) for each in (kind if isinstance(kind, tuple) else (kind,))]
+    return any(answers)
+
+
+def _any_dtype(value: Any) -> DType:
+    if not isinstance(value, np.dtype | type | str):
+        raise TypeError(f"isdtype: {value!r} is not a dtype")
+    dtype: DType = np.dtype(value)
+    return dtype.newbyteorder("=")
+
+
+def _is_kind(dtype: DType, kind: Any) -> bool:
+    if not isinstance(kind, str):
+        return dtype == _any_dtype(kind)
+    if kind not in _KINDS:
+        raise ValueError(f"isdtype: kind {kind!r} is none of {', '.join(_KINDS)}")
+    return dtype.kind in _KINDS[kind]
+
+
+def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
+    """The dtype that tensors, dtypes and numbers promote to, by NumPy 2's rules.
+
+    A Python number counts by its kind alone. With a tensor, it is a dtype that its device has.
+    """
+    if not arrays_and_dtypes:
+        raise ValueError("result_type: needs at least one tensor or dtype")
+    kinds = [
+        dtypes.dtype_of(x) if isinstance(x, int | float | complex) else _dtype_of("result_type", x)
+        for x in arrays_and_dtypes
+    ]
+    common = dtypes.promote_kinds(kinds)
+    device = next((x.device for x in arrays_and_dtypes if isinstance(x, VkTensor)), None)
+    return narrowed(device, common) if device else common
