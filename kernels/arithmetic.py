@@ -9,6 +9,7 @@ from vkarray._kernels.elementwise import define_function
 ANY = "elementwise/any.glsl"
 ARITHMETIC = "elementwise/arithmetic.glsl"
 BOOL = "elementwise/bool.glsl"
+COMPLEX = "elementwise/complex.glsl"
 INTEGER = "elementwise/integer.glsl"
 REAL = "elementwise/real.glsl"
 REMAINDER = "math/remainder.glsl"
@@ -19,23 +20,34 @@ def _where_typing(given: Sequence[DType | type]) -> Sequence[DType]:
     return dtypes.BOOL, common, common, common
 
 
-define_function("add", {"b": BOOL, "iuf": ARITHMETIC})
-define_function("subtract", {"iuf": ARITHMETIC})
-define_function("multiply", {"b": BOOL, "iuf": ARITHMETIC})
-define_function("divide", {"f": REAL})
+def _clip_typing(given: Sequence[DType | type]) -> Sequence[DType]:
+    return [dtypes.promote_kinds(given)] * 4
+
+
+define_function("add", {"b": BOOL, "iuf": ARITHMETIC, "c": COMPLEX})
+define_function("subtract", {"iuf": ARITHMETIC, "c": COMPLEX})
+define_function("multiply", {"b": BOOL, "iuf": ARITHMETIC, "c": COMPLEX})
+define_function("square", {"iuf": ARITHMETIC, "c": COMPLEX})
+define_function("divide", {"f": REAL, "c": COMPLEX})
+define_function("reciprocal", {"iu": INTEGER, "f": REAL, "c": COMPLEX})
 define_function("floor_divide", {"iu": INTEGER, "f": REMAINDER})
 define_function("remainder", {"iu": INTEGER, "f": REMAINDER})
+define_function("hypot", {"f": "math/hypot.glsl"})
 define_function("positive", {"iufc": ANY})
-define_function("negative", {"iu": INTEGER, "f": REAL})
-define_function("abs", {"b": BOOL, "iu": INTEGER, "f": REAL})
-define_function("maximum", {"b": BOOL, "iu": INTEGER, "f": REAL})
-define_function("minimum", {"b": BOOL, "iu": INTEGER, "f": REAL})
+define_function("negative", {"iu": INTEGER, "f": REAL, "c": COMPLEX})
 
+_BY_KIND = {"b": BOOL, "iu": INTEGER, "f": REAL, "c": COMPLEX}
+define_function("abs", _BY_KIND)
+define_function("maximum", _BY_KIND)
+define_function("minimum", _BY_KIND)
+define_function("clip", _BY_KIND, (3, _clip_typing))
+
+_ORDERED = {"b": BOOL, "iuf": ARITHMETIC, "c": COMPLEX}
 define_function("equal", {"biufc": ANY})
 define_function("not_equal", {"biufc": ANY})
-define_function("less", {"b": BOOL, "iuf": ARITHMETIC})
-define_function("less_equal", {"b": BOOL, "iuf": ARITHMETIC})
-define_function("greater", {"b": BOOL, "iuf": ARITHMETIC})
-define_function("greater_equal", {"b": BOOL, "iuf": ARITHMETIC})
+define_function("less", _ORDERED)
+define_function("less_equal", _ORDERED)
+define_function("greater", _ORDERED)
+define_function("greater_equal", _ORDERED)
 
 define_function("where", {"biufc": ANY}, (3, _where_typing))

@@ -10,7 +10,7 @@ from vkarray._tensor.ufuncs import operator_names
 
 _UFUNCS = {name: ufunc for ufunc, name in operator_names.items()}
 
-# By function: the dtype kinds of the result, and the error allowed against higher precision.
+# By function: the dtype kinds that it computes in, and the error allowed against higher precision.
 ULP = dict.fromkeys(
     [
         "acos",
@@ -24,7 +24,6 @@ ULP = dict.fromkeys(
         "cosh",
         "exp",
         "expm1",
-        "hypot",
         "log",
         "log10",
         "log1p",
@@ -37,7 +36,8 @@ ULP = dict.fromkeys(
         "tanh",
     ],
     ("fc", 4),
-) | {"sqrt": ("fc", 1)}
+) | {"sqrt": ("fc", 1), "hypot": ("f", 1), "abs": ("c", 1), "sign": ("c", 2)}
+ULP |= {"multiply": ("c", 3), "square": ("c", 3), "divide": ("c", 4), "reciprocal": ("c", 4)}
 
 
 def _floor_divide(a, b):
@@ -54,15 +54,44 @@ def _second_on_a_tie(function):
     def reference(a, b):
         result = function(a, b)
         a, b = np.asarray(a, result.dtype), np.asarray(b, result.dtype)
-        return np.where(a == b, b, result)
+        return np.where((a == b) & (result.dtype.kind != "c"), b, result)
 
     return reference
 
 
+_maximum, _minimum = _second_on_a_tie(np.maximum), _second_on_a_tie(np.minimum)
+
+
+def _clip(x, low, high):
+    dtype = np.clip(x, low, high).dtype
+    return _minimum(_maximum(np.asarray(x, dtype), np.asarray(low, dtype)), np.asarray(high, dtype))
+
+
+def _nextafter(a, b):
+    """Between 0.0 and -0.0 the standard asks for the second. NumPy's float16 gives the first."""
+    return _second_on_a_tie(np.nextafter)(a, b)
+
+
+def _reciprocal(x):
+    """The standard asks for the special cases of a division."""
+    return np.divide(1, x) if x.dtype.kind == "c" else np.reciprocal(x)
+
+
+def _sign(x):
+    """The standard asks for NaN even beside an infinite part."""
+    if x.dtype.kind != "c":
+        return np.sign(x)
+    return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x))
+
+
 DEPARTURES = {
+    "clip": _clip,
     "floor_divide": _floor_divide,
-    "maximum": _second_on_a_tie(np.maximum),
-    "minimum": _second_on_a_tie(np.minimum),
+    "maximum": _maximum,
+    "minimum": _minimum,
+    "nextafter": _nextafter,
+    "reciprocal": _reciprocal,
+    "sign": _sign,
 }
 
 
@@ -76,9 +105,9 @@ def expected(name, *args):
     with np.errstate(all="ignore"):
         result = np.asarray(function(*args))
         kinds, ulp = ULP.get(name, ("", 0))
-        if result.dtype.kind not in kinds:
-            return result, 0
         common = np.result_type(result, *args)
+        if common.kind not in kinds:
+            return result, 0
         wide = np.result_type(common, np.longdouble)
         precise = function(*(np.asarray(a, common).astype(wide) for a in args))
         return np.asarray(precise).astype(result.dtype), ulp

@@ -4,6 +4,14 @@ T op_negative(T a) { return T(0) - a; }
 T op_abs(T a) { return a < T(0) ? T(0) - a : a; }
 T op_maximum(T a, T b) { return max(a, b); }
 T op_minimum(T a, T b) { return min(a, b); }
+T op_clip(T a, T low, T high) { return min(max(a, low), high); }
+T op_sign(T a) { return T(a > T(0)) - T(a < T(0)); }
+
+// NumPy casts 1.0 / a, and so gets for zero what a cast of infinity gives: the lowest integer.
+T op_reciprocal(T a) {
+    if (a == T(0)) return T(IS_SIGNED) << (BITS - 1);
+    return op_abs(a) == T(1) ? a : T(0);
+}
 
 // Signed / and % are undefined in GLSL for negative operands, so divide the magnitudes.
 T op_floor_divide(T a, T b) {

@@ -1,4 +1,5 @@
 // Generic over float and double: exact remainders, and the floor division that agrees with them.
+#include "elementwise/rounding.glsl" T
 #include "math/bits.glsl" T
 
 // a mod b for finite a >= 0 and normal b > 0, by long division. Every subtraction is exact.
@@ -36,6 +37,6 @@ T op_floor_divide(T x, T y) {
     T quotient = (x - rest) / y;
     if (rest != T(0) && sign_bit(rest) != sign_bit(y)) quotient -= T(1);
     if (quotient == T(0)) return copy_sign(quotient, sign_bit(x) != sign_bit(y) ? T(-1) : T(1));
-    T whole = floor(quotient);
+    T whole = op_floor(quotient);
     return quotient - whole > T(0.5) ? whole + T(1) : whole;
 }

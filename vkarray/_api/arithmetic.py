@@ -1,17 +1,24 @@
-"""Elementwise arithmetic and comparisons. Operands broadcast, and promote as in NumPy 2."""
+"""Elementwise arithmetic and comparisons. Operands broadcast, and promote as in NumPy 2.
 
-from vkarray._api.arguments import TensorLike
+Complex numbers are ordered by their real parts, then by their imaginary parts.
+"""
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._tensor.ops import compare, ops, power
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = [
     "abs",
     "add",
+    "clip",
     "divide",
     "equal",
     "floor_divide",
     "greater",
     "greater_equal",
+    "hypot",
     "less",
     "less_equal",
     "maximum",
@@ -21,7 +28,9 @@ __all__ = [
     "not_equal",
     "positive",
     "pow",
+    "reciprocal",
     "remainder",
+    "square",
     "subtract",
 ]
 
@@ -44,6 +53,21 @@ def multiply(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
 def divide(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
     """`x1 / x2`. Integers are divided as floats."""
     return ops.divide(x1, x2)
+
+
+def square(x: TensorLike, /) -> VkTensor:
+    """`x * x`. Integers wrap."""
+    return ops.square(x)
+
+
+def reciprocal(x: TensorLike, /) -> VkTensor:
+    """`1 / x` in the dtype of `x`, so that for integers it is cut toward zero."""
+    return ops.reciprocal(x)
+
+
+def hypot(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
+    """`sqrt(x1**2 + x2**2)` with no overflow on the way. Infinite if either is, even beside NaN."""
+    return ops.hypot(x1, x2)
 
 
 def floor_divide(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
@@ -88,6 +112,22 @@ def maximum(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
 def minimum(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
     """The smaller of each pair, or NaN if either is."""
     return ops.minimum(x1, x2)
+
+
+def clip(
+    x: TensorLike, /, min: TensorLike | None = None, max: TensorLike | None = None
+) -> VkTensor:
+    """`minimum(maximum(x, min), max)`, where `None` is no bound. It is NaN if any of the three is.
+
+    A Python integer beyond the range of an integer `x` is no bound either, on its own side.
+    """
+    x = as_tensor("clip", x)
+    if x.dtype.kind in "iu":
+        min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
+        max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
+    if min is None:
+        return x.copy() if max is None else ops.minimum(x, max)
+    return ops.maximum(x, min) if max is None else ops.clip(x, min, max)
 
 
 def equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:

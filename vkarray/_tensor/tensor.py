@@ -16,7 +16,7 @@ from vkarray._runtime.device import Device, DeviceLike, as_device
 from vkarray._storage import layout as layouts
 from vkarray._storage.cell import Stored
 from vkarray._storage.kinds import Storage, as_preference
-from vkarray._tensor import host, indexing, pickling, printing, ufuncs, views
+from vkarray._tensor import host, indexing, pickling, printing, reinterpret, ufuncs, views
 from vkarray._tensor.operators import comparison, forward, in_place, reflected
 from vkarray._tensor.ops import ops
 
@@ -76,6 +76,32 @@ class VkTensor(Stored):
         if self.ndim < 2:
             raise ValueError(f"matrix_transpose: shape {self.shape} has fewer than two axes")
         return views.permute(self, [*range(self.ndim - 2), -1, -2])
+
+    @property
+    def real(self) -> "VkTensor":
+        """A view of the real parts, or the tensor itself if it is not complex."""
+        return reinterpret.part(self, 0) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> "VkTensor":
+        """A view of the imaginary parts, or read-only zeros if the tensor is not complex."""
+        return reinterpret.part(self, 1) if self.dtype.kind == "c" else reinterpret.no_part(self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        dtypes.require_kind("imag", "a tensor whose imaginary part is set", self.dtype, "c")
+        self.imag[...] = value
+
+    def view(self, dtype: DTypeLike | None = None) -> "VkTensor":
+        """The same memory as another dtype. A texture moves to a Buffer.
+
+        For a dtype of another size the last axis must be contiguous, and its length changes.
+        """
+        return reinterpret.as_dtype(self, self.dtype if dtype is None else dtype)
 
     def to_storage(self, storage: str) -> "VkTensor":
         """A copy in the first storage that fits from `storage` on; or itself, if already there."""

@@ -1,0 +1,41 @@
+"""Rounding, signs, classification and neighbouring floats."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._kernels.arithmetic import ARITHMETIC, COMPLEX, INTEGER, REAL
+from vkarray._kernels.elementwise import define_function
+
+ROUNDING = "elementwise/rounding.glsl"
+WHOLE = "elementwise/whole.glsl"
+
+
+def _round_typing(given: Sequence[DType | type]) -> Sequence[DType]:
+    """Integers stay as they are, but NumPy rounds a bool as a float."""
+    return [dtypes.FLOAT16 if given[0] == dtypes.BOOL else np.dtype(given[0])] * 2
+
+
+define_function("ceil", {"biu": WHOLE, "f": ROUNDING})
+define_function("floor", {"biu": WHOLE, "f": ROUNDING})
+define_function("trunc", {"biu": WHOLE, "f": ROUNDING})
+define_function(
+    "round",
+    {"iu": WHOLE, "f": ROUNDING, "c": "elementwise/complex_rounding.glsl"},
+    (1, _round_typing),
+)
+
+define_function("isnan", {"biu": WHOLE, "f": REAL, "c": COMPLEX})
+define_function("isinf", {"biu": WHOLE, "f": REAL, "c": COMPLEX})
+define_function("isfinite", {"biu": WHOLE, "f": REAL, "c": COMPLEX})
+
+define_function("sign", {"iu": INTEGER, "f": REAL, "c": COMPLEX})
+define_function("signbit", {"f": REAL})
+define_function("copysign", {"f": REAL})
+define_function("conj", {"iuf": ARITHMETIC, "c": COMPLEX})
+define_function(
+    "nextafter",
+    {"float16": "elementwise/nextafter_float16.glsl", "f": "elementwise/nextafter.glsl"},
+)

@@ -1,0 +1,12 @@
+// Generic over integers.
+
+T op_bitwise_and(T a, T b) { return a & b; }
+T op_bitwise_or(T a, T b) { return a | b; }
+T op_bitwise_xor(T a, T b) { return a ^ b; }
+T op_bitwise_invert(T a) { return ~a; }
+
+// GLSL leaves a negative or oversized count undefined. In NumPy it shifts every bit out.
+T op_bitwise_left_shift(T a, T count) { return U(count) < U(BITS) ? a << int(count) : T(0); }
+T op_bitwise_right_shift(T a, T count) {
+    return U(count) < U(BITS) ? a >> int(count) : T(0) - T(a < T(0));
+}

@@ -1,0 +1,73 @@
+// Generic over vec2 and dvec2. Errors are small against the result's magnitude, not each part's.
+#include "math/bits.glsl" R
+#include "math/hypot.glsl" R
+
+bool op_isnan(T z) { return is_nan(z.x) || is_nan(z.y); }
+bool op_isinf(T z) { return is_infinite(z.x) || is_infinite(z.y); }
+bool op_isfinite(T z) { return is_finite(z.x) && is_finite(z.y); }
+
+T op_add(T a, T b) { return a + b; }
+T op_subtract(T a, T b) { return a - b; }
+T op_negative(T z) { return T(negated(z.x), negated(z.y)); }
+T op_conj(T z) { return T(z.x, negated(z.y)); }
+R op_abs(T z) { return op_hypot(z.x, z.y); }
+
+T textbook_product(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+
+T op_multiply(T a, T b) {
+    T product = textbook_product(a, b);
+    if (op_isfinite(product) || !op_isfinite(a) || !op_isfinite(b)) return product;
+    // A term overflowed, which its sum may not. A part that was finite keeps its small terms.
+    const int SHIFT = BITS == 32 ? 65 : 513;
+    R down = two_to_the(-SHIFT, a.x), up = two_to_the(SHIFT, a.x);
+    T again = textbook_product(a * down, b * down) * up * up;
+    return T(is_finite(product.x) ? product.x : again.x, is_finite(product.y) ? product.y : again.y);
+}
+
+T op_square(T z) { return op_multiply(z, z); }
+
+// The exponent of a scale after which the parts can be added without overflow, and the smaller
+// one, if it is too small to be normal, is too small to matter.
+int shift_from_extremes(T z) {
+    R size = max(magnitude(z.x), magnitude(z.y));
+    if (size >= two_to_the(BITS == 32 ? 126 : 1022, size)) return -2;
+    return size < two_to_the(BITS == 32 ? -66 : -962, size) ? 60 : 0;
+}
+
+// Smith's method, which never squares the divisor. Infinities and zeros come out as NumPy's do.
+T op_divide(T a, T b) {
+    if (b.x == R(0) && b.y == R(0)) return a / magnitude(b.x);
+    int a_shift = shift_from_extremes(a), b_shift = shift_from_extremes(b);
+    a *= two_to_the(a_shift, a.x);
+    b *= two_to_the(b_shift, b.x);
+    bool wide = magnitude(b.x) >= magnitude(b.y);
+    R large = wide ? b.x : b.y, small = wide ? b.y : b.x, ratio = small / large;
+    T top = wide ? T(a.x + a.y * ratio, a.y - a.x * ratio) : T(a.x * ratio + a.y, a.y * ratio - a.x);
+    return top / (large + small * ratio) * two_to_the(b_shift - a_shift, ratio);
+}
+
+T op_reciprocal(T z) {
+    // Drivers fold a literal 0 / x to 0.
+    if (z.x == R(0) && z.y == R(0)) return T(infinity(z.x), not_a_number(z.x));
+    return op_divide(T(1, 0), z);
+}
+
+T op_sign(T z) {
+    bvec2 endless = bvec2(is_infinite(z.x), is_infinite(z.y));
+    if (op_isnan(z) || all(endless)) return T(not_a_number(z.x));
+    if (any(endless)) return endless.x ? T(copy_sign(R(1), z.x), 0) : T(0, copy_sign(R(1), z.y));
+    z *= two_to_the(shift_from_extremes(z), z.x);
+    R size = op_abs(z);
+    return size == R(0) ? T(0) : z / size;
+}
+
+// NumPy's order: by real part, then by imaginary part. A NaN in any part compares false.
+bool real_part_less(T a, T b) { return a.x < b.x && !is_nan(a.y) && !is_nan(b.y); }
+bool op_less(T a, T b) { return real_part_less(a, b) || (a.x == b.x && a.y < b.y); }
+bool op_less_equal(T a, T b) { return real_part_less(a, b) || (a.x == b.x && a.y <= b.y); }
+bool op_greater(T a, T b) { return op_less(b, a); }
+bool op_greater_equal(T a, T b) { return op_less_equal(b, a); }
+
+T op_maximum(T a, T b) { return op_isnan(a) || op_greater_equal(a, b) ? a : b; }
+T op_minimum(T a, T b) { return op_isnan(a) || op_less_equal(a, b) ? a : b; }
+T op_clip(T z, T low, T high) { return op_minimum(op_maximum(z, low), high); }

@@ -1,0 +1,11 @@
+// Generic, for float16 alone. It is computed as a float, but steps by its own last place.
+#include "access/codec.glsl"
+#include "math/bits.glsl" T
+
+T op_nextafter(T x, T toward) {
+    if (is_nan(x) || is_nan(toward)) return not_a_number(x);
+    if (x == toward) return toward;
+    uint bits = encode_float16(x == T(0) ? copy_sign(x, toward) : x);
+    bool outward = x == T(0) || (toward > x) == (x > T(0));
+    return decode_float16(outward ? bits + 1u : bits - 1u);
+}

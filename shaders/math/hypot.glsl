@@ -1,0 +1,35 @@
+// Generic over float and double: the length of (x, y), within 1 ULP, with no needless overflow.
+#include "math/bits.glsl" T
+
+// 2^n in the type of `like`, for a normal result.
+T two_to_the(int n, T like) {
+    return with_high_word(T(0), high_word(T(1)) + uint(n << fraction_bits_in_high_word(like)));
+}
+
+// For x >= y > 0 whose squares are in range. A Newton step mends the roundings and the driver's
+// root. Its residual h^2 - x^2 - y^2 is written in differences that are exact.
+T moderate_hypot(T x, T y) {
+    T h = sqrt(x * x + y * y);
+    bool steep = h <= T(2) * y;
+    T d = h - (steep ? y : x);
+    T residual = steep ? x * (T(2) * d - x) + d * (d - T(2) * (x - y))
+                       : T(2) * d * (x - T(2) * y) + y * (T(4) * d - y) + d * d;
+    return h - residual / (T(2) * h);
+}
+
+T op_hypot(T a, T b) {
+    a = magnitude(a);
+    b = magnitude(b);
+    if (is_infinite(a) || is_infinite(b)) return infinity(a);
+    if (is_nan(a) || is_nan(b)) return not_a_number(a);
+    // Ordering by bits keeps a subnormal beside a zero, where a device would read both as zero.
+    bool swapped = high_word(a) != high_word(b) ? high_word(a) < high_word(b) : a < b;
+    T x = swapped ? b : a, y = swapped ? a : b;
+    if (y == T(0)) return x;
+    const int SHIFT = BITS == 32 ? 90 : 700;
+    bool huge = x > two_to_the(BITS == 32 ? 50 : 400, x);
+    bool tiny = x < two_to_the(BITS == 32 ? -40 : -400, x);
+    int shift = huge ? -SHIFT : tiny ? SHIFT : 0;
+    T scale = two_to_the(shift, x);
+    return moderate_hypot(x * scale, y * scale) * two_to_the(-shift, x);
+}
