@@ -1,10 +1,43 @@
 """Searching functions."""
 
+from typing import SupportsIndex
+
 from vkarray._api.arguments import TensorLike
+from vkarray._api.statistical import AxesLike, reduced
+from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["where"]
+__all__ = ["argmax", "argmin", "count_nonzero", "where"]
+
+
+def _position(op: str, x: TensorLike, axis: SupportsIndex | None, keepdims: bool) -> VkTensor:
+    return reduced(op, x, None if axis is None else shapes.as_int(op, "axis", axis), keepdims)
+
+
+def argmax(
+    x: TensorLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+) -> VkTensor:
+    """The index of the first greatest value along `axis`, or in the flattened tensor.
+
+    The first NaN wins, if there is one. An empty axis is a `ValueError`.
+    """
+    return _position("argmax", x, axis, keepdims)
+
+
+def argmin(
+    x: TensorLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+) -> VkTensor:
+    """The index of the first least value along `axis`, or in the flattened tensor.
+
+    The first NaN wins, if there is one. An empty axis is a `ValueError`.
+    """
+    return _position("argmin", x, axis, keepdims)
+
+
+def count_nonzero(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+    """How many elements over `axis` are not zero, as int64. NaN counts."""
+    return reduced("count_nonzero", x, axis, keepdims)
 
 
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> VkTensor:

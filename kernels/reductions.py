@@ -1,0 +1,104 @@
+"""The reducing operators. Each takes `axis` and `keepdims`, and its input's storage is the key."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels import reduction_engine as engine
+from vkarray._kernels.reduction_engine import Reduction
+from vkarray._runtime.device import narrowed
+from vkarray._tensor.tensor import VkTensor
+
+Axes: TypeAlias = int | tuple[int, ...] | None
+
+
+def _define(
+    name: str,
+    implied: Callable[[DType], DType],
+    reduction: Callable[..., Reduction],
+    *,
+    needs_elements: bool = False,
+) -> None:
+    """`implied` gives the result's dtype from the input's, for a call without `dtype`.
+
+    `reduction` takes the input's dtype, the result's, a line's length and any further attributes.
+    """
+
+    def result(
+        x: VkTensor,
+        *,
+        axis: Axes = None,
+        keepdims: bool = False,
+        dtype: DType | None = None,
+        **_: object,
+    ) -> Result:
+        axes = shapes.as_axes(name, axis, x.ndim)
+        if needs_elements and any(x.shape[each] == 0 for each in axes):
+            raise ValueError(f"{name}: shape {x.shape} has no elements along axes {axes}")
+        sizes = [1 if each in axes else size for each, size in enumerate(x.shape)]
+        shape = tuple(size for each, size in enumerate(sizes) if keepdims or each not in axes)
+        return Result(shape, narrowed(x.device, implied(x.dtype)) if dtype is None else dtype)
+
+    operator = define(f"vkarray::{name}", result=result, key_operand=0)
+
+    @operator.kernel(*STORAGES, planned=True)
+    def kernel(plan: Plan, out: Operand, x: Operand, *, axis: Axes = None, **attrs: Any) -> None:
+        axes = shapes.as_axes(name, axis, x.ndim)
+        count = math.prod(x.shape[each] for each in axes)
+        further = {key: value for key, value in attrs.items() if key not in ("keepdims", "dtype")}
+        engine.reduce(plan, out, x, axes, reduction(x.dtype, out.dtype, count, **further))
+
+
+def widened(dtype: DType) -> DType:
+    """The dtype of a sum or a product: integers and bool take 64 bits."""
+    return {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64}.get(dtype.kind, dtype)
+
+
+def _inexact(dtype: DType) -> DType:
+    return dtype if dtype.kind in "fc" else dtypes.FLOAT64
+
+
+def _define_extremes(name: str, greatest: bool) -> None:
+    _define(
+        name,
+        lambda x: x,
+        lambda x, out, count: engine.extreme(x, greatest=greatest),
+        needs_elements=True,
+    )
+    _define(
+        f"arg{name}",
+        lambda x: dtypes.INT64,
+        lambda x, out, count: engine.position(x, count, greatest=greatest),
+        needs_elements=True,
+    )
+
+
+def _define_spread(name: str, rooted: bool) -> None:
+    def reduction(x: DType, out: DType, count: int, correction: float = 0) -> Reduction:
+        dtype = dtypes.promote_kinds([x, out]) if x.kind in "fc" else out
+        return engine.variance(dtype, count and count - correction, rooted=rooted)
+
+    _define(name, lambda x: dtypes.real_part(_inexact(x)), reduction)
+
+
+_define("sum", widened, lambda x, out, count: engine.total(out))
+_define("prod", widened, lambda x, out, count: engine.product(out))
+_define("any", lambda x: dtypes.BOOL, lambda x, out, count: engine.total(out))
+_define("all", lambda x: dtypes.BOOL, lambda x, out, count: engine.product(out))
+_define("mean", _inexact, lambda x, out, count: engine.average(out, count))
+_define(
+    "count_nonzero",
+    lambda x: dtypes.INT64,
+    lambda x, out, count: engine.nonzero_count(engine.index_dtype(count)),
+)
+_define_extremes("max", greatest=True)
+_define_extremes("min", greatest=False)
+_define_spread("var", rooted=False)
+_define_spread("std", rooted=True)

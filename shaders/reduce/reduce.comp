@@ -1,0 +1,106 @@
+// One pass of any reduction. Each team combines one part of a line: first every member for itself,
+// then across the subgroup, then through shared memory. The order is fixed, and so are the bits.
+//
+// A step loads LANES elements. They lie along the line or, if LANES_KEPT, in four lines at once.
+#include "reduce/axes.glsl"
+#include "reduce/team.glsl"
+
+#define LINES (LANES_KEPT != 0 ? LANES : 1)
+
+x_t[LANES] load_lanes(index_t offset) {
+#if TEXELS
+    // The offset holds the three coordinates side by side.
+    int at = int(offset), x_bits = int(p.x_bits), y_bits = int(p.y_bits);
+    ivec2 low = ivec2(at, at >> x_bits) & ((ivec2(1) << ivec2(x_bits, y_bits)) - 1);
+    return load_texel_x(ivec3(low, at >> (x_bits + y_bits)));
+#elif LANES > 1
+    return load4_x(offset);
+#else
+    return x_t[1](load_x(offset));
+#endif
+}
+
+State[LINES] take_step(index_t origin, x_t first[LANES], index_t step) {
+    Place at = locate(step, KEPT, REDUCED);
+#if READS_STATES
+    return State[1](read_state(p.x, origin + at.offset));
+#else
+    x_t values[LANES] = load_lanes(origin + at.offset);
+    State s[LANES];
+    [[unroll]] for (int lane = 0; lane < LANES; ++lane) {
+#if LANES_KEPT || LANES == 1
+        s[lane] = to_state(values[lane], first[lane], at.number);
+#else
+        s[lane] = to_state(values[lane], first[0], at.number + lane * p.lane_number);
+        if (RAGGED != 0 && at.lane + lane >= p.lane_size) s[lane] = identity();
+#endif
+    }
+#if LANES_KEPT || LANES == 1
+    return s;
+#else
+    return State[1](combine(combine(s[0], s[1]), combine(s[2], s[3])));
+#endif
+#endif
+}
+
+State[LINES] combine_lines(State a[LINES], State b[LINES]) {
+    [[unroll]] for (int k = 0; k < LINES; ++k) a[k] = combine(a[k], b[k]);
+    return a;
+}
+
+// Every thread of the workgroup must call this. Each team's first member gets the result.
+State combine_team(Seat seat, State s) {
+    int stride = member_stride();
+    for (; stride < min(team_reach(), SUBGROUP); stride *= 2) {
+        s = combine(s, from_lane(s, gl_SubgroupInvocationID ^ stride));
+    }
+    if (stride < team_reach()) {
+        exchange[seat.thread] = s;
+        barrier();
+        if (seat.member == 0) {
+            for (int other = stride; other < team_reach(); other += stride) {
+                s = combine(s, exchange[seat.thread + other]);
+            }
+        }
+        if (LINES > 1) barrier();  // before the next line's writes
+    }
+    return s;
+}
+
+void run(index_t group) {
+    Seat seat = take_seat(group);
+    bool inside = seat.line < p.lines;
+    Place line = locate(seat.line, 0, KEPT);
+    index_t step = seat.part * p.part_steps + seat.member;
+    index_t end = min((seat.part + 1) * p.part_steps, p.steps);
+
+    State s[LINES];
+    [[unroll]] for (int k = 0; k < LINES; ++k) s[k] = identity();
+    if (inside && step < end) {
+        x_t first[LANES] = load_lanes(line.offset);
+        int team = team_size();
+#if UNROLLED
+        // Four loads in flight hide the memory's latency, and make the chain of sums shorter.
+        for (; step + 3 * team < end; step += 4 * team) {
+            State a[LINES] = take_step(line.offset, first, step);
+            State b[LINES] = take_step(line.offset, first, step + team);
+            State c[LINES] = take_step(line.offset, first, step + 2 * team);
+            State d[LINES] = take_step(line.offset, first, step + 3 * team);
+            s = combine_lines(s, combine_lines(combine_lines(a, b), combine_lines(c, d)));
+        }
+#endif
+        [[dont_unroll]] for (; step < end; step += team) {
+            s = combine_lines(s, take_step(line.offset, first, step));
+        }
+    }
+
+    [[unroll]] for (int k = 0; k < LINES; ++k) {
+        State total = combine_team(seat, s[k]);
+        index_t target = seat.part * p.results + line.number;
+#if LANES_KEPT
+        inside = inside && line.lane + k < p.lane_size;
+        target += k * p.lane_number;
+#endif
+        if (inside && seat.member == 0) put(target, total);
+    }
+}

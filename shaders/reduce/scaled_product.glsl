@@ -1,0 +1,63 @@
+// Generic over real and complex floats: the product, with its power of two kept apart. A tree
+// multiplies runs that a loop never would, and those must not overflow: 0 * (1e30 * 1e30) is 0.
+#include "math/bits.glsl" R
+#include "reduce/shuffle.glsl"
+
+struct State {
+    T fraction;
+    int exponent;
+};
+
+const int BIAS = BITS == 32 ? 127 : 1023;
+// Exponents stop here, so that a sum of two cannot wrap.
+const int FARTHEST = 1 << 29;
+
+R power_of_two(int exponent) {
+    return with_high_word(R(0), uint(exponent + BIAS) << fraction_bits_in_high_word(R(0)));
+}
+
+// Zero, infinity and NaN pass through unchanged, whatever their exponent becomes.
+State normalized(T value, int exponent) {
+#if IS_COMPLEX
+    uint high = max(high_word(magnitude(value.x)), high_word(magnitude(value.y)));
+#else
+    uint high = high_word(magnitude(value));
+#endif
+    int shift = min(int(high >> fraction_bits_in_high_word(R(0))) - BIAS, BIAS - 1);
+    return State(value * power_of_two(-shift), clamp(exponent + shift, -FARTHEST, FARTHEST));
+}
+
+T times(T a, T b) {
+#if IS_COMPLEX
+    // The identity must leave an infinity alone, which the formula would not.
+    if (a == T(1, 0)) return b;
+    if (b == T(1, 0)) return a;
+    return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+#else
+    return a * b;
+#endif
+}
+
+State identity() {
+#if IS_COMPLEX
+    return State(T(1, 0), 0);
+#else
+    return State(T(1), 0);
+#endif
+}
+
+State map(T value, T first, number_t number) { return normalized(value, 0); }
+
+State combine(State a, State b) {
+    return normalized(times(a.fraction, b.fraction), a.exponent + b.exponent);
+}
+
+// Two factors reach past both ends of the range, and only the second can round.
+T finish(State s) {
+    int exponent = clamp(s.exponent, 2 - 2 * BIAS, 2 * BIAS), half_of_it = exponent >> 1;
+    return s.fraction * power_of_two(half_of_it) * power_of_two(exponent - half_of_it);
+}
+
+State from_lane(State s, uint lane) {
+    return State(from_lane(s.fraction, lane), from_lane(s.exponent, lane));
+}

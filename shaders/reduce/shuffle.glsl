@@ -1,0 +1,21 @@
+// A value as another lane of the subgroup holds it. Shuffles of 64-bit types are optional in
+// Vulkan, so those travel as words.
+
+int from_lane(int x, uint lane) { return subgroupShuffle(x, lane); }
+uint from_lane(uint x, uint lane) { return subgroupShuffle(x, lane); }
+float from_lane(float x, uint lane) { return subgroupShuffle(x, lane); }
+vec2 from_lane(vec2 x, uint lane) { return subgroupShuffle(x, lane); }
+
+#if HAS_INT64
+uint64_t from_lane(uint64_t x, uint lane) {
+    return packUint2x32(subgroupShuffle(unpackUint2x32(x), lane));
+}
+int64_t from_lane(int64_t x, uint lane) { return int64_t(from_lane(uint64_t(x), lane)); }
+#endif
+
+#if HAS_FLOAT64
+double from_lane(double x, uint lane) {
+    return packDouble2x32(subgroupShuffle(unpackDouble2x32(x), lane));
+}
+dvec2 from_lane(dvec2 z, uint lane) { return dvec2(from_lane(z.x, lane), from_lane(z.y, lane)); }
+#endif
