@@ -1,3 +1,231 @@
 """int4 groupwise weights and the linear layer over them."""
 
-__all__: list[str] = []
+import operator
+from typing import Any, Self
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._core import dtypes
+from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
+from vkarray._kernels import int4_packing as packing
+from vkarray._kernels.int4_layout import GROUP_SIZES, Geometry
+from vkarray._kernels.int4_linear import linear
+from vkarray._runtime.device import Device
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import host, pickling
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["Int4Weight", "linear_int4", "quantize_int4"]
+
+_FORMAT = 1
+# Calling an operator through its bound method skips the type's slot, a tenth of a microsecond.
+_linear = linear.__call__
+
+
+class Int4Weight:
+    """A matrix of shape (N, K) that takes four bits an element on the device. It never changes.
+
+    Each row is cut into groups of `group_size`, of which the last may be short. A weight is
+    `scale * q + offset`, with its group's scale and offset and an integer q from -8 to 7.
+    Make one with `quantize_int4` or `Int4Weight.from_packed`.
+    """
+
+    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles")
+    __module__ = "vkarray.nn"
+
+    _nibbles: VkTensor
+    _coefficients: VkTensor
+    _form: tuple[int, int]  # K and the group size
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("Int4Weight: make one with vk.nn.quantize_int4 or Int4Weight.from_packed")
+
+    @classmethod
+    def from_packed(
+        cls,
+        packed: TensorLike,
+        scales_and_zeros: TensorLike,
+        group_size: int,
+        storage: str | None = "auto",
+    ) -> Self:
+        """A copy of a weight in the tinygemm form of PyTorch and ExecuTorch.
+
+        `packed` is uint8 of shape (N, K / 2), with each even column in the high nibble.
+        `scales_and_zeros` has shape (ceil(K / group_size), N, 2), and a weight is
+        `(nibble - 8) * scale + zero`. Scales and zeros of float16 or float32 are kept exactly, and
+        float64 is rounded to float32. One that is not finite raises `ValueError`.
+        `group_size` and `storage` are as in `quantize_int4`.
+        """
+        op = "Int4Weight.from_packed"
+        group_size, preference = _as_group_size(op, group_size), _as_preference(op, storage)
+        pairs, given = as_tensors(op, packed, scales_and_zeros)
+        if pairs.dtype != UINT8:
+            raise TypeError(f"{op}: packed has dtype {pairs.dtype}, but must be uint8")
+        if pairs.ndim != 2:
+            raise ValueError(f"{op}: packed has shape {pairs.shape}, but must be (N, K / 2)")
+        geometry = Geometry(pairs.shape[0], 2 * pairs.shape[1], group_size)
+        self = object.__new__(cls)
+        self._load(op, geometry, pairs, given, preference)
+        return self
+
+    def _load(
+        self, op: str, geometry: Geometry, pairs: VkTensor, given: VkTensor, preference: str
+    ) -> None:
+        dtypes.require_kind(op, "scales_and_zeros", given.dtype, "f")
+        expected = geometry.groups, geometry.outputs, 2
+        if given.shape != expected:
+            raise ValueError(
+                f"{op}: scales_and_zeros has shape {given.shape}, but packed of shape "
+                f"{pairs.shape} in groups of {geometry.group_size} needs {expected}"
+            )
+        if given.device is not pairs.device:
+            raise ValueError(
+                f"{op}: packed is on {pairs.device} and scales_and_zeros on {given.device}"
+            )
+        self._fill(geometry, pairs, _coefficients(op, geometry, given, fit=False), preference)
+
+    def _fill(
+        self, geometry: Geometry, source: VkTensor, coefficients: VkTensor, preference: str
+    ) -> None:
+        self._nibbles = packing.pack(source, coefficients, geometry=geometry, storage=preference)
+        self._coefficients = coefficients
+        self._form = geometry.features, geometry.group_size
+
+    @property
+    def _geometry(self) -> Geometry:
+        return Geometry(*self.shape, self.group_size)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(N, K): the counts of outputs and of features."""
+        return self._nibbles.shape[0], self._form[0]
+
+    @property
+    def group_size(self) -> int:
+        return self._form[1]
+
+    @property
+    def storage(self) -> Storage:
+        """Where the 4-bit values are held. Scales and offsets are always in a Buffer."""
+        return self._nibbles.storage
+
+    @property
+    def device(self) -> Device:
+        return self._nibbles.device
+
+    def dequantize(self) -> VkTensor:
+        """A new float32 tensor of shape (N, K), with the values that `linear_int4` uses."""
+        values: VkTensor = packing.dequantize(
+            self._nibbles, self._coefficients, geometry=self._geometry
+        )
+        return values
+
+    def __repr__(self) -> str:
+        return (
+            f"Int4Weight(shape={self.shape}, group_size={self.group_size}, "
+            f"storage={self.storage.value!r})"
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tinygemm form, with the shape, since an odd K leaves a nibble over."""
+        pairs = packing.unpack(self._nibbles, self._coefficients, geometry=self._geometry)
+        given = host.download(self._coefficients)[:, : self.shape[0]]
+        return {
+            "format": _FORMAT,
+            "shape": self.shape,
+            "group_size": self.group_size,
+            "packed": host.download(pairs).tobytes(),
+            "dtype": given.dtype.name,
+            "scales_and_zeros": given.astype(given.dtype.newbyteorder("<")).tobytes(),
+            "storage": self.storage.value,  # a preference only
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.check_format("Int4Weight", state, _FORMAT)
+        op, (outputs, features) = "unpickle", state["shape"]
+        geometry = Geometry(outputs, features, _as_group_size(op, state["group_size"]))
+        given = np.frombuffer(state["scales_and_zeros"], np.dtype(state["dtype"]).newbyteorder("<"))
+        pairs = np.frombuffer(state["packed"], UINT8).reshape(outputs, (features + 1) // 2)
+        parts = as_tensors(op, pairs, given.reshape(geometry.groups, outputs, 2))
+        self._load(op, geometry, parts[0], parts[1], _as_preference(op, state["storage"]))
+
+
+def quantize_int4(
+    weight: TensorLike, group_size: int = 128, storage: str | None = "auto"
+) -> Int4Weight:
+    """Round a real floating matrix of shape (N, K) to 16 even levels in each group of a row.
+
+    `group_size` is 32, 64, 128 or 256, and need not divide K. No weight moves by more than a
+    thirtieth of its group's range, up to float32 rounding, so a constant group is kept exactly.
+    NaN, an infinity or a magnitude of 2**126 or more raises `ValueError`.
+
+    The result is in Texture2D if that fits, else in a Buffer, which `storage="buffer"` also asks
+    for. "texture3d" gives Texture2D too, and `None` follows `vk.default_storage`.
+    """
+    op = "quantize_int4"
+    group_size, preference = _as_group_size(op, group_size), _as_preference(op, storage)
+    matrix = as_tensor(op, weight)
+    dtypes.require_kind(op, "weight", matrix.dtype, "f")
+    if matrix.ndim != 2:
+        raise ValueError(f"{op}: weight has shape {matrix.shape}, but must be a matrix (N, K)")
+    geometry = Geometry(matrix.shape[0], matrix.shape[1], group_size)
+    result = object.__new__(Int4Weight)
+    result._fill(geometry, matrix, _coefficients(op, geometry, matrix, fit=True), preference)
+    return result
+
+
+def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) -> VkTensor:
+    """`x @ w.dequantize().T + bias`, without making the float matrix.
+
+    `x` is float16 or float32 of shape (..., K), and `bias` is real of shape (N,). The result has
+    shape (..., N) and the dtype of `x`. Products, sums and the bias are computed in float32 and
+    rounded once at the end.
+    """
+    if not isinstance(w, Int4Weight):
+        raise TypeError(
+            f"linear_int4: w is a {type(w).__name__}, but must be an Int4Weight; "
+            "make one with vk.nn.quantize_int4"
+        )
+    y: VkTensor = _linear(x, w._nibbles, w._coefficients, bias, form=w._form)
+    return y
+
+
+def _as_group_size(op: str, group_size: Any) -> int:
+    try:
+        size = operator.index(group_size)
+    except TypeError:
+        raise TypeError(f"{op}: group_size {group_size!r} is not an integer") from None
+    if size not in GROUP_SIZES:
+        raise ValueError(f"{op}: group_size {size} must be one of {GROUP_SIZES}")
+    return size
+
+
+def _as_preference(op: str, storage: str | None) -> Storage:
+    """A matrix has no depth, so a 3-D image would only lower its limits."""
+    return Storage.BUFFER if as_preference(op, storage) == Storage.BUFFER else Storage.TEXTURE_2D
+
+
+def _coefficients(op: str, geometry: Geometry, source: VkTensor, *, fit: bool) -> VkTensor:
+    """Scales and offsets in float16 if that serves every group, else in float32."""
+    coefficients: VkTensor
+    for dtype in (FLOAT16, FLOAT32):
+        coefficients, status = packing.make_coefficients(
+            source, geometry=geometry, dtype=dtype, fit=fit
+        )
+        rows_from_invalid, too_coarse = status.tolist()
+        if rows_from_invalid:
+            raise ValueError(
+                f"{op}: {'weight' if fit else 'scales_and_zeros'} (shape {source.shape}) has NaN, "
+                f"an infinity or a value too near the limit of float32 "
+                f"for row {geometry.outputs - rows_from_invalid}"
+            )
+        if not too_coarse:
+            break
+    return coefficients

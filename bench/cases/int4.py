@@ -1,0 +1,86 @@
+"""The int4 linear layer at the sizes of an 8-billion-parameter language model."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+_GROUP = 128
+# A weight repeats this many random rows, which keeps the reference cheap.
+_DISTINCT_ROWS = 251
+# A model reads each weight once a token, so the calls rotate over five times an H100's cache.
+_ROTATED_BYTES = 256 << 20
+
+
+def _rows(features: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """The tinygemm form, with scales and zeros that both float16 and bfloat16 hold exactly."""
+    rng = np.random.default_rng(0)
+    packed = rng.integers(0, 256, (_DISTINCT_ROWS, features // 2), np.uint8)
+    steps = rng.integers((64, -128), (256, 128), (features // _GROUP, _DISTINCT_ROWS, 2))
+    return packed, np.float32(steps / 2**14)
+
+
+def _reference(batch: int, outputs: int, features: int) -> NDArray[np.float32]:
+    packed, given = _rows(features)
+    levels = np.stack([packed >> 4, packed & 15], -1).reshape(_DISTINCT_ROWS, -1, _GROUP) - 8.0
+    scales, zeros = given.T[..., None]
+    weight = (levels * scales + zeros).reshape(_DISTINCT_ROWS, features)
+    return np.float32(normal(batch, features) @ weight.T)[:, np.arange(outputs) % _DISTINCT_ROWS]
+
+
+@functools.lru_cache(maxsize=2)
+def _weights(library: Library, outputs: int, features: int, copies: int) -> list[Any]:
+    rows = np.arange(outputs) % _DISTINCT_ROWS
+    packed, given = _rows(features)
+    packed, given = library.upload(packed[rows]), library.upload(given.take(rows, axis=1))
+    xp = library.xp
+    if library.name == "vkarray":
+        return [xp.nn.Int4Weight.from_packed(packed, given, _GROUP) for _ in range(copies)]
+    return [(xp._convert_weight_to_int4pack(packed, 8), given.bfloat16()) for _ in range(copies)]
+
+
+def _linear(batch: int, outputs: int, features: int, target: float | None, small: bool) -> Case:
+    size = outputs * (features // 2 + 4 * features // _GROUP)
+    copies = 2 if small else _ROTATED_BYTES // size + 2
+
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        xp = library.xp
+        if library.name != "vkarray" and not (library.name == "torch" and xp.cuda.is_available()):
+            return None
+        weights = itertools.cycle(_weights(library, outputs, features, copies))
+        if library.name == "vkarray":
+            x, linear = library.upload(np.float16(normal(batch, features))), xp.nn.linear_int4
+            return lambda: linear(x, next(weights))
+        # PyTorch's kernel takes only bfloat16.
+        x, product = library.upload(normal(batch, features)).bfloat16(), xp._weight_int4pack_mm
+
+        def call() -> Any:
+            packed, given = next(weights)
+            return product(x, packed, _GROUP, given)
+
+        return call
+
+    return Case(
+        f"int4 linear {outputs}x{features}, M={batch}",
+        prepare,
+        target,
+        peers=("torch",),
+        moved_bytes=size + 2 * batch * (outputs + features),
+        tolerance=1e-3,  # x and the result are rounded to float16
+        reference=functools.partial(_reference, batch, outputs, features),
+    )
+
+
+def cases(small: bool) -> Iterator[Case]:
+    targets = {(4096, 4096): 1.0, (14336, 4096): 1.25, (4096, 14336): 1.1, (128256, 4096): 1.35}
+    for (outputs, features), target in targets.items():
+        if small:
+            outputs, features = outputs // 32, features // 8
+        for batch in (1, 16, 512):
+            yield _linear(batch, outputs, features, target if batch == 1 else None, small)

@@ -1,0 +1,48 @@
+"""How an int4 weight of shape (N, K) lies on the device. Each weight is `scale * q + offset`.
+
+`nibbles` is uint32 of shape (N, 4 * ceil(K / 32)). A word holds eight weights as q + 8, the first
+in its lowest bits, so a texel holds a *span* of 32. Every group is whole spans.
+
+`coefficients` is a Buffer of shape (groups, N rounded up to 4, 2) with each scale and offset, in
+float16 or float32. One load gets those of four rows.
+
+q runs from -8 to 7, so that the offsets of most formats are stored as given: with q from 0 to 15
+they would be `offset - 8 * scale`, which rounds.
+"""
+
+from dataclasses import dataclass
+
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.constants import Value
+
+SPAN = 32
+GROUP_SIZES = (32, 64, 128, 256)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    outputs: int  # N
+    features: int  # K
+    group_size: int
+
+    @property
+    def spans(self) -> int:
+        return ceil_div(self.features, SPAN)
+
+    @property
+    def groups(self) -> int:
+        return ceil_div(self.features, self.group_size)
+
+    @property
+    def nibbles_shape(self) -> Shape:
+        return self.outputs, 4 * self.spans
+
+    @property
+    def coefficients_shape(self) -> Shape:
+        return self.groups, 4 * ceil_div(self.outputs, 4), 2
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The constants that shaders/int4/weight.glsl reads."""
+        group_shift = (self.group_size // SPAN).bit_length() - 1
+        return {"outputs": self.outputs, "features": self.features, "group_shift": group_shift}

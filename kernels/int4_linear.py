@@ -1,0 +1,116 @@
+"""`x @ W.T + bias` for an int4 weight W."""
+
+import math
+from typing import NamedTuple
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT32
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.int4_layout import GROUP_SIZES, SPAN, Geometry
+from vkarray._kernels.int4_packing import as_floats
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.tensor import VkTensor
+
+
+def _result(
+    x: object, nibbles: VkTensor, coefficients: VkTensor, bias: object, *, form: tuple[int, int]
+) -> Result:
+    """`form` is (K, group size): one attribute, since each adds to the cost of a call."""
+    geometry = Geometry(nibbles.shape[0], *form)
+    outputs, features = shape = geometry.outputs, geometry.features
+    if (
+        geometry.group_size not in GROUP_SIZES
+        or (nibbles.shape, nibbles.dtype) != (geometry.nibbles_shape, UINT32)
+        or coefficients.shape != geometry.coefficients_shape
+        or coefficients.dtype not in (FLOAT16, FLOAT32)
+    ):
+        raise ValueError("linear_int4: these are not the parts of an Int4Weight")
+    if not isinstance(x, VkTensor) or not x.ndim:
+        raise ValueError(f"linear_int4: x has shape (), but needs a last axis of {features}")
+    if x.dtype not in (FLOAT16, FLOAT32):
+        raise TypeError(f"linear_int4: x has dtype {x.dtype}, but must be float16 or float32")
+    if x.shape[-1] != features:
+        raise ValueError(
+            f"linear_int4: x has {x.shape[-1]} features (shape {x.shape}) "
+            f"but the weight takes {features} (shape {shape})"
+        )
+    if bias is not None:
+        if not isinstance(bias, VkTensor) or bias.shape != (outputs,):
+            raise ValueError(
+                f"linear_int4: bias has shape {getattr(bias, 'shape', ())} "
+                f"but the weight gives {outputs} outputs (shape {shape})"
+            )
+        dtypes.require_kind("linear_int4", "bias", bias.dtype, "iuf")
+    return Result((*x.shape[:-1], outputs), x.dtype)
+
+
+linear = define("vkarray::linear_int4", result=_result, key_operand=1, weights=(1, 2, 3))
+
+
+class Tiling(NamedTuple):
+    """A shader, and the rows of x and of W that one of its workgroups takes."""
+
+    shader: str
+    batch: int
+    outputs: int
+    threads: int
+    defines: dict[str, int]
+
+
+def _vector(batch: int, lanes: int, teams: int, threads: int) -> Tiling:
+    defines = {"BATCH": batch, "LANES": lanes, "TEAMS": teams}
+    return Tiling("int4/gemv.comp", batch, 4 * teams, threads, defines)
+
+
+def _square(tile: int) -> Tiling:
+    return Tiling("int4/gemm.comp", tile, tile, 2 * tile, {"TILE": tile, "UNROLL": 8})
+
+
+def _tiling(plan: Plan, batch: int, geometry: Geometry) -> Tiling:
+    if batch > 32 and 0 < geometry.features <= 1 << 17:
+        return _square(64)
+    return _vector(1 if batch == 1 else 4, min(8, plan.subgroup), 4, 128)
+
+
+@linear.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
+def _linear(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    nibbles: Operand,
+    coefficients: Operand,
+    bias: Operand | None,
+    *,
+    form: tuple[int, int],
+) -> None:
+    geometry = Geometry(nibbles.shape[0], *form)
+    batch = math.prod(x.shape[:-1])
+    tiling = _tiling(plan, batch, geometry)
+    batch_tiles = ceil_div(batch, tiling.batch)
+    reads = {
+        "x": plan.dense(x),
+        "nibbles": nibbles if nibbles.is_texture else plan.dense(nibbles),
+        "coefficients": plan.dense(coefficients),
+    }
+    plan.launch(
+        tiling.shader,
+        batch_tiles * ceil_div(geometry.outputs, tiling.outputs),
+        threads=tiling.threads,
+        reads=reads if bias is None else {**reads, "bias": as_floats(plan, bias)},
+        writes={"y": plan.dense_target(out)},
+        values={**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)},
+        defines={
+            **tiling.defines,
+            "TEXTURE": nibbles.is_texture,
+            "RAGGED": geometry.features % SPAN != 0,
+            "BIAS": bias is not None,
+            "X_BYTES": x.dtype.itemsize,
+            "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
+        },
+        # A GPU does about eight multiply-adds in the time that it moves a byte.
+        cost=4 * nibbles.size + out.size * (geometry.features // 8 + out.dtype.itemsize),
+    )

@@ -1,0 +1,25 @@
+// Writes `y`, a word of nibbles a thread: as weights or, unless DECODED, as the bytes that
+// pack.comp reads.
+#include "int4/read.glsl"
+
+void run(index_t group) {
+    index_t column, row = divmod(group * THREADS + THREAD, p.words, column);
+    if (row >= p.outputs) return;
+    uint word = load_span(row, column >> 2)[int(column & 3)];
+#if DECODED
+    vec2 pair = load_pair(row, column >> 2);
+    index_t at = row * p.features + 8 * column;
+    if ((p.features & 7) == 0) {
+        [[unroll]] for (int i = 0; i < 8; i += 4) {
+            store4_y(at + i, float[4](weight_at(word, i, pair), weight_at(word, i + 1, pair),
+                                      weight_at(word, i + 2, pair), weight_at(word, i + 3, pair)));
+        }
+        return;
+    }
+    for (int i = 0; i < 8 && 8 * column + i < p.features; ++i) store_y(at + i, weight_at(word, i, pair));
+#else
+    index_t bytes = (p.features + 1) >> 1;
+    for (int i = 0; i < 4 && 4 * column + i < bytes; ++i, word >>= 8)
+        store_y(row * bytes + 4 * column + i, (word & 15u) << 4 | (word >> 4 & 15u));
+#endif
+}
