@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.libraries import Library
+from bench.libraries import NUMPY, Library
 
 # A card runs at 58% of its bandwidth for the first 0.4 s of Vulkan work.
 _WARM_SECONDS = {"vkarray": 0.6}
@@ -47,13 +47,12 @@ def normal(*shape: int, seed: int = 0) -> NDArray[np.float32]:
     return _normal_pool(math.prod(shape), seed).reshape(shape)
 
 
-def relative_error(got: NDArray[Any], reference: NDArray[Any]) -> float:
-    """Over every element, or over an even sample of four million of a larger result."""
-    if got.shape != reference.shape:
-        return math.inf
-    step = got.size // _CHECKED_ELEMENTS | 1
-    a, b = (x.flat[::step].astype(np.float64) for x in (got, reference))
-    return float(np.linalg.norm(a - b) / np.linalg.norm(b))
+def _sample(library: Library, result: Any) -> tuple[tuple[int, ...], NDArray[np.float64]]:
+    """A result's shape, and every element or an even sample of four million, on the host."""
+    if isinstance(result, float):
+        return (), np.array([result])
+    step = math.prod(result.shape) // _CHECKED_ELEMENTS | 1
+    return tuple(result.shape), library.download(result.reshape(-1)[::step]).astype(np.float64)
 
 
 def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
@@ -76,7 +75,7 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
     """Check and time a case in each library. The last library must be NumPy."""
     seconds: dict[str, float] = {}
     errors: dict[str, float] = {}
-    reference = case.reference() if case.reference else None
+    reference = _sample(NUMPY, case.reference()) if case.reference else None
     for library in reversed(libraries):
         call = case.prepare(library)
         if call is None:
@@ -84,9 +83,14 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
         start = time.perf_counter()
         result = call()
         first = time.perf_counter() - start
-        result = np.asarray(result) if isinstance(result, float) else library.download(result)
-        reference = result if reference is None else reference
-        errors[library.name] = relative_error(result, reference)
+        shape, values = sample = _sample(library, result)
+        wanted_shape, wanted = reference = reference or sample
+        errors[library.name] = (
+            float(np.linalg.norm(values - wanted) / np.linalg.norm(wanted))
+            if shape == wanted_shape
+            else math.inf
+        )
+        del result
         slow_on_host = library.name == "numpy" and first > _ROUND_SECONDS
         seconds[library.name] = first if slow_on_host else seconds_per_call(library, call)
     rivals = {name: seconds[name] for name in case.peers if name in seconds}

@@ -17,8 +17,8 @@ _SMALL = 2048
 _TILED_AXES = 7
 # A tile's widest innermost side, as a power of two. Images are stored in 2-D blocks, and a
 # transposed operand needs runs of its own innermost axis.
-_TEXTURE_SIDE = 5
-_TRANSPOSED_SIDE = 3
+_TEXTURE_SIDE = 3
+_TRANSPOSED_SIDE = 2
 
 
 class Mode(enum.StrEnum):

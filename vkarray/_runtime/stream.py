@@ -24,6 +24,8 @@ FORKED = (
 BATCH_COST = 256 << 20
 # The least that a command costs, which bounds a batch to 128 of them.
 LEAST_COST = BATCH_COST // 128
+# While the device has work in hand a batch may grow to this, since each one stalls it briefly.
+_MOST_COST = 8 * BATCH_COST
 _BATCHES_IN_FLIGHT = 8
 # Polling sees the end of a short batch 20 µs before a blocking wait does.
 _POLL_SECONDS = 300e-6
@@ -107,6 +109,7 @@ class Stream:
         self._budget: float = BATCH_COST
         self._bound: Handle = None
         self._recording: Handle = None
+        self._begun: Handle = None
 
         queue = api.ffi.new("VkQueue*")
         api.vkGetDeviceQueue(device, family, 0, queue)
@@ -182,12 +185,16 @@ class Stream:
     def commands(self) -> Handle:
         """The command buffer that is being recorded."""
         if self._recording is None:
+            self._begin()
+            self._recording, self._begun, self._bound = self._begun, None, None
+        return self._recording
+
+    def _begin(self) -> None:
+        if self._begun is None:
             self.wait(self.submissions + 1 - _BATCHES_IN_FLIGHT)
             buffer = self._buffers[self.submissions % _BATCHES_IN_FLIGHT]
             self._check("vkBeginCommandBuffer", api.vkBeginCommandBuffer(buffer, self._begin_info))
-            self._bound = None
-            self._recording = buffer
-        return self._recording
+            self._begun = buffer
 
     def access(self, reads: Sequence[Block], writes: Sequence[Block]) -> Handle:
         """Order the next command after those it depends on. Returns the command buffer."""
@@ -222,12 +229,18 @@ class Stream:
         self.dispatches += 1
         self._cost += command.cost
         if self._cost >= self._budget or findings:
-            self.submit()
+            self._submit_if_due()
 
     def spend(self, cost: int) -> None:
         """Count a command other than a dispatch against the batch."""
         self._cost += max(cost, LEAST_COST)
         if self._cost >= self._budget or findings:
+            self._submit_if_due()
+
+    def _submit_if_due(self) -> None:
+        if not findings and self._cost < _MOST_COST and self.submissions - self._poll() >= 2:
+            self._budget = self._cost + BATCH_COST
+        else:
             self.submit()
 
     @contextlib.contextmanager
@@ -265,7 +278,7 @@ class Stream:
             self._depend(self._recording, self._to_host)
             self._batch.commandBuffer = commands = self._recording
             self._signal.value = self.submissions + 1
-            self._recording, self._cost = None, 0
+            self._recording, self._cost, self._budget = None, 0, BATCH_COST
             try:
                 self._check("vkEndCommandBuffer", api.vkEndCommandBuffer(commands))
                 result = api.vkQueueSubmit2(self._queue, 1, self._submit_info, api.ffi.NULL)
@@ -278,18 +291,20 @@ class Stream:
         raise_findings()
         return self.submissions
 
+    def _poll(self) -> int:
+        """The last batch that the device has completed."""
+        result = api.vkGetSemaphoreCounterValue(self._device, self._semaphore, self._counter)
+        self._check("vkGetSemaphoreCounterValue", result)
+        self._completed = min(self._counter[0], self.submissions)
+        return self._completed
+
     def wait(self, batch: int) -> None:
         if batch <= self._completed:
             return
         if self._polls:
             deadline = time.perf_counter() + _POLL_SECONDS
             while time.perf_counter() < deadline:
-                result = api.vkGetSemaphoreCounterValue(
-                    self._device, self._semaphore, self._counter
-                )
-                self._check("vkGetSemaphoreCounterValue", result)
-                if self._counter[0] >= batch:
-                    self._completed = min(self._counter[0], self.submissions)
+                if self._poll() >= batch:
                     return
         self._wait_info.pValues[0] = batch
         while result := api.vkWaitSemaphores(self._device, self._wait_info, _WAIT_NANOSECONDS):
@@ -297,7 +312,9 @@ class Stream:
         self._completed = batch
 
     def finish(self) -> None:
-        self.wait(self.submit())
+        batch = self.submit()
+        self._begin()  # the next command buffer, in time that would be spent waiting
+        self.wait(batch)
 
     def drain(self) -> None:
         """Wait for what was submitted, and leave the rest unsent."""

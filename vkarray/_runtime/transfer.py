@@ -33,10 +33,10 @@ class Transfers:
     def __init__(self, pool: Pool, stream: Stream, faults: FaultLog) -> None:
         self._stream = stream
         self._faults = faults
-        self._step = min(_STAGE_BYTES, pool.heap.largest)
+        self.step = min(_STAGE_BYTES, pool.heap.largest)
         self._region = api.new("VkBufferCopy")
         # Made now, so that results can still be read when memory has run out.
-        allocations = [pool.heap.buffer(self._step, host=True) for _ in range(2)]
+        allocations = [pool.heap.buffer(self.step, host=True) for _ in range(2)]
         self._stages = [_Stage(a, np.frombuffer(a.mapped, np.uint8)) for a in allocations]
 
     def update(self, block: Block, data: Any, size: int) -> None:
@@ -51,59 +51,59 @@ class Transfers:
             padded = data.tobytes() + bytes(-data.size % 4)
             self.update(block, padded, len(padded))
             return
-        for start in range(0, data.size, self._step):
-            piece = data[start : start + self._step]
+        for start in range(0, data.size, self.step):
+            piece = data[start : start + self.step]
             stage = self._next_stage()
             stage.data[: piece.size] = piece
             commands = self._stream.access((), (block,))
-            self._copy(
-                commands,
-                stage.allocation,
-                0,
-                block.chunk.allocation,
-                block.offset + start,
-                piece.size,
+            self._region[0] = (0, block.offset + start, piece.size)
+            api.vkCmdCopyBuffer(
+                commands, stage.allocation.buffer, block.chunk.allocation.buffer, 1, self._region
             )
-            stage.batch = self._stream.submit()
+            self._stream.submit()
+
+    def read(self, block: Block, offset: int, size: int) -> Any:
+        """Up to `step` bytes of a block, after every earlier write. Raises what kernels found.
+
+        The result is a buffer that starts with those bytes, and lasts until the next transfer.
+        """
+        stage = self._fetch(block, offset, size) if size else self._stages[0]
+        self._stream.finish()
+        self._faults.raise_any()
+        return stage.allocation.mapped
 
     def download(self, block: Block, offset: int, data: Bytes) -> None:
-        """Fill `data` from a block, after every earlier write. Raises what kernels found."""
-        arriving: tuple[_Stage, Bytes] | None = None
-        for start in range(0, data.size, self._step):
-            piece = data[start : start + self._step]
-            stage = self._next_stage()
-            # The stage may have been copied to or from in this epoch.
-            self._stream.barrier()
-            commands = self._stream.access((block,), ())
-            self._copy(
-                commands,
-                block.chunk.allocation,
-                block.offset + offset + start,
-                stage.allocation,
-                0,
-                piece.size,
-            )
-            stage.batch = self._stream.submit()
-            if arriving:
-                self._receive(*arriving)
-            arriving = stage, piece
-        if arriving:
-            self._receive(*arriving)
-        else:
-            self._stream.finish()
+        """Fill `data` from a block, as `read` would, with the host and the device overlapping."""
+        arriving: list[tuple[_Stage, Bytes]] = []
+        for start in range(0, data.size, self.step):
+            piece = data[start : start + self.step]
+            arriving.append((self._fetch(block, offset + start, piece.size), piece))
+            self._stream.submit()
+            if len(arriving) == len(self._stages):
+                self._receive(*arriving.pop(0))
+        for each in arriving:
+            self._receive(*each)
         self._faults.raise_any()
 
     def _next_stage(self) -> _Stage:
+        """A stage that is idle, for use in the batch that is being recorded."""
         self._stages.reverse()
-        self._stream.wait(self._stages[0].batch)
-        return self._stages[0]
+        stage = self._stages[0]
+        if stage.batch > self._stream.submissions:  # its last use was interrupted
+            stage.batch = self._stream.submit()
+        self._stream.wait(stage.batch)
+        stage.batch = self._stream.submissions + 1
+        return stage
+
+    def _fetch(self, block: Block, offset: int, size: int) -> _Stage:
+        stage = self._next_stage()
+        commands = self._stream.access((block,), ())
+        self._region[0] = (block.offset + offset, 0, size)
+        api.vkCmdCopyBuffer(
+            commands, block.chunk.allocation.buffer, stage.allocation.buffer, 1, self._region
+        )
+        return stage
 
     def _receive(self, stage: _Stage, piece: Bytes) -> None:
         self._stream.wait(stage.batch)
         piece[:] = stage.data[: piece.size]
-
-    def _copy(
-        self, commands: Any, source: Allocation, start: int, target: Allocation, at: int, size: int
-    ) -> None:
-        self._region[0] = (start, at, size)
-        api.vkCmdCopyBuffer(commands, source.buffer, target.buffer, 1, self._region)

@@ -80,8 +80,12 @@ def download(x: "VkTensor") -> NDArray[Any]:
     if x._layout.storage is not Storage.BUFFER or not x._layout.dense:
         x = ops.copy(x, storage=Storage.BUFFER)
     layout = x._layout
-    array = np.empty(layout.shape, layout.dtype)
     opened = context(layout.device)
+    size = layout.size * layout.dtype.itemsize
     with opened.stream.lock:
+        if size <= opened.transfers.step:
+            staged = opened.transfers.read(x._cell.block, x._offset, size)
+            return np.ndarray(layout.shape, layout.dtype, staged).copy()
+        array = np.empty(layout.shape, layout.dtype)
         opened.transfers.download(x._cell.block, x._offset, array.reshape(-1).view(np.uint8))
     return array

@@ -1,3 +1,156 @@
 """Batch and layer normalisation."""
 
-__all__: list[str] = []
+import math
+from typing import Any, Literal, overload
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._core import dtypes, shapes
+from vkarray._kernels.batch_norm import check_parameters
+from vkarray._runtime.device import narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import pickling
+from vkarray._tensor.ops import list_ops, ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["PackedBatchNorm", "batch_norm", "layer_norm"]
+
+_PICKLE_FORMAT = 1
+
+
+def _as_float(op: str, name: str, value: Any, most: float = math.inf) -> float:
+    try:
+        number = math.nan if isinstance(value, str | bytes) else float(value)
+    except TypeError:
+        number = math.nan
+    if not (0 <= number <= most and math.isfinite(number)):
+        bound = "finite and not negative" if math.isinf(most) else f"from 0 to {most}"
+        raise ValueError(f"{op}: {name} is {value!r}, but must be a number, {bound}")
+    return number
+
+
+def _operands(op: str, *required: Any, optional: tuple[Any, ...]) -> list[Any]:
+    """Tensors on one device; an optional operand may stay `None`."""
+    device = next((x.device for x in (*required, *optional) if isinstance(x, VkTensor)), None)
+    tensors = [as_tensor(op, x, device) for x in required]
+    return [*tensors, *(None if x is None else as_tensor(op, x, device) for x in optional)]
+
+
+def batch_norm(
+    x: TensorLike,
+    mean: TensorLike,
+    var: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    eps: float = 1e-5,
+) -> VkTensor:
+    """`(x - mean) / sqrt(var + eps) * weight + bias`, with the channels on axis 1.
+
+    `x` is real floating, of rank 2 or more, and the result has its dtype; float16 is computed in
+    float32. The other operands have one value a channel.
+    """
+    operands = _operands("batch_norm", x, mean, var, optional=(weight, bias))
+    return ops.batch_norm(*operands, _as_float("batch_norm", "eps", eps))
+
+
+class PackedBatchNorm:
+    """`batch_norm` with its parameters copied and folded once. Call it on `x`."""
+
+    __module__ = "vkarray.nn"
+
+    def __init__(
+        self,
+        mean: TensorLike,
+        var: TensorLike,
+        weight: TensorLike | None = None,
+        bias: TensorLike | None = None,
+        eps: float = 1e-5,
+    ) -> None:
+        op = "PackedBatchNorm"
+        given = _operands(op, mean, var, optional=(weight, bias))
+        first = given[0]
+        if first.ndim != 1:
+            raise ValueError(f"{op}: mean has shape {first.shape}, but must have one axis")
+        named = dict(zip(("mean", "var", "weight", "bias"), given, strict=True))
+        check_parameters(op, first.size, f"mean has shape {first.shape}", **named)
+        self._eps = _as_float(op, "eps", eps)
+        self._parameters = _copies(named)
+        variance, gain = self._parameters["var"], self._parameters["weight"]
+        self._scales = {
+            dtype: ops._channel_scale(variance, gain, self._eps, dtype=dtype)
+            for dtype in (dtypes.FLOAT32, narrowed(first.device, dtypes.FLOAT64))
+        }
+
+    def __call__(self, x: TensorLike) -> VkTensor:
+        scale = self._scales[dtypes.FLOAT32]
+        x = as_tensor("batch_norm", x, scale.device)
+        mean, bias = self._parameters["mean"], self._parameters["bias"]
+        return ops.batch_norm_folded(x, mean, self._scales.get(x.dtype, scale), bias)
+
+    def unpack(self) -> tuple[VkTensor, VkTensor, VkTensor | None, VkTensor | None, float]:
+        """Copies of what it was made from: `(mean, var, weight, bias, eps)`."""
+        mean, var, weight, bias = _copies(self._parameters).values()
+        return mean, var, weight, bias, self._eps
+
+    def __repr__(self) -> str:
+        return f"PackedBatchNorm(channels={self._parameters['mean'].size}, eps={self._eps})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, **self._parameters, "eps": self._eps}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.check_format("PackedBatchNorm", state, _PICKLE_FORMAT)
+        names = ("mean", "var", "weight", "bias", "eps")
+        PackedBatchNorm.__init__(self, *(state[name] for name in names))
+
+
+def _copies(tensors: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: None if x is None else ops.copy(x, storage=Storage.BUFFER)
+        for name, x in tensors.items()
+    }
+
+
+@overload
+def layer_norm(
+    x: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    return_stats: Literal[False] = False,
+) -> VkTensor: ...
+@overload
+def layer_norm(
+    x: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    return_stats: Literal[True],
+) -> tuple[VkTensor, VkTensor, VkTensor]: ...
+def layer_norm(
+    x: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    return_stats: bool = False,
+) -> VkTensor | tuple[VkTensor, ...]:
+    """`(x - mean) / stdev * weight + bias`, over the axes from `axis` to the last.
+
+    `stdev` is `sqrt(var + eps)`. `weight` and `bias` have the shape of those axes. With
+    `return_stats` the result is `(y, mean, stdev)`, the last two with those axes kept as 1. All
+    have the dtype of `x`; float16 is computed in float32.
+    """
+    operands = _operands("layer_norm", x, optional=(weight, bias))
+    results = list_ops.layer_norm(
+        *operands,
+        _as_float("layer_norm", "eps", eps),
+        axis=shapes.as_axis("layer_norm", axis, operands[0].ndim),
+        stats=bool(return_stats),
+    )
+    return tuple(results) if return_stats else results[0]

@@ -1,0 +1,49 @@
+"""batch_norm and layer_norm, in the default storage."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _batch_norm(shape: tuple[int, ...]) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        mean, var, weight, bias = normal(4, shape[1], seed=1)
+        x, *given = map(library.upload, (normal(*shape), mean, np.abs(var) + 0.5, weight, bias))
+        if library.name == "vkarray":
+            return lambda: library.xp.nn.batch_norm(x, *given)
+        if library.name == "torch":
+            return lambda: library.xp.nn.functional.batch_norm(x, *given)
+        mean, var, weight, bias = (each[:, None, None] for each in given)
+        return lambda: (x - mean) * (weight / library.xp.sqrt(var + 1e-5)) + bias
+
+    name = f"batch_norm {'x'.join(map(str, shape))}"
+    return Case(name, prepare, 1.15, ("torch",), 8 * math.prod(shape))
+
+
+def _layer_norm(shape: tuple[int, ...], target: float | None) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x, weight, bias = map(library.upload, (normal(*shape), *normal(2, shape[-1], seed=1)))
+        if library.name == "vkarray":
+            return lambda: library.xp.nn.layer_norm(x, weight, bias)
+        if library.name == "torch":
+            return lambda: library.xp.nn.functional.layer_norm(x, shape[-1:], weight, bias)
+
+        def composed() -> Any:
+            stdev = library.xp.sqrt(x.var(-1, keepdims=True) + 1e-5)
+            return (x - x.mean(-1, keepdims=True)) / stdev * weight + bias
+
+        return composed
+
+    name = f"layer_norm {'x'.join(map(str, shape))}"
+    return Case(name, prepare, target, ("torch",), 8 * math.prod(shape))
+
+
+def cases(small: bool) -> Iterator[Case]:
+    yield _batch_norm((2, 32, 56, 56) if small else (64, 256, 56, 56))
+    yield _layer_norm((64, 4096) if small else (16384, 4096), 1.3)
+    yield _layer_norm((4, 64, 768) if small else (64, 1024, 768), None)

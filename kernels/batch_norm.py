@@ -1,0 +1,107 @@
+"""Batch normalisation with given statistics: one elementwise dispatch, in any storage."""
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Apply, Expression, Literal, assign, cast
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.tensor import VkTensor
+
+_SOURCE = "nn/batch_norm.glsl"
+
+
+def check_parameters(op: str, channels: int, why: str, **parameters: VkTensor | None) -> None:
+    for name, parameter in parameters.items():
+        if parameter is not None:
+            dtypes.require_kind(op, name, parameter.dtype, "iuf")
+            if parameter.shape != (channels,):
+                raise ValueError(f"{op}: {name} has shape {parameter.shape}, but {why}")
+
+
+def check_input(x: VkTensor, **parameters: VkTensor | None) -> Result:
+    dtypes.require_kind("batch_norm", "x", x.dtype, "f")
+    if x.ndim < 2:
+        raise ValueError(f"batch_norm: x has shape {x.shape}, but needs channels on axis 1")
+    why = f"x has {x.shape[1]} channels (shape {x.shape})"
+    check_parameters("batch_norm", x.shape[1], why, **parameters)
+    return Result(x.shape, x.dtype)
+
+
+def _result(
+    x: VkTensor,
+    mean: VkTensor,
+    var: VkTensor,
+    weight: VkTensor | None,
+    bias: VkTensor | None,
+    _eps: float,
+) -> Result:
+    return check_input(x, mean=mean, var=var, weight=weight, bias=bias)
+
+
+def _folded_result(x: VkTensor, mean: VkTensor, scale: VkTensor, bias: VkTensor | None) -> Result:
+    return check_input(x, mean=mean, scale=scale, bias=bias)
+
+
+def _scale_result(var: VkTensor, _weight: VkTensor | None, _eps: float, *, dtype: DType) -> Result:
+    return Result(var.shape, dtype, Storage.BUFFER)
+
+
+batch_norm = define("vkarray::batch_norm", result=_result, weights=(1, 2, 3, 4))
+folded = define("vkarray::batch_norm_folded", result=_folded_result, weights=(1, 2, 3))
+channel_scale = define("vkarray::_channel_scale", result=_scale_result)
+
+
+def _by_channel(plan: Plan, parameter: Operand | None, like: Operand, absent: float) -> Expression:
+    """A parameter along axis 1 of `like`, in the dtype that `like` is normalised in."""
+    dtype = dtypes.accumulator(like.dtype)
+    if parameter is None:
+        return Literal(dtype.type(absent))
+    # With its parameters as images too, a kernel could bind more than a device allows.
+    flat = plan.dense(parameter) if parameter.is_texture else parameter
+    return cast(flat.reshape(flat.size, *[1] * (like.ndim - 2)), dtype)
+
+
+def _scale(plan: Plan, like: Operand, var: Operand, weight: Operand | None, eps: Scalar) -> Apply:
+    dtype = dtypes.accumulator(like.dtype)
+    args = (_by_channel(plan, var, like, 1), _by_channel(plan, weight, like, 1), cast(eps, dtype))
+    return Apply("op_channel_scale", _SOURCE, args, dtype)
+
+
+def _normalize(
+    plan: Plan, out: Operand, x: Operand, mean: Operand, scale: Expression, bias: Operand | None
+) -> None:
+    centre, shift = _by_channel(plan, mean, x, 0), _by_channel(plan, bias, x, -0.0)
+    args = (cast(x, scale.dtype), centre, scale, shift)
+    assign(plan, out, Apply("op_normalize", _SOURCE, args, scale.dtype))
+
+
+@batch_norm.kernel(*STORAGES, planned=True)
+def _batch_norm(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    mean: Operand,
+    var: Operand,
+    weight: Operand | None,
+    bias: Operand | None,
+    eps: Scalar,
+) -> None:
+    _normalize(plan, out, x, mean, _scale(plan, x, var, weight, eps), bias)
+
+
+@folded.kernel(*STORAGES, planned=True)
+def _folded(
+    plan: Plan, out: Operand, x: Operand, mean: Operand, scale: Operand, bias: Operand | None
+) -> None:
+    _normalize(plan, out, x, mean, _by_channel(plan, scale, x, 1), bias)
+
+
+@channel_scale.kernel(Storage.BUFFER, planned=True)
+def _channel_scale(
+    plan: Plan, out: Operand, var: Operand, weight: Operand | None, eps: Scalar, *, dtype: DType
+) -> None:
+    assign(plan, out, _scale(plan, out, var, weight, eps))
