@@ -34,7 +34,7 @@ def _torch() -> Library:
         torch,
         f"{torch.__version__} on {torch.cuda.get_device_name() if gpu else 'the CPU'}",
         lambda a, **_: torch.from_numpy(a).to("cuda" if gpu else "cpu"),
-        lambda x: x.cpu().numpy(),
+        lambda x: (x.float() if x.dtype == torch.bfloat16 else x).cpu().numpy(),
         torch.cuda.synchronize if gpu else lambda: None,
     )
 
