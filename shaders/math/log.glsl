@@ -1,0 +1,40 @@
+// Generic over float and double: logarithms.
+#include "math/coefficients.glsl" T
+
+// The logarithm of 2^n m (1 + tail), for m between the roots of 1/2 and 2, and a tiny tail.
+T log_of_parts(int n, T m, T tail, LogBase base) {
+    T f = m - T(1), rest = fma(f * f, log_polynomial(f), tail);
+    T small = fma(rest, base.of_e.hi, fma(f, base.of_e.lo, T(n) * base.of_two.lo));
+    return fma(T(n), base.of_two.hi, fma(f, base.of_e.hi, small));
+}
+
+T logarithm(T x, LogBase base) {
+    int n;
+    T m = split_normal(x, MATH.sqrt_half, n);
+    if (!is_positive_normal(x)) {
+        if (is_zero(x)) return -infinity(x);
+        if (sign_bit(x)) return not_a_number(x);
+        if (!is_finite(x)) return x;
+        m = split_exponent(x, MATH.sqrt_half, n);
+    }
+    return log_of_parts(n, m, T(0), base);
+}
+
+// The logarithm of 2^shift (1 + x), for a finite x > -1.
+T log1p_of(Twofold x, int shift, LogBase base) {
+    Twofold sum = plus(x, T(1));
+    int n;
+    T m = split_normal(sum.hi, MATH.sqrt_half, n);
+    return log_of_parts(n + shift, m, sum.lo / sum.hi, base);
+}
+
+T log1p_of(Twofold x) { return log1p_of(x, 0, MATH.base_e); }
+
+T op_log(T x) { return logarithm(x, MATH.base_e); }
+T op_log2(T x) { return logarithm(x, MATH.base_2); }
+T op_log10(T x) { return logarithm(x, MATH.base_10); }
+
+T op_log1p(T x) {
+    if (x <= T(-1)) return x == T(-1) ? -infinity(x) : not_a_number(x);
+    return is_finite(x) ? copy_sign(log1p_of(twofold(x)), x) : x;
+}

@@ -1,0 +1,60 @@
+// Generic over float and double: an angle as a count of quarter turns and a rest within pi / 4.
+#include "math/coefficients.glsl" T
+
+#define TURN_WORDS (3 * BITS / 32)
+
+// The fraction of a whole turn in x radians, in fixed point with the lowest word first. As in
+// Payne and Hanek's method, only the bits of 2 / pi that can reach the fraction are multiplied.
+uint[TURN_WORDS] fraction_of_turn(T x) {
+    int shift = fraction_bits_in_high_word(x);
+    uint leading = bitfieldExtract(high_word(x), 0, shift) | 1u << shift;
+    uvec2 significand = BITS == 32 ? uvec2(leading, 0) : uvec2(low_word(x), leading);
+    int skipped = max(int(high_word(x) >> shift) - EXPONENT_BIAS - SIGNIFICAND_BITS + 63, 0);
+    int last = (skipped >> 5) + TURN_WORDS, offset = skipped & 31;
+
+    uint window[TURN_WORDS], turn[TURN_WORDS], lower = JOIN(two_over_pi_words, BITS)[last];
+    [[unroll]] for (int i = 0; i < TURN_WORDS; ++i) {
+        uint upper = JOIN(two_over_pi_words, BITS)[last - 1 - i];
+        window[i] = upper << offset | lower >> 1 >> (31 - offset);
+        lower = upper;
+        turn[i] = 0u;
+    }
+    [[unroll]] for (int row = 0; row < BITS / 32; ++row) {
+        uint carry = 0u;
+        [[unroll]] for (int i = row; i < TURN_WORDS; ++i) {
+            uint high, low, first, second;
+            umulExtended(significand[row], window[i - row], high, low);
+            turn[i] = uaddCarry(uaddCarry(low, carry, first), turn[i], second);
+            carry = high + first + second;
+        }
+    }
+    return turn;
+}
+
+Twofold reduce_large_angle(T x, out int quadrant) {
+    uint turn[TURN_WORDS] = fraction_of_turn(x);
+    uint top = turn[TURN_WORDS - 1];
+    quadrant = int((top + 0x20000000u) >> 30);
+    // The rest is signed. Its magnitude is summed, in digits that convert exactly.
+    uint complement = uint(int(top << 2) >> 31);
+    turn[TURN_WORDS - 1] = top & 0x3fffffffu | complement & 0xc0000000u;
+    const int DIGIT = BITS / 2;
+    Twofold rest = twofold(T(0));
+    [[unroll]] for (int at = 32 * TURN_WORDS - DIGIT; at >= DIGIT; at -= DIGIT) {
+        uint digit = (turn[at >> 5] ^ complement) >> (at & 31) & 0xffffffffu >> (32 - DIGIT);
+        Twofold sum = ordered_sum(rest.hi, T(digit) * TWO_TO(at + 2 - 32 * TURN_WORDS));
+        rest = Twofold(sum.hi, rest.lo + sum.lo);
+    }
+    return times_exactly(times(rest, MATH.half_pi), complement != 0u ? T(-1) : T(1));
+}
+
+// For x >= 0. Only the two lowest bits of `quadrant` count. An infinite x gives NaN.
+Twofold reduce_angle(T x, out int quadrant) {
+    if (x > MATH.half_pi_pieces_reach && is_finite(x)) return reduce_large_angle(x, quadrant);
+    T multiple = roundEven(x * MATH.two_over_pi);
+    quadrant = int(multiple);
+    // The first three products are exact, and so are the first two differences.
+    T near = fma(multiple, -MATH.half_pi_pieces[1], fma(multiple, -MATH.half_pi_pieces[0], x));
+    Twofold rest = ordered_sum(near, multiple * -MATH.half_pi_pieces[2]);
+    return ordered_sum(rest.hi, fma(multiple, -MATH.half_pi_pieces[3], rest.lo));
+}

@@ -1,0 +1,53 @@
+// Generic over float and double: exact moves between a number and its exponent.
+#include "math/bits.glsl" T
+
+#define SIGNIFICAND_BITS (BITS == 32 ? 24 : 53)
+#define EXPONENT_BIAS (BITS == 32 ? 127 : 1023)
+
+// 2^n, which must be normal.
+#define TWO_TO(n) two_to(n, R(0))
+T two_to(int n, T like) {
+    return with_high_word(T(0), uint(n + EXPONENT_BIAS) << fraction_bits_in_high_word(like));
+}
+
+// x 2^n, for |n| up to twice the largest exponent. It rounds only if the result is subnormal.
+T scaled(T x, int n) { return x * TWO_TO(n >> 1) * TWO_TO(n - (n >> 1)); }
+
+// The same for any n.
+T scaled_far(T x, int n) {
+    n = clamp(n, -3 * EXPONENT_BIAS, 3 * EXPONENT_BIAS);
+    return scaled(scaled(x, n >> 1), n - (n >> 1));
+}
+
+bool is_zero(T x) { return ((high_word(x) << 1) | low_word(x)) == 0u; }
+
+bool is_positive_normal(T x) {
+    uint least = 1u << fraction_bits_in_high_word(x);
+    return high_word(x) - least < exponent_mask(x) - least;
+}
+
+// A positive normal x is m 2^exponent, with m from about `least` up to twice that.
+T split_normal(T x, T least, out int exponent) {
+    int shift = fraction_bits_in_high_word(x);
+    exponent = int(high_word(x) - high_word(least)) >> shift;
+    return with_high_word(x, high_word(x) - uint(exponent << shift));
+}
+
+// The same for any finite x > 0. A subnormal is read by its bits, which no device flushes.
+T split_exponent(T x, T least, out int exponent) {
+    int shift = 0;
+    if (!is_positive_normal(x)) {
+        x = T(high_word(x)) * TWO_TO(BITS - 32) + T(low_word(x));
+        shift = 2 - EXPONENT_BIAS - SIGNIFICAND_BITS;
+    }
+    T m = split_normal(x, least, exponent);
+    exponent += shift;
+    return m;
+}
+
+// Unlike `min` and `clamp`, these keep a NaN.
+T at_most(T x, T limit) { return x > limit ? limit : x; }
+T limited(T x, T limit) { return abs(x) > limit ? copy_sign(limit, x) : x; }
+
+// x, negated if `by` is negative.
+T flip_sign(T x, T by) { return with_high_word(x, high_word(x) ^ (high_word(by) & 0x80000000u)); }

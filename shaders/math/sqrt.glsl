@@ -1,0 +1,37 @@
+// Generic over float and double: square roots. Vulkan promises the built-in only about 22 bits.
+#include "math/twofold.glsl" T
+
+// Within 1 ULP, for an x >= 0 that is far from underflow and overflow.
+T moderate_root(T x) {
+    T slope = inversesqrt(x), root = x * slope;
+    slope *= T(0.5);
+    [[unroll]] for (int step = 0; step < BITS / 32; ++step) {
+        root = fma(fma(-root, root, x), slope, root);
+    }
+    return x == T(0) ? x : root;
+}
+
+// x - root^2, without rounding the square.
+T root_residual(T x, T root) {
+    Twofold square = moderate_product(root, root);
+    return (x - square.hi) - square.lo;
+}
+
+// For a moderate x > 0.
+Twofold moderate_root(Twofold x) {
+    T root = moderate_root(x.hi);
+    return ordered_sum(root, (root_residual(x.hi, root) + x.lo) * T(0.5) / root);
+}
+
+// Correctly rounded.
+T op_sqrt(T x) {
+    int exponent;
+    T m = split_exponent(x, T(1), exponent);
+    if ((exponent & 1) != 0) m += m;
+    // The root is in [1, 2]. It rounds to a neighbour if m lies beyond their product.
+    T last_place = TWO_TO(1 - SIGNIFICAND_BITS);
+    T root = moderate_root(m), residual = root_residual(m, root), margin = root * last_place;
+    root += residual > margin ? last_place : residual <= -margin ? -last_place : T(0);
+    if (high_word(x) < exponent_mask(x) && !is_zero(x)) return root * TWO_TO(exponent >> 1);
+    return sign_bit(x) && !is_zero(x) ? not_a_number(x) : x;
+}

@@ -1,0 +1,260 @@
+"""Derive the constants, polynomials and tables of shaders/math/, and write coefficients.glsl."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from mpmath import mp, mpf
+
+TARGET = Path(__file__).resolve().parent.parent / "shaders" / "math" / "coefficients.glsl"
+HEADER = """\
+// Written by tools/derive_coefficients.py: change that, not this file. Generic over float and double.
+#include "math/twofold.glsl" T
+
+#define MATH JOIN(math_constants, BITS)
+#define LogBase JOIN(log_base, BITS)
+
+// The logarithms of 2 and of e to one base. An exponent times `of_two.hi` is exact.
+struct LogBase {
+    Twofold of_two;
+    Twofold of_e;
+};
+"""
+
+
+@dataclass(frozen=True)
+class Format:
+    bits: int
+    precision: int
+    max_exponent: int
+    exponent_bits: int  # of any power of two that a function scales by, twice the range included
+    quadrant_bits: int  # of the multiples of π/2 that are subtracted without the table
+    window_words: int  # of 2/π, enough for the float that lies nearest a multiple of π/2
+
+    def literal(self, value: mpf) -> str:
+        number = float(rounded(value, self.precision))
+        return str(np.float32(number)) if self.bits == 32 else f"{number!r}LF"
+
+    def twofold(self, value: mpf, spare_bits: int = 0) -> str:
+        """`hi` times an integer of `spare_bits` bits is exact."""
+        hi = rounded(value, self.precision - spare_bits)
+        return f"Twofold({self.literal(hi)}, {self.literal(value - hi)})"
+
+
+FORMATS = Format(32, 24, 127, 9, 12, 3), Format(64, 53, 1023, 12, 23, 6)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A power series P, to be fitted on an interval by the shortest polynomial that will do.
+
+    `weight` turns an error in P into a relative error in the function that uses it, which must stay
+    `guard_bits` below the format's precision.
+    """
+
+    name: str
+    use: str
+    term: Callable[[int], mpf]
+    interval: tuple[float, float]
+    weight: Callable[[mpf], mpf]
+    guard_bits: int = 2
+
+
+def _tanh_term(n: int) -> mpf:
+    order = 2 * n + 4
+    return 2**order * (2**order - 1) * mp.bernoulli(order) / mp.factorial(order)
+
+
+# An interval is a little wider than its reduction promises, since the reduction rounds.
+SERIES = [
+    Series(
+        "exp",
+        "exp(x) = 1 + x + x^2 P(x)",
+        lambda n: 1 / mp.factorial(n + 2),
+        (-0.347, 0.347),
+        lambda x: x * x / mp.exp(x),
+        guard_bits=4,
+    ),
+    Series(
+        "sinh",
+        "sinh(r) = r + r^3 P(r^2)",
+        lambda n: 1 / mp.factorial(2 * n + 3),
+        (0, 0.1205),
+        lambda x: x,
+    ),
+    Series(
+        "cosh",
+        "cosh(r) = 1 + r^2 P(r^2)",
+        lambda n: 1 / mp.factorial(2 * n + 2),
+        (0, 0.1205),
+        lambda x: 3 * x,
+    ),
+    Series("tanh", "tanh(r) = r + r^3 P(r^2)", _tanh_term, (0, 0.391), lambda x: x, guard_bits=1),
+    Series(
+        "log",
+        "log(1 + x) = x + x^2 P(x)",
+        lambda n: mpf(-1) ** (n + 1) / (n + 2),
+        (-0.293, 0.415),
+        abs,
+    ),
+    Series(
+        "precise_atanh",
+        "atanh(r) = r + r^3 / 3 + r^5 P(r^2), and atan(r) = r - r^3 / 3 + r^5 P(-r^2)",
+        lambda n: mpf(1) / (2 * n + 5),
+        (-0.0157, 0.0295),
+        lambda x: x * x,
+        guard_bits=15,
+    ),
+    Series(
+        "sin",
+        "sin(r) = r + r^3 P(r^2)",
+        lambda n: (-1) ** (n + 1) / mp.factorial(2 * n + 3),
+        (0, 0.625),
+        lambda x: x,
+    ),
+    Series(
+        "cos",
+        "cos(r) = 1 - r^2 / 2 + r^4 P(r^2)",
+        lambda n: (-1) ** n / mp.factorial(2 * n + 4),
+        (0, 0.625),
+        lambda x: 1.5 * x * x,
+    ),
+    Series(
+        "asin",
+        "asin(r) = r + r^3 P(r^2)",
+        lambda n: mp.binomial(2 * n + 2, n + 1) / (4 ** (n + 1) * (2 * n + 3)),
+        (0, 0.25),
+        lambda x: 2 * x,
+    ),
+    Series(
+        "atan",
+        "atan(r) = r + r^3 P(r^2)",
+        lambda n: mpf(-1) ** (n + 1) / (2 * n + 3),
+        (0, 0.25),
+        lambda x: x,
+    ),
+]
+
+
+def rounded(value: mpf, precision: int) -> mpf:
+    with mp.workprec(precision):
+        return +mpf(value)
+
+
+def horner(coefficients: Sequence[mpf], x: mpf) -> mpf:
+    total = mpf(0)
+    for coefficient in reversed(coefficients):
+        total = total * x + coefficient
+    return total
+
+
+def fit(series: Series, precision: int) -> list[mpf]:
+    """Interpolate at Chebyshev nodes, which comes within a bit or two of the best fit."""
+    terms = [series.term(n) for n in range(100)]
+    low, high = map(mpf, series.interval)
+    checks = [(x, horner(terms, x), series.weight(x)) for x in mp.linspace(low, high, 101)]
+    allowed = mp.ldexp(1, -precision - series.guard_bits)
+    for count in range(2, 30):
+        cosines = [mp.cospi(mpf(2 * n + 1) / (2 * count)) for n in range(count)]
+        nodes = [(high + low + (high - low) * cosine) / 2 for cosine in cosines]
+        powers = mp.matrix([[x**n for n in range(count)] for x in nodes])
+        found = list(mp.lu_solve(powers, [horner(terms, x) for x in nodes]))
+        if all(abs(horner(found, x) - exact) * weight < allowed for x, exact, weight in checks):
+            return found
+    raise ValueError(f"no polynomial fits {series.name}")
+
+
+def polynomial(series: Series, form: Format) -> Iterator[str]:
+    *rest, highest = map(form.literal, fit(series, form.precision))
+    yield f"// {series.use}; P on {list(series.interval)}."
+    yield f"T {series.name}_polynomial(T x) {{"
+    yield f"    T sum = {highest};"
+    yield from (f"    sum = fma(sum, x, {coefficient});" for coefficient in reversed(rest))
+    yield "    return sum;"
+    yield "}"
+
+
+def pieces(value: mpf, units: Sequence[int], form: Format) -> str:
+    """Terms that sum to `value`: a multiple of 2^-unit for each unit, then what is left."""
+    terms = []
+    for unit in units:
+        terms.append(mp.ldexp(mp.nint(mp.ldexp(value, unit)), -unit))
+        value -= terms[-1]
+    return f"T[]({', '.join(map(form.literal, [*terms, value]))})"
+
+
+def constants(form: Format) -> Iterator[str]:
+    def log_base(base: mpf) -> str:
+        of_two = form.twofold(mp.log(2, base), form.exponent_bits)
+        return f"LogBase({of_two},\n            {form.twofold(1 / mp.log(base))})"
+
+    precision = form.precision
+    short = precision - form.quadrant_bits
+    half_pi_units = short - 1, precision, precision + short + 1
+    fields = {
+        "T log2_e": form.literal(1 / mp.ln2),
+        "T sqrt_half": form.literal(mp.sqrt(0.5)),
+        "T two_over_pi": form.literal(2 / mp.pi),
+        "T ln2_pieces[3]": pieces(mp.ln2, (precision - form.exponent_bits, precision + 10), form),
+        "T half_pi_pieces[4]": pieces(mp.pi / 2, half_pi_units, form),
+        "T half_pi_pieces_reach": form.literal(1.5 * 2**form.quadrant_bits),
+        "Twofold ln2": form.twofold(mp.ln2),
+        "Twofold half_pi": form.twofold(mp.pi / 2),
+        "Twofold short_quarter_pi": form.twofold(mp.pi / 4, spare_bits=2),
+        "Twofold third": form.twofold(mpf(1) / 3),
+        "LogBase base_e": log_base(mp.e),
+        "LogBase base_2": log_base(mpf(2)),
+        "LogBase base_10": log_base(mpf(10)),
+    }
+    yield f"const struct MathConstants{form.bits} {{"
+    yield from (f"    {field};" for field in fields)
+    yield "} MATH = {"
+    yield from (f"    {value}," for value in fields.values())
+    yield "};"
+
+
+def table(comment: str, kind: str, name: str, entries: Sequence[str]) -> Iterator[str]:
+    yield f"// {comment}"
+    yield f"const {kind} {name}[] = {{"
+    row = " ".join(entry.replace(" ", "~") + "," for entry in entries)
+    yield from (f"    {line.replace('~', ' ')}" for line in textwrap.wrap(row, 96))
+    yield "};"
+
+
+def tables(form: Format) -> Iterator[Iterator[str]]:
+    words = (form.max_exponent - form.precision + 63) // 32 + form.window_words + 1
+    with mp.workprec(32 * words + 64):
+        digits = [int(mp.ldexp(2 / mp.pi, 32 * (n - 1))) % 2**32 for n in range(words)]
+    yield table(
+        "The bits of 2 / pi, after 64 zeros.",
+        "uint",
+        f"two_over_pi_words{form.bits}",
+        [f"0x{digit:08x}u" for digit in digits],
+    )
+    yield table(
+        "atan(n / 4).",
+        "Twofold",
+        f"atan_of_quarters{form.bits}",
+        [form.twofold(mp.atan(mpf(n) / 4)) for n in range(5)],
+    )
+    yield table(
+        "exp(x) = 1 + x + x^2 P(x), to twice the precision: P's coefficients, highest first.",
+        "Twofold",
+        f"precise_exp_coefficients{form.bits}",
+        [form.twofold(each) for each in reversed(fit(SERIES[0], 2 * form.precision - 3))],
+    )
+
+
+def generate() -> str:
+    sections = []
+    with mp.workprec(300):
+        for form in FORMATS:
+            blocks = [constants(form), *(polynomial(each, form) for each in SERIES), *tables(form)]
+            sections.append("\n\n".join("\n".join(block) for block in blocks))
+    return "{}\n#if BITS == 32\n\n{}\n\n#else\n\n{}\n\n#endif\n".format(HEADER, *sections)
+
+
+if __name__ == "__main__":
+    TARGET.write_text(generate(), "utf-8")
