@@ -1,11 +1,93 @@
-"""Manipulation functions."""
+"""Manipulation functions that give views. The first view of a texture moves it to a Buffer."""
 
-from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._core.shapes import ShapeLike
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._tensor import views
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["reshape"]
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "expand_dims",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "reshape",
+    "squeeze",
+    "unstack",
+]
+
+
+def broadcast_arrays(*arrays: TensorLike) -> tuple[VkTensor, ...]:
+    """The arrays in their common shape: as they are if they have it, else as read-only views."""
+    op = "broadcast_arrays"
+    tensors = as_tensors(op, *arrays)
+    shape = shapes.broadcast(op, *(x.shape for x in tensors))
+    return tuple(x if x.shape == shape else views.broadcast_to(op, x, shape) for x in tensors)
+
+
+def broadcast_shapes(*sizes: ShapeLike) -> Shape:
+    """The shape that all of these broadcast to, which is `()` if there are none."""
+    op = "broadcast_shapes"
+    return shapes.broadcast(op, *(shapes.as_shape(op, shape) for shape in sizes))
+
+
+def broadcast_to(x: TensorLike, /, shape: ShapeLike) -> VkTensor:
+    """A read-only view that repeats `x` along new leading axes and along axes of size 1."""
+    op = "broadcast_to"
+    return views.broadcast_to(op, as_tensor(op, x), shapes.as_shape(op, shape))
+
+
+def expand_dims(x: TensorLike, /, axis: ShapeLike = 0) -> VkTensor:
+    """A view with a new axis of size 1 at each position in `axis`, counted in the result."""
+    op = "expand_dims"
+    x = as_tensor(op, x)
+    positions = shapes.as_ints(op, "axis", axis)
+    shape = list(x.shape)
+    for position in sorted(shapes.as_axes(op, positions, x.ndim + len(positions))):
+        shape.insert(position, 1)
+    shapes.check_rank(op, tuple(shape))
+    return views.reshape(x, shape)
+
+
+def flip(x: TensorLike, /, axis: ShapeLike | None = None) -> VkTensor:
+    """A view in reverse order along `axis`, by default along every axis."""
+    x = as_tensor("flip", x)
+    axes = shapes.as_axes("flip", axis, x.ndim)
+    return x[(*(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)), ...)]
+
+
+def matrix_transpose(x: TensorLike, /) -> VkTensor:
+    """A view with the last two axes swapped."""
+    return as_tensor("matrix_transpose", x).mT
+
+
+def moveaxis(x: TensorLike, source: ShapeLike, destination: ShapeLike, /) -> VkTensor:
+    """A view with the axes `source` at the positions `destination`, and the rest in order."""
+    op = "moveaxis"
+    x = as_tensor(op, x)
+    sources = shapes.as_axes(op, shapes.as_ints(op, "source", source), x.ndim)
+    targets = shapes.as_axes(op, shapes.as_ints(op, "destination", destination), x.ndim)
+    if len(sources) != len(targets):
+        raise ValueError(f"{op}: source {source} and destination {destination} differ in length")
+    order = [axis for axis in range(x.ndim) if axis not in sources]
+    for target, axis in sorted(zip(targets, sources, strict=True)):
+        order.insert(target, axis)
+    return views.permute(x, order)
+
+
+def permute_dims(x: TensorLike, /, axes: ShapeLike | None = None) -> VkTensor:
+    """A view whose axis `i` is axis `axes[i]` of `x`. By default the axes are reversed."""
+    x = as_tensor("permute_dims", x)
+    if axes is None:
+        return x.T
+    order = shapes.as_axes("permute_dims", axes, x.ndim)
+    if len(order) != x.ndim:
+        raise ValueError(f"permute_dims: axes {axes} must name each axis of shape {x.shape}")
+    return views.permute(x, order)
 
 
 def reshape(x: TensorLike, /, shape: ShapeLike, *, copy: bool | None = None) -> VkTensor:
@@ -15,3 +97,20 @@ def reshape(x: TensorLike, /, shape: ShapeLike, *, copy: bool | None = None) -> 
     always copies; `copy=False` raises `ValueError` rather than copy.
     """
     return views.reshape(as_tensor("reshape", x), shape, copy)
+
+
+def squeeze(x: TensorLike, /, axis: ShapeLike | None = None) -> VkTensor:
+    """A view without the axes `axis`, which must have size 1; by default, without any such axis."""
+    x = as_tensor("squeeze", x)
+    units = [each for each, size in enumerate(x.shape) if size == 1]
+    dropped = units if axis is None else shapes.as_axes("squeeze", axis, x.ndim)
+    if not set(dropped) <= set(units):
+        raise ValueError(f"squeeze: axis {axis} of shape {x.shape} must have size 1")
+    return views.reshape(x, [size for each, size in enumerate(x.shape) if each not in dropped])
+
+
+def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[VkTensor, ...]:
+    """The views at each position along `axis`. A vector gives its elements, which are copies."""
+    x = as_tensor("unstack", x)
+    before = (slice(None),) * shapes.as_axis("unstack", axis, x.ndim)
+    return tuple(x[(*before, position)] for position in range(x.shape[len(before)]))
