@@ -20,7 +20,7 @@ def _check_exponent(base: Any, exponent: Any) -> None:
 
 define_function(
     "pow",
-    {"iu": "elementwise/integer_power.glsl", "f": "math/pow.glsl"},
+    {"iu": "elementwise/integer_power.glsl", "f": "math/pow.glsl", "c": "math/complex/pow.glsl"},
     check=_check_exponent,
     faults={"i": Fault(ValueError, _NEGATIVE_POWER)},
 )

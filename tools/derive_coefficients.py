@@ -10,7 +10,7 @@ from mpmath import mp, mpf
 
 TARGET = Path(__file__).resolve().parent.parent / "shaders" / "math" / "coefficients.glsl"
 HEADER = """\
-// Written by tools/derive_coefficients.py: change that, not this file. Generic over float and double.
+// Generic over float and double. Written by tools/derive_coefficients.py: change that instead.
 #include "math/twofold.glsl" T
 
 #define MATH JOIN(math_constants, BITS)

@@ -1,4 +1,4 @@
-// Written by tools/derive_coefficients.py: change that, not this file. Generic over float and double.
+// Generic over float and double. Written by tools/derive_coefficients.py: change that instead.
 #include "math/twofold.glsl" T
 
 #define MATH JOIN(math_constants, BITS)

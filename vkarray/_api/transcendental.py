@@ -21,9 +21,9 @@ __all__ = [
     "exp",
     "expm1",
     "log",
-    "log10",
     "log1p",
     "log2",
+    "log10",
     "logaddexp",
     "sin",
     "sinh",
@@ -49,7 +49,7 @@ def expm1(x: TensorLike, /) -> VkTensor:
 
 
 def log(x: TensorLike, /) -> VkTensor:
-    """The natural logarithm: -inf at 0, and NaN for a real `x` below, where the complex cut lies."""
+    """The natural logarithm: -inf at 0, and NaN for a negative real `x`, along the complex cut."""
     return ops.log(x)
 
 
@@ -89,12 +89,12 @@ def tan(x: TensorLike, /) -> VkTensor:
 
 
 def asin(x: TensorLike, /) -> VkTensor:
-    """The arcsine, within ±π/2. NaN for a real `x` outside [-1, 1], where the complex cuts lie."""
+    """The arcsine, within ±π/2. NaN for a real `x` outside [-1, 1], along the complex cuts."""
     return ops.asin(x)
 
 
 def acos(x: TensorLike, /) -> VkTensor:
-    """The arccosine, from 0 to π. NaN for a real `x` outside [-1, 1], where the complex cuts lie."""
+    """The arccosine, from 0 to π. NaN for a real `x` outside [-1, 1], along the complex cuts."""
     return ops.acos(x)
 
 
@@ -129,7 +129,7 @@ def asinh(x: TensorLike, /) -> VkTensor:
 
 
 def acosh(x: TensorLike, /) -> VkTensor:
-    """The inverse hyperbolic cosine. NaN for a real `x` below 1, where the complex cut lies."""
+    """The inverse hyperbolic cosine. NaN for a real `x` below 1, along the complex cut."""
     return ops.acosh(x)
 
 

@@ -1,0 +1,24 @@
+"""Transcendental functions, which should run at the speed of memory."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _function(name: str, exponent: int) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        values = normal(1 << exponent)
+        x = library.upload(np.abs(values) + np.float32(1e-3) if name == "log" else values)
+        function = getattr(library.xp, name)
+        return lambda: function(x)
+
+    return Case(f"{name} 2^{exponent}", prepare, 0.9, moved_bytes=8 << exponent, tolerance=1e-6)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    for name in ("exp", "log", "sin", "tanh"):
+        yield _function(name, 18 if small else 28)

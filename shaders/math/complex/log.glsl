@@ -1,0 +1,35 @@
+// Generic over complex types: logarithms, cut along the negative real axis.
+#include "math/complex/modulus.glsl" T
+#include "math/inverse_trigonometric.glsl" R
+#include "math/log.glsl" R
+
+// The logarithm of 2^shift |z|.
+R log_modulus(T z, int shift, LogBase base) {
+    if (!has_finite_parts(z)) return has_infinite_part(z) ? infinity(z.x) : not_a_number(z.x);
+    if (larger_part(z) == R(0)) return -infinity(z.x);
+    // Beside the unit circle, scaling would make the terms cancel.
+    int n = nearest_exponent(z);
+    if (abs(n) <= 1) n = 0;
+    return R(0.5) * log1p_of(excess_over_unit(scaled(z, -n)), 2 * (n + shift), base);
+}
+
+T logarithm(T z, LogBase base) {
+    R angle = op_atan2(z.y, z.x), turned = fma(angle, base.of_e.hi, angle * base.of_e.lo);
+    return T(log_modulus(z, 0, base), copy_sign(turned, angle));
+}
+
+T op_log(T z) { return logarithm(z, MATH.base_e); }
+T op_log2(T z) { return logarithm(z, MATH.base_2); }
+T op_log10(T z) { return logarithm(z, MATH.base_10); }
+
+T op_log1p(T z) {
+    T sum = T(R(1) + z.x, z.y);
+    R angle = op_atan2(sum.y, sum.x);
+    // Here the sum is exact, or the logarithm is too large to feel its rounding.
+    if (!(z.x > R(-0.5) && z.x < R(1024) && abs(z.y) < R(1024))) {
+        return T(log_modulus(sum, 0, MATH.base_e), angle);
+    }
+    // |1 + z|^2 - 1.
+    Twofold excess = plus(plus(exact_product(z.y, z.y), z.x + z.x), exact_product(z.x, z.x));
+    return T(R(0.5) * log1p_of(excess), angle);
+}
