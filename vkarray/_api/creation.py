@@ -1,12 +1,18 @@
-"""Creation functions. Each takes `storage=`: "auto", "texture3d", "texture2d" or "buffer"."""
+"""Creation functions. Each takes `storage=`: "auto", "texture3d", "texture2d" or "buffer".
 
-from typing import Any
+Without it, those that start from a tensor prefer that tensor's storage.
+"""
+
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype
+from vkarray._api.conversion import asarray, from_dlpack
+from vkarray._api.ranges import arange, linspace
 from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import DeviceLike, as_device
 from vkarray._storage import layout as layouts
@@ -15,44 +21,26 @@ from vkarray._tensor import host, indexing
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["asarray", "empty", "full", "ones", "zeros"]
+__all__ = [
+    "arange",
+    "asarray",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "linspace",
+    "meshgrid",
+    "ones",
+    "ones_like",
+    "tril",
+    "triu",
+    "zeros",
+    "zeros_like",
+]
 
-
-def asarray(
-    obj: Any,
-    /,
-    dtype: DTypeLike | None = None,
-    *,
-    device: DeviceLike = None,
-    copy: bool | None = None,
-    storage: str | None = None,
-) -> VkTensor:
-    """A tensor with the values of a tensor, a number, nested lists, a buffer or a host array.
-
-    A tensor is returned as it is unless `copy=True` or another dtype, device or storage is asked
-    for. Host data is always copied, so `copy=False` raises `ValueError` for it.
-    """
-    is_tensor = isinstance(obj, VkTensor)
-    target = obj.device if is_tensor and device is None else as_device("asarray", device)
-    wanted = None if dtype is None else chosen_dtype("asarray", target, dtype, dtypes.FLOAT64)
-    preference = obj.storage if is_tensor and storage is None else as_preference("asarray", storage)
-    if not is_tensor or target is not obj.device:
-        if copy is False:
-            raise ValueError(f"asarray: a {type(obj).__name__} reaches {target} only as a copy")
-        return host.upload("asarray", obj, target, preference, wanted)
-
-    x: VkTensor = obj
-    wanted = x.dtype if wanted is None else wanted
-    if copy is None and wanted == x.dtype and storage is None:
-        return x
-    placed = layouts.placed("asarray", target, x.shape, wanted, preference).storage
-    if copy is False and (wanted, placed) != (x.dtype, x.storage):
-        raise ValueError(
-            f"asarray: {x.dtype} in {x.storage} takes a copy to be {wanted} in {placed}"
-        )
-    if copy or wanted != x.dtype:
-        return ops.astype(x, dtype=wanted, storage=placed)
-    return x.to_storage(placed)
+_ANYTHING = object()
 
 
 def _filled(
@@ -63,14 +51,57 @@ def _filled(
     device: DeviceLike,
     storage: str | None,
 ) -> VkTensor:
-    """A new tensor of a number, or of anything where `value` is `None`."""
+    """A new tensor of a number, of an array to broadcast, or of `_ANYTHING`."""
+    if isinstance(value, VkTensor) and device is None:
+        device = value.device
     target, sizes = as_device(op, device), shapes.as_shape(op, shape)
-    implied = dtypes.FLOAT64 if value is None else dtypes.as_dtype(op, dtypes.dtype_of(value))
+    implied = dtypes.FLOAT64
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        kind = value.dtype if isinstance(value, np.generic) else dtypes.dtype_of(value)
+        implied = dtypes.as_dtype(op, kind)
+    elif value is not _ANYTHING:
+        value = as_tensor(op, value, target).to_device(target)
+        implied = value.dtype
+        if not shapes.broadcasts_to(value.shape, (1,) * (value.ndim - len(sizes)) + sizes):
+            raise ValueError(f"{op}: a fill of shape {value.shape} does not broadcast to {sizes}")
     wanted = chosen_dtype(op, target, dtype, implied)
     layout = layouts.placed(op, target, sizes, wanted, as_preference(op, storage))
-    if value is None:
+    if value is _ANYTHING:
         return host.allocate(layout)
+    if isinstance(value, VkTensor):
+        result = host.allocate(layout)
+        indexing.assign(result, value)
+        return result
+    _check_fill(op, value, wanted)
     return ops.full(value, shape=sizes, dtype=wanted, storage=layout.storage, device=target)
+
+
+def _check_fill(op: str, value: Any, dtype: DType) -> None:
+    """A NumPy scalar is cast as an array is, but a Python number must fit."""
+    if isinstance(value, np.generic):
+        return
+    if isinstance(value, complex) and dtype.kind not in "bc":
+        raise TypeError(f"{op}: the complex number {value} cannot fill a {dtype} tensor")
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        if not limits.min - 1 < value < limits.max + 1:
+            error = ValueError if value != value else OverflowError
+            raise error(f"{op}: {value} is out of bounds for {dtype}")
+
+
+def _like(
+    op: str,
+    x: TensorLike,
+    value: Any,
+    dtype: DTypeLike | None,
+    device: DeviceLike,
+    storage: str | None,
+) -> VkTensor:
+    model = as_tensor(op, x, None if device is None else as_device(op, device))
+    target = model.device if device is None else as_device(op, device)
+    wanted = chosen_dtype(op, target, dtype, model.dtype)
+    preference = model.storage if storage is None and model is x else storage
+    return _filled(op, model.shape, value, wanted, target, preference)
 
 
 def empty(
@@ -81,7 +112,7 @@ def empty(
     storage: str | None = None,
 ) -> VkTensor:
     """A new tensor that holds anything."""
-    return _filled("empty", shape, None, dtype, device, storage)
+    return _filled("empty", shape, _ANYTHING, dtype, device, storage)
 
 
 def zeros(
@@ -114,11 +145,125 @@ def full(
     device: DeviceLike = None,
     storage: str | None = None,
 ) -> VkTensor:
-    """A tensor of `fill_value`, a number or an array to broadcast, in its dtype by default."""
-    if isinstance(fill_value, int | float | complex | np.number | np.bool_):
-        return _filled("full", shape, fill_value, dtype, device, storage)
-    values = as_tensor("full", fill_value, as_device("full", device))
-    target = values.device if device is None else device
-    result = _filled("full", shape, None, values.dtype if dtype is None else dtype, target, storage)
-    indexing.assign(result, values.to_device(target))
-    return result
+    """A tensor of `fill_value`, a number or an array to broadcast, in its dtype by default.
+
+    A Python number that `dtype` cannot hold raises, such as NaN or 300 for int8.
+    """
+    return _filled("full", shape, fill_value, dtype, device, storage)
+
+
+def empty_like(
+    x: TensorLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    storage: str | None = None,
+) -> VkTensor:
+    """A new tensor of anything, with the shape of `x` and by default its dtype and device."""
+    return _like("empty_like", x, _ANYTHING, dtype, device, storage)
+
+
+def zeros_like(
+    x: TensorLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    storage: str | None = None,
+) -> VkTensor:
+    """A new tensor of zeros, with the shape of `x` and by default its dtype and device."""
+    return _like("zeros_like", x, 0, dtype, device, storage)
+
+
+def ones_like(
+    x: TensorLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    storage: str | None = None,
+) -> VkTensor:
+    """A new tensor of ones, with the shape of `x` and by default its dtype and device."""
+    return _like("ones_like", x, 1, dtype, device, storage)
+
+
+def full_like(
+    x: TensorLike,
+    /,
+    fill_value: TensorLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    storage: str | None = None,
+) -> VkTensor:
+    """A new tensor of `fill_value`, with the shape of `x` and by default its dtype and device."""
+    return _like("full_like", x, fill_value, dtype, device, storage)
+
+
+def _as_diagonal(op: str, k: SupportsIndex, rows: int, columns: int) -> int:
+    """A diagonal's number, brought to just outside the matrix if it lies further out."""
+    return max(-rows, min(shapes.as_int(op, "k", k), columns))
+
+
+def eye(
+    n_rows: SupportsIndex,
+    n_cols: SupportsIndex | None = None,
+    /,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    storage: str | None = None,
+) -> VkTensor:
+    """A matrix of zeros with ones on diagonal `k`, which is above the main one if positive."""
+    shape = shapes.as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
+    target = as_device("eye", device)
+    return ops.eye(
+        _as_diagonal("eye", k, *shape),
+        shape=shape,
+        dtype=chosen_dtype("eye", target, dtype, dtypes.FLOAT64),
+        storage=as_preference("eye", storage),
+        device=target,
+    )
+
+
+def _triangle(op: str, x: TensorLike, k: SupportsIndex, storage: str | None) -> VkTensor:
+    x = as_tensor(op, x)
+    if not x.shape:
+        raise TypeError(f"{op}: a tensor of shape () has no diagonals")
+    diagonal = _as_diagonal(op, k, x.shape[-min(x.ndim, 2)], x.shape[-1])
+    preference = None if storage is None else as_preference(op, storage)
+    return (ops.tril if op == "tril" else ops.triu)(x, diagonal, storage=preference)
+
+
+def tril(x: TensorLike, /, k: SupportsIndex = 0, *, storage: str | None = None) -> VkTensor:
+    """A copy of each matrix with zeros above diagonal `k`. A vector is repeated as the rows."""
+    return _triangle("tril", x, k, storage)
+
+
+def triu(x: TensorLike, /, k: SupportsIndex = 0, *, storage: str | None = None) -> VkTensor:
+    """A copy of each matrix with zeros below diagonal `k`. A vector is repeated as the rows."""
+    return _triangle("triu", x, k, storage)
+
+
+def meshgrid(
+    *arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy", storage: str | None = None
+) -> tuple[VkTensor, ...]:
+    """For each vector, a new tensor that repeats it along the axes of all the others.
+
+    With "ij" the nth vector runs along axis n; "xy" swaps the first two axes. Each result keeps
+    its vector's dtype, and an argument of another rank is flattened.
+    """
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+    preference = None if storage is None else as_preference("meshgrid", storage)
+    vectors = as_tensors("meshgrid", *arrays)
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = shapes.as_shape("meshgrid", [vectors[axis].size for axis in axes])
+    return tuple(
+        ops._grid(x, shape=shape, axis=axis, storage=preference)
+        for x, axis in zip(vectors, axes, strict=True)
+    )

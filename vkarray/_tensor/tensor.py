@@ -12,11 +12,11 @@ from vkarray._core import counters, dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._dispatch.upward import Tensors
-from vkarray._runtime.device import Device, DeviceLike, as_device
+from vkarray._runtime.device import Device, DeviceLike, as_device, narrowed
 from vkarray._storage import layout as layouts
 from vkarray._storage.cell import Stored
 from vkarray._storage.kinds import Storage, as_preference
-from vkarray._tensor import host, indexing, pickling, printing, reinterpret, ufuncs, views
+from vkarray._tensor import dlpack, host, indexing, pickling, printing, reinterpret, ufuncs, views
 from vkarray._tensor.operators import comparison, forward, in_place, reflected
 from vkarray._tensor.ops import ops
 
@@ -124,6 +124,8 @@ class VkTensor(Stored):
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "VkTensor":
         """See `vk.astype`."""
         wanted = dtypes.as_dtype("astype", dtype)
+        if any(dtype is kind for kind in (int, float, complex)):  # which name no width
+            wanted = narrowed(self.device, wanted)
         return self if wanted == self.dtype and not copy else ops.astype(self, dtype=wanted)
 
     def reshape(self, *shape: Any, copy: bool | None = None) -> "VkTensor":
@@ -209,6 +211,21 @@ class VkTensor(Stored):
         if api_version is not None and api_version not in API_VERSIONS:
             raise ValueError(f"__array_namespace__: {api_version!r} is none of {API_VERSIONS}")
         return sys.modules["vkarray"]
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule of a copy on the host. Asking for anything else is a `BufferError`."""
+        return dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[dlpack.DeviceType, int]:
+        return dlpack.DeviceType.VULKAN, self.device.index
 
     def __copy__(self) -> "VkTensor":
         return self.copy()

@@ -1,0 +1,85 @@
+"""Operators whose values depend on each element's position: ranges, diagonals and grids."""
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Expression, Literal, Position, apply, assign, cast
+from vkarray._runtime.device import Device
+from vkarray._tensor.tensor import VkTensor
+
+
+def _new_result(*_: object, shape: Shape, dtype: DType, storage: str, device: Device) -> Result:
+    return Result(shape, dtype, storage, device)
+
+
+def _triangle_result(x: VkTensor, _k: int, *, storage: str | None) -> Result:
+    return Result(x.shape * 2 if x.ndim == 1 else x.shape, x.dtype, storage)
+
+
+def _grid_result(x: VkTensor, *, shape: Shape, axis: int, storage: str | None) -> Result:
+    return Result(shape, x.dtype, storage)
+
+
+arange = define("vkarray::arange", result=_new_result)
+linspace = define("vkarray::linspace", result=_new_result)
+eye = define("vkarray::eye", result=_new_result)
+tril = define("vkarray::tril", result=_triangle_result)
+triu = define("vkarray::triu", result=_triangle_result)
+# It trusts that `shape[axis]` is the size of its operand.
+grid = define("vkarray::_grid", result=_grid_result)
+
+
+def _position(out: Operand, *last_strides: int) -> Position:
+    """A sum over the coordinates along the last axes of `out`."""
+    strides = (0,) * (out.ndim - len(last_strides)) + last_strides
+    return Position(strides, dtypes.INT32 if max(out.shape) < 2**31 else dtypes.INT64)
+
+
+def _diagonal(out: Operand) -> Position:
+    """Column minus row."""
+    return _position(out, -1, 1)
+
+
+@arange.kernel(*STORAGES, planned=True)
+@linspace.kernel(*STORAGES, planned=True)
+def _ramp(
+    plan: Plan, out: Operand, start: Scalar, step: Scalar, pin: Scalar, pinned: Scalar, **_: object
+) -> None:
+    """`start + i * step` in the dtype of `step`, but exactly `start` at 0 and `pinned` at `pin`."""
+    i = _position(out, 1)
+    value = apply(plan, "add", start, apply(plan, "multiply", cast(i, step.dtype), step))
+    value = apply(plan, "where", apply(plan, "equal", i, pin), pinned, value)
+    value = apply(plan, "where", i, value, start)
+    if value.dtype.kind == "f" and out.dtype.kind in "iu":
+        value = apply(plan, "floor", value)
+    assign(plan, out, value)
+
+
+@eye.kernel(*STORAGES, planned=True)
+def _eye(plan: Plan, out: Operand, k: Scalar, **_: object) -> None:
+    assign(plan, out, apply(plan, "equal", _diagonal(out), k))
+
+
+def _keep(plan: Plan, out: Operand, x: Operand, kept: Expression) -> None:
+    assign(plan, out, apply(plan, "where", kept, x, Literal(x.dtype.type(0))))
+
+
+@tril.kernel(*STORAGES, planned=True)
+def _tril(plan: Plan, out: Operand, x: Operand, k: Scalar, **_: object) -> None:
+    _keep(plan, out, x, apply(plan, "less_equal", _diagonal(out), k))
+
+
+@triu.kernel(*STORAGES, planned=True)
+def _triu(plan: Plan, out: Operand, x: Operand, k: Scalar, **_: object) -> None:
+    _keep(plan, out, x, apply(plan, "greater_equal", _diagonal(out), k))
+
+
+@grid.kernel(*STORAGES, planned=True)
+def _grid(plan: Plan, out: Operand, x: Operand, *, axis: int, **_: object) -> None:
+    line = x if x.ndim == 1 or x.dense else plan.dense(x)
+    assign(plan, out, line.reshape(x.size, *(1,) * (out.ndim - 1 - axis)))

@@ -1,0 +1,53 @@
+"""DLPack, in both directions. No library can open a Vulkan address, so data cross the host."""
+
+import enum
+from typing import TYPE_CHECKING, Any
+
+import array_api_compat
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._tensor import host
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+
+class DeviceType(enum.IntEnum):
+    CPU = 1
+    VULKAN = 7
+
+
+def export(
+    x: "VkTensor",
+    stream: object,
+    max_version: tuple[int, int] | None,
+    dl_device: tuple[Any, int] | None,
+    copy: bool | None,
+) -> Any:
+    """A capsule that holds a host copy. Consumers expect every refusal to be a `BufferError`."""
+    if stream is not None:
+        raise BufferError(f"__dlpack__: stream must be None, not {stream!r}")
+    if dl_device is not None and (_device_type(dl_device), dl_device[1]) != (DeviceType.CPU, 0):
+        raise BufferError(f"__dlpack__: can export to the CPU, (1, 0), but not to {dl_device}")
+    if copy is not None and not copy:
+        raise BufferError("__dlpack__: a tensor reaches the host only as a copy")
+    # A versioned capsule must be flagged as a copy, which NumPy does only for one that it made.
+    flagged = max_version is not None and max_version[0] >= 1
+    return host.download(x).__dlpack__(max_version=max_version, copy=flagged)
+
+
+def _device_type(device: tuple[Any, int]) -> Any:
+    return getattr(device[0], "value", device[0])
+
+
+def imported(producer: Any) -> NDArray[Any]:
+    """The values of another library's array, on the host."""
+    if isinstance(producer, np.ndarray):
+        return producer  # DLPack would refuse some byte orders and strides, and drop a mask
+    if array_api_compat.is_torch_array(producer):
+        # A capsule has no room for a gradient, or for a pending conjugation or negation.
+        producer = producer.detach().resolve_conj().resolve_neg().cpu()
+    if _device_type(producer.__dlpack_device__()) == DeviceType.CPU:
+        return np.from_dlpack(producer)  # older producers take no device
+    return np.from_dlpack(producer, device="cpu")
