@@ -147,8 +147,13 @@ def is_walkable(x: Operand) -> bool:
     return not x.is_texture or (whole and sum(_texel_bits(x)) <= _TEXEL_BITS)
 
 
-def walk(x: Operand, axes: Collection[int], *, numbered: bool = False) -> Walk:
-    """The walk that reduces `axes`. Only if `numbered` does it know each element's index."""
+def walk(
+    x: Operand, axes: Collection[int], *, numbered: bool = False, kept_lanes: bool = True
+) -> Walk:
+    """The walk that reduces `axes`. Only if `numbered` does it know each element's index.
+
+    Without `kept_lanes`, no load from a Buffer spans several lines.
+    """
     groups = [axis for axis in range(x.ndim) if axis not in axes], sorted(axes)
     if x.is_texture:
         return _by_texels(x, *groups, numbered)
@@ -159,7 +164,7 @@ def walk(x: Operand, axes: Collection[int], *, numbered: bool = False) -> Walk:
     # Wider elements keep enough bytes in flight one at a time.
     if plain.small or not x.aligned or x.dtype.itemsize > 4 or len(unaligned) != 1:
         return plain
-    if unaligned[0].offset != 1:
+    if unaligned[0].offset != 1 or (unaligned[0] in kept and not kept_lanes):
         return plain
     if unaligned[0] in kept:
         kept, lanes = _in_quads(kept, kept.index(unaligned[0]), 4, True)
@@ -210,14 +215,19 @@ class Teams:
         }
 
 
+def seat_teams(walked: Walk, steps: int, members: int, threads: int) -> Teams:
+    """Teams of about `members` threads, or as many as fit, for uncut lines of `steps`."""
+    columns = min(ceil_pow2(walked.columns), _COLUMNS, threads)
+    size = min(ceil_pow2(members), threads // columns)
+    return Teams(size, columns, ceil_div(walked.lines, threads // size), 1, steps)
+
+
 def form_teams(walked: Walk, threads: int) -> Teams:
     """Teams that keep the device busy, and every thread's share of a line short."""
     steps = walked.steps
-    columns = min(ceil_pow2(walked.columns), _COLUMNS, threads)
-    size = min(ceil_pow2(ceil_div(steps, _MEMBER_STEPS)), threads // columns)
-    whole = Teams(size, columns, ceil_div(walked.lines, threads // size), 1, steps)
-    each = ceil_div(steps, size)
+    whole = seat_teams(walked, steps, ceil_div(steps, _MEMBER_STEPS), threads)
+    each = ceil_div(steps, whole.size)
     if each <= _UNCUT_STEPS:
         return whole
     busy = ceil_pow2(ceil_div(each, ceil_div(_BUSY_GROUPS, whole.tiles)))
-    return whole.cut(steps, size * min(max(busy, _UNCUT_STEPS // 2), _MOST_STEPS))
+    return whole.cut(steps, whole.size * min(max(busy, _UNCUT_STEPS // 2), _MOST_STEPS))

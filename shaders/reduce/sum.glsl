@@ -3,7 +3,15 @@
 
 #define State value_t
 
-State identity() { return T(0); }
+// As in NumPy, negative zeros have a positive sum, but running sums that are negative.
+State identity() {
+#if defined(SCANNED) && (IS_FLOAT || IS_COMPLEX)
+    return T(uintBitsToFloat(0x80000000u));
+#else
+    return T(0);
+#endif
+}
+
 State map(T value, T first, number_t number) { return value; }
 State combine(State a, State b) { return a + b; }
 

@@ -5,7 +5,7 @@ the reduced axes with size 1. The same input on the same device gives the same b
 """
 
 import numbers
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 from numpy.typing import DTypeLike
 
@@ -15,7 +15,7 @@ from vkarray._core.shapes import ShapeLike
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["max", "mean", "min", "prod", "std", "sum", "var"]
+__all__ = ["cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "std", "sum", "var"]
 
 AxesLike: TypeAlias = ShapeLike | None
 
@@ -156,3 +156,55 @@ def std(
 ) -> VkTensor:
     """The standard deviation over `axis`: the square root of `var`, whose arguments it takes."""
     return _spread("std", x, axis, dtype, keepdims, correction, ddof)
+
+
+def _scanned(
+    op: str,
+    x: TensorLike,
+    axis: SupportsIndex | None,
+    dtype: DTypeLike | None,
+    include_initial: bool,
+) -> VkTensor:
+    x = as_tensor(op, x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"{op}: shape {x.shape} has several axes, so `axis` must name one")
+    result: VkTensor = getattr(ops, op)(
+        x,
+        axis=0 if axis is None else shapes.as_int(op, "axis", axis),
+        dtype=None if dtype is None else chosen_dtype(op, x.device, dtype, x.dtype),
+        include_initial=bool(include_initial),
+    )
+    return result
+
+
+def cumulative_sum(
+    x: TensorLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> VkTensor:
+    """The running sums along `axis`, after a cast to `dtype`; with `include_initial`, from 0.
+
+    `axis` may be left out for one axis or none. The default dtype is that of `sum`. Floats are
+    added in a tree, float16 in float32. That is more accurate than a loop, but each sum is rounded
+    by itself, so a term too small to matter can leave a sum a last bit below the one before.
+    """
+    return _scanned("cumulative_sum", x, axis, dtype, include_initial)
+
+
+def cumulative_prod(
+    x: TensorLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> VkTensor:
+    """The running products along `axis`, after a cast to `dtype`; with `include_initial`, from 1.
+
+    `axis` may be left out for one axis or none. The default dtype is that of `prod`. A product of
+    floats that overflows or underflows does not spoil later ones that are back in range.
+    """
+    return _scanned("cumulative_prod", x, axis, dtype, include_initial)
