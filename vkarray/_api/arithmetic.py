@@ -121,13 +121,17 @@ def clip(
 
     A Python integer beyond the range of an integer `x` is no bound either, on its own side.
     """
-    x = as_tensor("clip", x)
+    device = next((each.device for each in (min, max) if isinstance(each, VkTensor)), None)
+    x = as_tensor("clip", x, device)
     if x.dtype.kind in "iu":
         min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
         max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
-    if min is None:
-        return x.copy() if max is None else ops.minimum(x, max)
-    return ops.maximum(x, min) if max is None else ops.clip(x, min, max)
+    if max is not None:
+        return ops.clip(x, x if min is None else min, max)
+    try:
+        return x.copy() if min is None else ops.maximum(x, min)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("maximum", "clip", 1)) from None
 
 
 def equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
