@@ -1,0 +1,30 @@
+"""Sorts of one long row, and of many short ones."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _case(function: str, shape: tuple[int, ...], target: float | None = None) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x, call = library.upload(normal(*shape)), getattr(library.xp, function)
+        if library.name == "torch" and function == "sort":
+            return lambda: call(x).values
+        if library.name in ("torch", "numpy") and function == "argsort":
+            return lambda: call(x, stable=True)
+        return lambda: call(x)
+
+    size = "x".join(map(str, shape)) if len(shape) > 1 else f"2^{int(np.log2(shape[0]))}"
+    return Case(f"{function} {size}", prepare, target, tolerance=0)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    size = 1 << (16 if small else 24)
+    yield _case("sort", (size,), target=0.5)
+    yield _case("argsort", (size,))
+    for length in (32, 1024):
+        yield _case("sort", (size // length, length))

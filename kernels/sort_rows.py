@@ -1,0 +1,155 @@
+"""The stable sort of rows: a merge in shared memory for short ones, a radix sort for the rest.
+
+A radix pass counts each tile's digits, turns the counts into offsets, and scatters. These are
+separate dispatches, so no workgroup waits on another.
+"""
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+
+# Offsets and positions within a row have 32 bits.
+LONGEST_ROW = (1 << 32) - 1
+
+_DIGITS = 256
+_MERGED_ITEMS = 8
+_RADIX_ITEMS = 16
+# Each subgroup of the scatter has a table of counts in shared memory.
+_MOST_SUBGROUPS = 8
+# A workgroup walks this many tables of counts.
+_FAN = 16
+_KINDS = {"b": "BOOL", "i": "SIGNED", "u": "UNSIGNED", "f": "FLOAT", "c": "COMPLEX"}
+
+
+def key_defines(dtype: DType) -> dict[str, object]:
+    """What shaders/sort/key.glsl needs to know of a dtype."""
+    numbers = {f"KIND_{name}": ord(kind) for kind, name in _KINDS.items()}
+    return {**numbers, "KEY_KIND": ord(dtype.kind), "KEY_BYTES": dtype.itemsize}
+
+
+def bits(x: Operand) -> Operand:
+    return x.bitcast(dtypes.raw(x.dtype))
+
+
+def sort_rows(
+    plan: Plan,
+    x: Operand,
+    *,
+    values: Operand | None = None,
+    order: Operand | None = None,
+    descending: bool = False,
+) -> None:
+    """Sort along the last axis, into `values`, `order` or both. All three must be dense."""
+    results = {"sorted": values and bits(values), "order": order}
+    writes = {name: result for name, result in results.items() if result}
+    flip = np.uint32(0xFFFFFFFF if descending else 0)
+    items = _items(plan, x.dtype, plan.threads, _MERGED_ITEMS)
+    if x.shape[-1] <= plan.threads * items:
+        _merge(plan, x, writes, flip, items)
+    else:
+        _radix(plan, x, writes, flip)
+
+
+def _items(plan: Plan, dtype: DType, threads: int, most: int, reserved: int = 0) -> int:
+    """How many elements each thread can keep in shared memory, beside `reserved` bytes."""
+    room: int = plan.device.limits["maxComputeSharedMemorySize"] - reserved
+    return min(most, room // (threads * max(dtype.itemsize, 4)))
+
+
+def _defines(plan: Plan, dtype: DType, items: int) -> dict[str, object]:
+    # Unrolled, the items stay in registers, but a software driver takes seconds to compile that.
+    loops = "dont_unroll" if plan.device.kind == "cpu" else "unroll"
+    return {**key_defines(dtype), "ITEMS": items, "ITEM_LOOPS": loops, "DIGITS": _DIGITS}
+
+
+def _merge(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value, items: int) -> None:
+    length = x.shape[-1]
+    tile = plan.threads * items // length * length
+    plan.launch(
+        "sort/short.comp",
+        ceil_div(x.size, tile),
+        reads={"x": bits(x)},
+        writes=writes,
+        values={"size": x.size, "tile": tile, "columns": Divisor(length), "flip": flip},
+        defines=_defines(plan, x.dtype, items),
+    )
+
+
+def _radix(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value) -> None:
+    length, passes = x.shape[-1], x.dtype.itemsize
+    if length > LONGEST_ROW:
+        raise ValueError(f"{plan.op}: cannot sort {length} elements; the limit is {LONGEST_ROW}")
+    threads = min(plan.threads, _MOST_SUBGROUPS * plan.subgroup)
+    teams = threads // plan.subgroup
+    reserved = 4 * (teams * _DIGITS + _DIGITS + teams)
+    items = _items(plan, x.dtype, threads, _RADIX_ITEMS * 4 // max(passes, 4), reserved)
+    rows, tiles = x.size // length, ceil_div(length, threads * items)
+    defines = _defines(plan, x.dtype, items)
+    levels = _count_tables(plan, rows, tiles)
+
+    # Passes alternate between two sets of buffers, and the last writes the results.
+    source = bits(x)
+    spares = [{"sorted": plan.temporary(x.shape, source.dtype)} for _ in range(passes > 1)]
+    if passes > 2:
+        spares.append({"sorted": writes.get("sorted") or plan.temporary(x.shape, source.dtype)})
+    if "order" in writes:
+        for spare in spares:
+            spare["order"] = plan.temporary(x.shape, dtypes.UINT32)
+    origins = levels[0]  # the first pass numbers the elements itself, and does not read this
+
+    common: dict[str, Value] = {"columns": length, "tiles": Divisor(tiles), "flip": flip}
+    for byte in range(passes):
+        values = {**common, "byte": byte}
+        targets = writes if byte == passes - 1 else spares[byte % 2]
+        plan.launch(
+            "sort/count.comp",
+            rows * tiles,
+            reads={"x": source},
+            writes={"counts": levels[0]},
+            values=values,
+            defines=defines,
+            threads=threads,
+        )
+        _counts_to_offsets(plan, levels)
+        plan.launch(
+            "sort/scatter.comp",
+            rows * tiles,
+            reads={"x": source, "offsets": levels[0], "origins": origins},
+            writes=targets,
+            values=values,
+            defines=defines,
+            threads=threads,
+        )
+        source, origins = targets.get("sorted", source), targets.get("order", origins)
+
+
+def _count_tables(plan: Plan, rows: int, tiles: int) -> list[Operand]:
+    """A table of counts for each tile, then one for each block of those tables, and so on."""
+    level = plan.temporary((rows, tiles, _DIGITS), dtypes.UINT32)
+    return [level, *(_count_tables(plan, rows, ceil_div(tiles, _FAN)) if tiles > _FAN else ())]
+
+
+def _counts_to_offsets(plan: Plan, levels: list[Operand]) -> None:
+    counts, *above = levels
+    rows, tables, _ = counts.shape
+    blocks = ceil_div(tables, _FAN)
+
+    def launch(reads: dict[str, Operand], writes: dict[str, Operand]) -> None:
+        plan.launch(
+            "sort/offsets.comp",
+            rows * blocks,
+            reads=reads,
+            writes=writes,
+            values={"tables": tables, "blocks": Divisor(blocks)},
+            defines={"DIGITS": _DIGITS, "FAN": _FAN},
+        )
+
+    if above:
+        launch({"counts": counts}, {"sums": above[0]})
+        _counts_to_offsets(plan, above)
+    launch({"starts": above[0]} if above else {}, {"counts": counts})

@@ -1,0 +1,51 @@
+"""`sort` and `argsort` along any axis."""
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.sort_rows import sort_rows
+from vkarray._runtime.device import narrowed
+from vkarray._tensor.tensor import VkTensor
+
+
+def index_dtype(x: VkTensor) -> DType:
+    return narrowed(x.device, dtypes.INT64)
+
+
+def _sort_result(x: VkTensor, *, axis: int, descending: bool) -> Result:
+    shapes.as_axis("sort", axis, x.ndim)
+    return Result(x.shape, x.dtype)
+
+
+def _argsort_result(x: VkTensor, *, axis: int, descending: bool) -> Result:
+    shapes.as_axis("argsort", axis, x.ndim)
+    return Result(x.shape, index_dtype(x))
+
+
+sort = define("vkarray::sort", result=_sort_result)
+argsort = define("vkarray::argsort", result=_argsort_result)
+
+
+@sort.kernel("buffer", planned=True)
+def _sort(plan: Plan, out: Operand, x: Operand, *, axis: int, descending: bool) -> None:
+    _along_axis(plan, "values", out, x, axis, descending)
+
+
+@argsort.kernel("buffer", planned=True)
+def _argsort(plan: Plan, out: Operand, x: Operand, *, axis: int, descending: bool) -> None:
+    _along_axis(plan, "order", out, x, axis, descending)
+
+
+def _along_axis(
+    plan: Plan, result: str, out: Operand, x: Operand, axis: int, descending: bool
+) -> None:
+    axes = list(range(x.ndim))
+    axes.append(axes.pop(axis))
+    out = out.permute(axes)
+    rows = out if out.dense else plan.temporary(out.shape, out.dtype)
+    sort_rows(plan, plan.dense(x.permute(axes)), descending=descending, **{result: rows})
+    if rows is not out:
+        plan.copy(out, rows)

@@ -1,0 +1,36 @@
+// Turns a row's tables of counts into tables of offsets: where each tile's share of each digit
+// starts in the sorted row. A workgroup takes a block of up to FAN tables. On the way up, it stores
+// their `sums`. On the way down it gets `starts`, the offsets that those sums became. At the top,
+// where a row is one block, it has neither.
+#include "sort/digits.glsl"
+
+void run(index_t group) {
+    index_t block, row = divmod(group, p.blocks, block);
+    index_t first = (row * p.tables + block * FAN) * DIGITS;
+    int tables = int(min(p.tables - block * FAN, index_t(FAN)));
+    uint running[OWNED];
+
+#ifdef starts_t
+    EACH_OWNED_DIGIT running[own] = load_starts(group * DIGITS + digit);
+#else
+    EACH_OWNED_DIGIT running[own] = 0u;
+    for (int table = 0; table < tables; ++table) {
+        EACH_OWNED_DIGIT running[own] += load_counts(first + table * DIGITS + digit);
+    }
+#endif
+
+#ifdef sums_t
+    EACH_OWNED_DIGIT store_sums(group * DIGITS + digit, running[own]);
+#else
+#ifndef starts_t
+    scan_digits(running);
+#endif
+    for (int table = 0; table < tables; ++table) {
+        EACH_OWNED_DIGIT {
+            uint count = load_counts(first + table * DIGITS + digit);
+            store_counts(first + table * DIGITS + digit, running[own]);
+            running[own] += count;
+        }
+    }
+#endif
+}

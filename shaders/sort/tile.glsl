@@ -1,0 +1,23 @@
+// One pass of the radix sort gives each workgroup a tile of one row, and looks at one byte of keys.
+#include "sort/key.glsl"
+
+#define TILE (THREADS * ITEMS)
+
+struct Tile {
+    index_t row;     // the position of the row's first element
+    index_t column;  // of the tile's first element, in the row
+    int count;
+};
+
+Tile tile_of(index_t group) {
+    index_t tile, row = divmod(group, p.tiles, tile);
+    return Tile(row * p.columns, tile * TILE, int(min(p.columns - tile * TILE, index_t(TILE))));
+}
+
+// Past the tile's end this repeats the last element, so that loads need no branch.
+index_t position(Tile tile, int i) { return tile.row + tile.column + min(i, tile.count - 1); }
+
+uint digit_of(x_t bits) {
+    int byte = int(p.byte);
+    return ((word_of(key_of(bits), byte >> 2) ^ p.flip) >> (8 * (byte & 3))) & 0xffu;
+}
