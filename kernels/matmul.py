@@ -1,0 +1,121 @@
+"""`matmul`, `vecdot` and `tensordot`: each lines its operands up for one contraction."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.shapes import Shape
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.matmul_contraction import contract
+from vkarray._runtime.device import narrowed
+from vkarray._tensor.tensor import VkTensor
+from vkarray._tensor.ufuncs import operator_names
+
+AxisPairs: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def _result(shape: Shape, x1: VkTensor, x2: VkTensor) -> Result:
+    return Result(shape, narrowed(x1.device, dtypes.promote(x1, x2)))
+
+
+def _sizes(shape: Shape, axes: tuple[int, ...]) -> Shape:
+    return tuple(shape[axis] for axis in axes)
+
+
+def _others(rank: int, axes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(axis for axis in range(rank) if axis not in axes)
+
+
+def _require_axes(op: str, x1: Any, x2: Any) -> None:
+    a, b = (getattr(x, "shape", ()) for x in (x1, x2))
+    if not a or not b:
+        raise ValueError(f"{op}: both operands need an axis, but the shapes are {a} and {b}")
+
+
+def _broadcast_rest(op: str, x1: VkTensor, x2: VkTensor, a: Shape, b: Shape) -> Shape:
+    try:
+        return shapes.broadcast(op, a, b)
+    except ValueError as error:
+        raise ValueError(f"{error} (from shapes {x1.shape} and {x2.shape})") from None
+
+
+def _check_inner(op: str, x1: VkTensor, x2: VkTensor, axes: AxisPairs) -> None:
+    for first, second in zip(*axes, strict=True):
+        if x1.shape[first] != x2.shape[second]:
+            raise ValueError(
+                f"{op}: x1 has {x1.shape[first]} elements on axis {first} (shape {x1.shape}) "
+                f"but x2 has {x2.shape[second]} on axis {second} (shape {x2.shape})"
+            )
+
+
+def _matmul_result(x1: VkTensor, x2: VkTensor) -> Result:
+    _require_axes("matmul", x1, x2)
+    _check_inner("matmul", x1, x2, ((x1.ndim - 1,), (max(x2.ndim - 2, 0),)))
+    batch = _broadcast_rest("matmul", x1, x2, x1.shape[:-2], x2.shape[:-2])
+    columns = x2.shape[-1:] if x2.ndim > 1 else ()
+    return _result((*batch, *x1.shape[-2:-1], *columns), x1, x2)
+
+
+def _vecdot_result(x1: VkTensor, x2: VkTensor, *, axis: int = -1) -> Result:
+    _require_axes("vecdot", x1, x2)
+    first, second = ((shapes.as_axis("vecdot", axis, x.ndim),) for x in (x1, x2))
+    _check_inner("vecdot", x1, x2, (first, second))
+    a, b = _sizes(x1.shape, _others(x1.ndim, first)), _sizes(x2.shape, _others(x2.ndim, second))
+    return _result(_broadcast_rest("vecdot", x1, x2, a, b), x1, x2)
+
+
+def _tensordot_result(x1: VkTensor, x2: VkTensor, *, axes: AxisPairs) -> Result:
+    first, second = axes
+    if len(first) != len(second):
+        raise ValueError(f"tensordot: axes {first} of x1 do not pair up with axes {second} of x2")
+    _check_inner("tensordot", x1, x2, axes)
+    a, b = _sizes(x1.shape, _others(x1.ndim, first)), _sizes(x2.shape, _others(x2.ndim, second))
+    return _result((*a, *b), x1, x2)
+
+
+matmul = define("vkarray::matmul", result=_matmul_result)
+vecdot = define("vkarray::vecdot", result=_vecdot_result)
+tensordot = define("vkarray::tensordot", result=_tensordot_result)
+operator_names.update({np.matmul: "matmul", np.vecdot: "vecdot"})
+
+
+def _vectors(plan: Plan, out: Operand, x: Operand, axes: tuple[int, ...]) -> Operand:
+    """`x` in the result's dtype, with `axes` joined into a last one. Copies only if it must."""
+    if x.dtype != out.dtype:
+        x = plan.dense(x, out.dtype)
+    kept = _others(x.ndim, tuple(axis % x.ndim for axis in axes))
+    shape = (*_sizes(x.shape, kept), math.prod(_sizes(x.shape, axes)))
+    x = x.permute((*kept, *axes))
+    if shapes.reshaped_strides(x.shape, x.strides, shape) is None:
+        x = plan.dense(x)
+    return x.reshape(*shape)
+
+
+def _with_ones(x: Operand, count: int, before: int) -> Operand:
+    """`x` with `count` axes of size 1 put in before its last `before` axes."""
+    return x.reshape(*x.shape[:-before], *(1,) * count, *x.shape[-before:])
+
+
+@matmul.kernel("buffer", planned=True)
+def _matmul(plan: Plan, out: Operand, x1: Operand, x2: Operand) -> None:
+    a, b = _vectors(plan, out, x1, (-1,)), _vectors(plan, out, x2, (max(x2.ndim - 2, 0),))
+    if x1.ndim > 1 and x2.ndim > 1:
+        a, b = _with_ones(a, 1, before=1), _with_ones(b, 1, before=2)
+    contract(plan, out, a, b)
+
+
+@vecdot.kernel("buffer", planned=True)
+def _vecdot(plan: Plan, out: Operand, x1: Operand, x2: Operand, *, axis: int = -1) -> None:
+    a, b = _vectors(plan, out, x1, (axis,)), _vectors(plan, out, x2, (axis,))
+    contract(plan, out, a, b, conjugate=True)
+
+
+@tensordot.kernel("buffer", planned=True)
+def _tensordot(plan: Plan, out: Operand, x1: Operand, x2: Operand, *, axes: AxisPairs) -> None:
+    a, b = _vectors(plan, out, x1, axes[0]), _vectors(plan, out, x2, axes[1])
+    contract(plan, out, _with_ones(a, b.ndim - 1, before=1), b)
