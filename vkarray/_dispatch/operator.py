@@ -40,9 +40,10 @@ class Kernel:
 
 
 def caller_place() -> str:
-    """The file and line of the nearest caller outside this package."""
+    """The file and line of the nearest caller outside the code that registers."""
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    registering = (__package__, "vkarray._kernels.elementwise")
+    while frame.f_back and frame.f_globals.get("__package__") in registering:
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 

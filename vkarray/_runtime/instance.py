@@ -41,8 +41,8 @@ class Instance:
             if not has_validation_layer():
                 raise VulkanError(
                     "VKARRAY_VALIDATE is set, but the Khronos validation layer is not installed. "
-                    "Install it from your system's packages, or run "
-                    "`python -m vkarray setup --validation`."
+                    "Install it from the Vulkan SDK or your system's packages "
+                    "(vulkan-validationlayers on Debian)."
                 )
             layers = [_VALIDATION_LAYER]
             extensions += ["VK_EXT_debug_utils", "VK_EXT_validation_features"]
@@ -71,6 +71,10 @@ class Instance:
                 api.listed("vkEnumeratePhysicalDevices", "VkPhysicalDevice", self.handle)
             )
         except VulkanError as error:
+            if "LAYER_NOT_PRESENT" in str(error):
+                raise VulkanError(
+                    f"The validation layer is installed but does not load: {error}"
+                ) from None
             raise NoDeviceError(f"No Vulkan driver answered ({error}). {DRIVER_ADVICE}") from None
         if validate:
             self._listen()

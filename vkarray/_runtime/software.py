@@ -8,7 +8,6 @@ from vkarray._core import settings
 from vkarray._core.errors import VulkanError
 
 _PACKAGES = ("mesa-lavapipe", "libvulkan-loader")
-_VALIDATION_PACKAGE = "vulkan-validation-layers"
 _LOADERS = {"win32": "Library/bin/vulkan-1.dll", "darwin": "lib/libvulkan.dylib"}
 
 
@@ -32,8 +31,8 @@ def preload() -> None:
             ) from None
 
 
-def install(validation: bool) -> None:
-    """Fetch the driver from conda-forge, and the Khronos validation layer if asked."""
+def install() -> None:
+    """Fetch the driver from conda-forge."""
     import asyncio
 
     try:
@@ -46,7 +45,7 @@ def install(validation: bool) -> None:
     async def fetch() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            [*_PACKAGES, _VALIDATION_PACKAGE] if validation else _PACKAGES,
+            _PACKAGES,
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, prefix(), show_progress=sys.stderr.isatty())
