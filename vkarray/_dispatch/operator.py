@@ -139,7 +139,7 @@ class Operator:
         return self._first_call(args, attrs, out)
 
     def _assign(self, out: Stored, result: Stored) -> Any:
-        check_target(self._op, result._layout, out._layout)
+        check_target(self._op, result._layout, out._layout, broadcast=self._schema.elementwise)
         return operators["vkarray::copy"].into(out, result)
 
     def _first_call(self, args: Sequence[Any], attrs: Mapping[str, Any], out: Stored | None) -> Any:
@@ -211,7 +211,7 @@ class Operator:
             plan = Plan(self.name, key, call.device, kinds, copy)
             outs = [plan.allocate(layout) for layout in call.results]
         else:
-            check_target(self._op, call.results[0], target)
+            check_target(self._op, call.results[0], target, broadcast=True)
             plan = Plan(self.name, key, call.device, [*kinds, target], copy)
             outs = [Operand.of(len(args), target)]
 

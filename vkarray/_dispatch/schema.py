@@ -78,13 +78,14 @@ def resolve(
     return Call(device, preference, key, results if schema.result else None, single)
 
 
-def check_target(op: str, result: Layout, target: Layout) -> None:
+def check_target(op: str, result: Layout, target: Layout, *, broadcast: bool) -> None:
     """Raise unless `result` may be written to `target`, by NumPy's rules for `out=`."""
     if target.device is not result.device:
         raise ValueError(f"{op}: the result is on {result.device}, the output on {target.device}")
     if not target.writeable:
         raise ValueError(f"{op}: the output (shape {target.shape}) is a read-only view")
-    if not shapes.broadcasts_to(result.shape, target.shape):
+    fits = broadcast and shapes.broadcasts_to(result.shape, target.shape)
+    if not fits and result.shape != target.shape:
         raise ValueError(
             f"{op}: a result of shape {result.shape} does not fit an output of shape {target.shape}"
         )
