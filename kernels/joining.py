@@ -1,16 +1,18 @@
-"""Joining, tiling, repeating and rolling. Each is a few strided copies."""
+"""Joining, tiling, repeating and rolling. Most are a few strided copies."""
 
 import itertools
 from collections.abc import Sequence
 
 from vkarray._core import dtypes
-from vkarray._core.shapes import Shape
+from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._runtime.device import narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.tensor import VkTensor
 
 # Rolling k axes at once takes 2^k copies, so further axes get a pass of their own.
@@ -67,6 +69,10 @@ def _repeat_result(x: VkTensor, *, count: int, axis: int | None) -> Result:
     return Result(_inserted(_without(x.shape, axis), axis, x.shape[axis] * count), x.dtype)
 
 
+def _sources_result(ends: VkTensor, *, total: int) -> Result:
+    return Result((total,), position_dtype(ends.size), Storage.BUFFER)
+
+
 def _roll_result(x: VkTensor, *, sizes: Shape, shifts: Shape) -> Result:
     return Result(x.shape, x.dtype, scalar=False)
 
@@ -75,6 +81,7 @@ concat = define("vkarray::concat", result=_concat_result)
 stack = define("vkarray::stack", result=_stack_result)
 tile = define("vkarray::tile", result=_tile_result)
 repeat = define("vkarray::repeat", result=_repeat_result)
+repeat_sources = define("vkarray::_repeat_sources", result=_sources_result)
 roll = define("vkarray::roll", result=_roll_result)
 
 
@@ -107,6 +114,17 @@ def _repeat(plan: Plan, out: Operand, x: Operand, *, count: int, axis: int | Non
     after = x.ndim if axis is None else axis + 1
     repeated = x.view(_inserted(x.shape, after, count), _inserted(x.strides, after, 0))
     plan.copy(plan.dense_target(out).reshape(*repeated.shape), repeated)
+
+
+@repeat_sources.kernel("buffer", planned=True)
+def _repeat_sources(plan: Plan, out: Operand, ends: Operand, *, total: int) -> None:
+    plan.launch(
+        "indexing/repeat.comp",
+        ceil_div(total, plan.threads),
+        reads={"ends": plan.dense(ends)},
+        writes={"result": out},
+        values={"total": total, "slices": ends.size},
+    )
 
 
 @roll.kernel(*STORAGES, planned=True)

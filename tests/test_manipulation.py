@@ -35,6 +35,10 @@ COPIES = {
     "tile, none": lambda xp, x: xp.tile(x, (0, 1)),
     "repeat": lambda xp, x: xp.repeat(x, 3, axis=1),
     "repeat, flat": lambda xp, x: xp.repeat(x, 2),
+    "repeat, counts": lambda xp, x: xp.repeat(x, [0, 3, 0, 1, 2], axis=1),
+    "repeat, tensor": lambda xp, x: xp.repeat(x, xp.asarray(np.arange(30, dtype="uint8") % 4)),
+    "repeat, one count": lambda xp, x: xp.repeat(x, xp.asarray([2]), axis=0),
+    "repeat, none": lambda xp, x: xp.repeat(x, xp.asarray([0, 0]), axis=0),
     "roll, flat": lambda xp, x: xp.roll(x, -7),
     "roll, whole turn": lambda xp, x: xp.roll(x, 5, axis=1),
     "roll, axes": lambda xp, x: xp.roll(x, (1, 12, -1, 2), axis=(0, 1, 3, 1)),
@@ -56,6 +60,9 @@ ERRORS = {
     "moveaxis": lambda xp, x: xp.moveaxis(x, (0, 1), 2),
     "permute_dims": lambda xp, x: xp.permute_dims(x, (0, 1, 2)),
     "repeat, negative": lambda xp, x: xp.repeat(x, -1),
+    "repeat, one negative": lambda xp, x: xp.repeat(x, xp.asarray([3, -1]), axis=0),
+    "repeat, length": lambda xp, x: xp.repeat(x, [1, 2, 3], axis=0),
+    "repeat, floats": lambda xp, x: xp.repeat(x, xp.ones(2), axis=0),
     "roll, lengths": lambda xp, x: xp.roll(x, (1, 2), axis=(0, 1, 2)),
     "roll, axis": lambda xp, x: xp.roll(x, 1, axis=4),
     "squeeze": lambda xp, x: xp.squeeze(x, axis=0),
@@ -133,6 +140,11 @@ def test_joins_hundreds_of_tensors_of_mixed_storages_and_dtypes():
     parts = [vk.asarray(a, storage=STORAGES[n % 3]) for n, a in enumerate(arrays)]
     assert_matches_numpy(vk.concat(parts), np.concat(arrays))
     assert_matches_numpy(vk.stack(parts[3::4], axis=1), np.stack(arrays[3::4], axis=1))
+
+
+def test_repeat_refuses_counts_whose_total_wraps():
+    with pytest.raises(ValueError, match="repeat: the total"):
+        vk.repeat(vk.ones(5), [1 << 62] * 4 + [1])
 
 
 def test_rolls_many_axes_and_tiles_the_highest_rank():

@@ -1,3 +1,79 @@
-"""Indexing functions."""
+"""Functions that take or give indices.
 
-__all__: list[str] = []
+An index from the host is checked at the call. One in a tensor is checked on the device, and raises
+`IndexError` no later than the next host read.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._core import dtypes, shapes
+from vkarray._core.shapes import Shape
+from vkarray._runtime.device import narrowed
+from vkarray._tensor import keys, picking, views
+from vkarray._tensor.compaction import Compaction
+from vkarray._tensor.keys import Pick, Selection
+from vkarray._tensor.picking import Axis, Pattern
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["nonzero", "take", "take_along_axis"]
+
+
+def _source(op: str, x: Any, indices: Any, axis: int | None) -> tuple[VkTensor, Shape, Shape, int]:
+    """The tensor to take from, its shape and strides, flat if `axis` is `None`, and the axis."""
+    x = as_tensor(op, x, indices.device if isinstance(indices, VkTensor) else None)
+    if axis is not None:
+        return x, x.shape, x._layout.strides, shapes.as_axis(op, axis, x.ndim)
+    x = x if x._layout.dense else views.reshape(x, -1)
+    return x, (x.size,), (1,) if x._layout.dense else x._layout.strides, 0
+
+
+def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> VkTensor:
+    """A copy of the slices of `x` at `indices` along `axis`. `axis=None` flattens `x`.
+
+    The shape of `indices` replaces that axis. Negative indices count from its end, and bools count
+    as 0 and 1. A texture stays where it is.
+    """
+    x, shape, strides, along = _source("take", x, indices, axis)
+    array = keys.as_array("take", indices)
+    dtypes.require_kind("take", "indices", array.dtype, "biu")
+    array = array.astype(dtypes.INT32) if array.dtype == dtypes.BOOL else array
+    pick = Pick(array, along, (shape[along],), (strides[along],), along)
+    kept = [(*each[:along], *each[along + 1 :]) for each in (shape, strides)]
+    return picking.read("take", x, Selection(kept[0], kept[1], 0, [pick], along, False))
+
+
+def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1) -> VkTensor:
+    """From each line of `x` along `axis`, the elements that the same line of `indices` names.
+
+    The two have one rank, and broadcast together on the other axes. `axis=None` flattens `x`.
+    """
+    op = "take_along_axis"
+    x, shape, strides, along = _source(op, x, indices, axis)
+    array = keys.as_array(op, indices)
+    if array.dtype.kind not in "iu":
+        raise IndexError(f"{op}: indices have dtype {array.dtype}, but must be integers")
+    if array.ndim != len(shape):
+        raise ValueError(f"{op}: indices of shape {array.shape} need the rank of shape {shape}")
+    lines = (*shape[:along], 1, *shape[along + 1 :])
+    common = picking.broadcast(op, lines, array.shape)
+    picked = Axis(along, shape[along], strides[along])
+    checked = isinstance(array, np.ndarray) or 0 in common
+    steps = shapes.broadcast_strides(lines, strides, common)
+    pattern = Pattern(op, common, steps, (picked,), len(common), picking.WIDEST_RUN, checked)
+    tensor = picking.on_device(op, x, array, picked, used=0 not in common)
+    return picking.gather(x, 0, [tensor], pattern)
+
+
+def nonzero(x: TensorLike, /) -> tuple[VkTensor, ...]:
+    """The indices of the nonzero elements, in row-major order: one tensor for each axis.
+
+    NaN is nonzero. The count is read back, so this waits for the device. A 0-d `x` raises
+    `ValueError`.
+    """
+    x = as_tensor("nonzero", x)
+    if not x.ndim:
+        raise ValueError("nonzero: a 0-d tensor has no indices; reshape it to one axis first")
+    return tuple(Compaction(x).coordinates(x.shape, narrowed(x.device, dtypes.INT64)))

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._core import shapes
+from vkarray._api.indexing import take
+from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
+from vkarray._runtime.device import narrowed
 from vkarray._storage.kinds import Storage
+from vkarray._tensor import keys
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -67,10 +71,38 @@ def roll(x: TensorLike, /, shift: ShapeLike, axis: ShapeLike | None = None) -> V
 
 
 def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> VkTensor:
-    """Each element of `x` `repeats` times in a row along `axis`. `axis=None` flattens `x`."""
+    """Each slice of `x` along `axis`, `repeats` times in a row. `axis=None` flattens `x`.
+
+    `repeats` is one count, or a vector of one for each slice. The total of a vector or a tensor is
+    read back, which waits for the device.
+    """
     x = as_tensor("repeat", x)
     along = None if axis is None else shapes.as_axis("repeat", axis, x.ndim)
-    count = shapes.as_int("repeat", "repeats", repeats)
+    length = x.size if along is None else x.shape[along]
+    counts = keys.as_array("repeat", repeats)
+    dtypes.require_kind("repeat", "repeats", counts.dtype, "biu")
+    if counts.shape not in ((), (1,), (length,)):
+        raise ValueError(f"repeat: repeats of shape {counts.shape} do not fit {length} slices")
+    if counts.size <= 1:
+        count = int(counts.item()) if counts.size else 0
+        _check_count(count)
+        return ops.repeat(x, count=count, axis=along)
+    return take(x, _sources(as_tensor("repeat", counts, x.device)), along)
+
+
+def _check_count(count: int) -> None:
     if count < 0:
         raise ValueError(f"repeat: the count {count} must not be negative")
-    return ops.repeat(x, count=count, axis=along)
+
+
+def _sources(counts: VkTensor) -> VkTensor:
+    """Each position of `counts`, as many times as it says."""
+    counts = counts.astype(narrowed(counts.device, dtypes.INT64), copy=False)
+    ends = statistical.cumulative_sum(counts)
+    least, least_end, total = stack(
+        [statistical.min(counts), statistical.min(ends), ends[-1]]
+    ).tolist()
+    _check_count(least)
+    if least_end < 0:
+        raise ValueError(f"repeat: the total of the counts does not fit in {ends.dtype}")
+    return ops._repeat_sources(ends, total=total)

@@ -1,79 +1,108 @@
 """`x[key]` and `x[key] = value`."""
 
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
-from vkarray._storage.cell import Stored, same_elements
+from vkarray._storage.cell import Stored, may_overlap, same_elements
 from vkarray._storage.kinds import Storage
-from vkarray._tensor import host, views
+from vkarray._tensor import host, keys, picking, views
+from vkarray._tensor.keys import Selection
 from vkarray._tensor.ops import ops
 
 if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
 
-
-def _select(x: "VkTensor", key: Any) -> tuple[Shape, Shape, int]:
-    """The shape, strides and first element of a basic index."""
-    items = key if isinstance(key, tuple) else (key,)
-    ellipses = sum(item is ... for item in items)
-    consumed = sum(item is not None and item is not ... for item in items)
-    if ellipses > 1:
-        raise IndexError(f"index: {key} has more than one ellipsis")
-    if consumed > x.ndim:
-        raise IndexError(f"index: {consumed} indices are too many for shape {x.shape}")
-    axes = enumerate(zip(x.shape, x._layout.strides, strict=True))
-    kept, start = [], 0
-    for item in items if ellipses else (*items, ...):
-        if item is None:
-            kept.append((1, 0))
-        elif item is ...:
-            kept += [next(axes)[1] for _ in range(x.ndim - consumed)]
-        else:
-            axis, (size, stride) = next(axes)
-            if isinstance(item, slice):
-                chosen = range(*item.indices(size))
-                kept.append((len(chosen), stride * chosen.step if len(chosen) > 1 else stride))
-                start += chosen.start * stride
-                continue
-            index = operator.index(item)
-            if not -size <= index < size:
-                raise IndexError(
-                    f"index: {index} is out of bounds for axis {axis} with size {size}"
-                )
-            start += index % size * stride
-    return tuple(size for size, _ in kept), tuple(stride for _, stride in kept), start
+_NUMBERS = (int, float, complex, np.bool_, np.number)
 
 
 def getitem(x: "VkTensor", key: Any) -> "VkTensor":
-    shape, strides, start = _select(x, key)
-    if not shape and not any(item is ... for item in (key if isinstance(key, tuple) else (key,))):
-        return ops._element(x, start)
-    return views.view(x, shape, strides, start)
+    offset = keys.element_offset(x, key)
+    if offset is not None:
+        return ops._element(x, offset)
+    items = keys.items_of(key)
+    selection = keys.select(x, items)
+    if selection.picks:
+        if selection.is_element or not all(_acts_as_int(pick.array) for pick in selection.picks):
+            return picking.read("index", x, selection)
+        # `x[vk.argmax(y)]` is a view, as in NumPy, and a view needs its start on the host.
+        selection = keys.select(x, [int(item) if _acts_as_int(item) else item for item in items])
+    if selection.is_element:
+        return ops._element(x, selection.start)
+    return views.view(x, selection.shape, selection.strides, selection.start)
+
+
+def _acts_as_int(item: Any) -> bool:
+    return isinstance(item, Stored) and item._layout.scalar and item._layout.dtype.kind != "b"
 
 
 def setitem(x: "VkTensor", key: Any, value: Any) -> None:
-    shape, strides, start = _select(x, key)
-    whole = (shape, strides, start) == (x.shape, x._layout.strides, 0)
-    assign(x if whole else views.view(x, shape, strides, start), value)
+    _check_writeable(x)
+    selection = keys.select(x, keys.items_of(key))
+    value = _as_value(x, value)
+    if selection.is_element and isinstance(value, Stored) and value._layout.shape:
+        raise ValueError(f"assignment: one element cannot take shape {value._layout.shape}")
+    if selection.picks:
+        _assign_picked(x, selection, value, isinstance(key, tuple) and len(key) > 1)
+        return
+    part = selection.shape, selection.strides, selection.start
+    value = _fitted(value, selection.shape)
+    _store(x if part == (x.shape, x._layout.strides, 0) else views.view(x, *part), value)
 
 
 def assign(target: "VkTensor", value: Any) -> None:
     """`target[...] = value`, which broadcasts and casts between any dtypes."""
-    device, dtype = target.device, target.dtype
-    if isinstance(value, int | float | complex | np.generic):
-        ops.full.into(target, value, shape=(), dtype=dtype, storage=Storage.BUFFER, device=device)
-        return
+    _check_writeable(target)
+    _store(target, _fitted(_as_value(target, value), target.shape))
+
+
+def _assign_picked(x: "VkTensor", selection: Selection, value: Any, compound_key: bool) -> None:
     if not isinstance(value, Stored):
-        value = host.upload("assignment", value, device, Storage.BUFFER, dtype)
-    if same_elements(value, target) and target._layout.writeable:
-        return  # the last step of `x[key] += y`
-    extra = value.ndim - target.ndim
-    if extra > 0 and set(value.shape[:extra]) == {1}:
-        value = views.reshape(value, value.shape[extra:])
-    if not shapes.broadcasts_to(value.shape, target.shape):
-        raise ValueError(f"assignment: shape {value.shape} does not broadcast to {target.shape}")
-    ops.astype.into(target, value, dtype=dtype)
+        value = ops.full(value, shape=(), dtype=x.dtype, storage=Storage.BUFFER, device=x.device)
+    elif may_overlap(value, x):
+        value = ops.copy(value, storage=Storage.BUFFER)
+    first, *others = selection.picks
+    if first.is_mask and not others:
+        if value.ndim > 1 and first.array.ndim == x.ndim and not compound_key:
+            raise TypeError(
+                f"assignment: a mask of every axis takes a 0-d or 1-d value, not {value.shape}"
+            )
+        # A value that is the same wherever the mask is true does not need their count.
+        after = selection.shape[first.place :]
+        if first.array.size and shapes.broadcasts_to(value.shape, (1, *after)):
+            picking.fill(x, selection, _fitted(value, after))
+            return
+    pattern, indices = picking.resolve("index", x, selection)
+    ops._scatter(x, selection.start, _fitted(value, pattern.shape), *indices, pattern=pattern)
+
+
+def _check_writeable(target: "VkTensor") -> None:
+    if not target._layout.writeable:
+        raise ValueError(f"assignment: the target (shape {target.shape}) is a read-only view")
+
+
+def _as_value(target: "VkTensor", value: Any) -> Any:
+    """A number or a tensor."""
+    if isinstance(value, (*_NUMBERS, Stored)):
+        return value
+    return host.upload("assignment", value, target.device, Storage.BUFFER, target.dtype)
+
+
+def _fitted(value: Any, shape: Shape) -> Any:
+    """A value that broadcasts to `shape`, once any further leading axes of size 1 are dropped."""
+    if isinstance(value, _NUMBERS):
+        return value
+    extra = max(value.ndim - len(shape), 0)
+    if not shapes.broadcasts_to(value.shape, (1,) * extra + shape):
+        raise ValueError(f"assignment: shape {value.shape} does not broadcast to {shape}")
+    return views.reshape(value.to_storage(Storage.BUFFER), value.shape[extra:]) if extra else value
+
+
+def _store(target: "VkTensor", value: Any) -> None:
+    device, dtype = target.device, target.dtype
+    if not isinstance(value, Stored):
+        ops.full.into(target, value, shape=(), dtype=dtype, storage=Storage.BUFFER, device=device)
+    elif not same_elements(value, target):  # they are the same in the last step of `x[key] += y`
+        ops.astype.into(target, value, dtype=dtype)

@@ -1,0 +1,106 @@
+"""The two steps of compaction: ranking the nonzero elements, then writing each at its rank."""
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.indexing import Walk, as_offset, raw
+from vkarray._kernels.reduction_engine import total
+from vkarray._kernels.scan import scan
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.compaction import position_dtype
+from vkarray._tensor.tensor import VkTensor
+
+# A workgroup ranks one tile. Result rules need its size, so it is one that every device allows.
+_THREADS = 128
+_TILE = 16 * _THREADS
+
+
+def _rank_result(mask: VkTensor) -> list[Result]:
+    """The words that shaders/indexing/rank.comp describes, and the count up to each tile's end."""
+    tiles = ceil_div(mask.size, _TILE)
+    return [
+        Result((tiles * _THREADS,), dtypes.UINT32, Storage.BUFFER),
+        Result((tiles,), position_dtype(mask.size), Storage.BUFFER),
+    ]
+
+
+def _coordinates_result(*_: VkTensor, count: int, shape: Shape, dtype: DType) -> list[Result]:
+    return [Result((count,), dtype) for _ in shape]
+
+
+def _elements_result(
+    _ranks: VkTensor, _ends: VkTensor, x: VkTensor, _start: int, *, count: int, **_: Shape
+) -> Result:
+    return Result((count,), x.dtype, x.storage)
+
+
+rank_nonzero = define("vkarray::_rank_nonzero", result=_rank_result)
+compact_coordinates = define("vkarray::_compact_coordinates", result=_coordinates_result)
+compact_elements = define("vkarray::_compact_elements", result=_elements_result)
+
+
+@rank_nonzero.kernel(*STORAGES, planned=True)
+def _rank_nonzero(plan: Plan, outs: list[Operand], mask: Operand) -> None:
+    ranks, ends = outs
+    counts = ends if ends.size == 1 else plan.temporary(ends.shape, ends.dtype)
+    plan.launch(
+        "indexing/rank.comp",
+        ends.size,
+        threads=_THREADS,
+        reads={"mask": plan.dense(mask, dtypes.BOOL)},
+        writes={"ranks": ranks, "counts": counts},
+        values={"count": mask.size},
+    )
+    if counts is not ends:
+        scan(plan, ends, counts, 0, total(ends.dtype))
+
+
+@compact_coordinates.kernel("buffer", planned=True)
+def _compact_coordinates(
+    plan: Plan, outs: list[Operand], ranks: Operand, ends: Operand, *, shape: Shape, **_: object
+) -> None:
+    for axis, out in enumerate(outs):
+        walk = Walk.over(shape, x=tuple(int(each == axis) for each in range(len(shape))))
+        _compact(plan, out, ranks, ends, walk)
+
+
+@compact_elements.kernel(*STORAGES, planned=True)
+def _compact_elements(
+    plan: Plan,
+    out: Operand,
+    ranks: Operand,
+    ends: Operand,
+    x: Operand,
+    start: Scalar,
+    *,
+    count: int,
+    shape: Shape,
+    strides: Shape,
+) -> None:
+    walk = Walk.over(shape, x=strides)
+    _compact(plan, raw(plan.dense_target(out)), ranks, ends, walk, (raw(x), as_offset(plan, start)))
+
+
+def _compact(
+    plan: Plan,
+    out: Operand,
+    ranks: Operand,
+    ends: Operand,
+    walk: Walk,
+    source: tuple[Operand, Scalar] | None = None,
+) -> None:
+    """Write the walk's offset at each nonzero element, or what `source` holds at that offset."""
+    plan.launch(
+        "indexing/compact.comp",
+        ends.size,
+        threads=_THREADS,
+        reads={"ranks": ranks, "ends": ends} | ({"x": source[0]} if source else {}),
+        writes={"result": out},
+        values=walk.values | ({"start": source[1]} if source else {}),
+        defines={**walk.defines, "HAS_SOURCE": source is not None},
+    )

@@ -1,0 +1,126 @@
+"""Assigning through masks and arrays of indices. A texture stays a texture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._kernels.elementwise import Literal, apply, assign
+from vkarray._kernels.indexing import Picked, check, locate, move, raw
+from vkarray._tensor.picking import Pattern
+
+# Both write to their first operand, which the others must not overlap.
+scatter = define("vkarray::_scatter", result=lambda *_, **__: [], key_operand=0)
+fill_masked = define("vkarray::_fill_masked", result=lambda *_, **__: [], key_operand=0)
+
+
+@scatter.kernel(*STORAGES, planned=True)
+def _scatter(
+    plan: Plan,
+    _: list[Operand],
+    x: Operand,
+    start: Scalar,
+    values: Operand,
+    *indices: Operand,
+    pattern: Pattern,
+) -> None:
+    if 0 in pattern.shape:
+        check(plan, pattern, indices)
+        return
+    values = _in_dtype_of(plan, x, values).broadcast_to(pattern.shape)
+    # Every index is checked before any element is written, so that a bad one changes nothing.
+    spoiled = None if pattern.checked else _zeros(plan, ())
+    picked = _places(plan, pattern, indices, spoiled)
+    along_indices = values.strides[pattern.end - picked.indices.ndim : pattern.end]
+    # Writes to one place need an order only if their values can differ.
+    if any(along_indices) and not pattern.distinct:
+        _keep_last(plan, picked)
+    move(
+        plan,
+        "indexing/scatter.comp",
+        pattern,
+        picked,
+        start,
+        reads={"values": raw(values)} | ({"spoiled": spoiled} if spoiled else {}),
+        writes={"x": raw(_writable(plan, x))},
+        defines={"GUARDED": spoiled is not None},
+    )
+
+
+@fill_masked.kernel(*STORAGES, planned=True)
+def _fill_masked(
+    plan: Plan,
+    _: list[Operand],
+    x: Operand,
+    mask: Operand,
+    value: Operand,
+    *,
+    shape: Shape,
+    strides: Shape,
+    start: int,
+    place: int,
+) -> None:
+    """Within the view of `x` that the attributes give, the mask's axes begin at `place`."""
+    if 0 in shape:
+        return
+    whole = (shape, strides, start) == (x.shape, x.strides, 0)
+    part = _exact(x if whole else _writable(plan, x).view(shape, strides, start))
+    after = len(shape) - place - mask.ndim
+    mask = mask.view(mask.shape + (1,) * after, mask.strides + (0,) * after)
+    assign(plan, part, apply(plan, "where", mask, _exact(_in_dtype_of(plan, x, value)), part))
+
+
+def _places(
+    plan: Plan, pattern: Pattern, indices: Sequence[Operand], spoiled: Operand | None
+) -> Picked:
+    if pattern.distinct and len(indices) == 1:
+        return Picked(indices[0], pattern.axes[0])
+    return locate(plan, pattern, indices, spoiled)
+
+
+def _keep_last(plan: Plan, picked: Picked) -> None:
+    """Of the indices that name one place, set all but the last to -1.
+
+    The table that finds them has a slot for each place, or two for each index if that is fewer.
+    """
+    places = picked.indices
+    slots = min(picked.axis.size, 2 * places.size)
+    table = _zeros(plan, (slots,))
+    for claiming in (True, False):
+        written, read = ("table", "places") if claiming else ("places", "table")
+        operands = {"table": table, "places": places}
+        plan.launch(
+            "indexing/keep_last.comp",
+            ceil_div(places.size, plan.threads),
+            reads={read: operands[read]},
+            writes={written: operands[written]},
+            values={"count": places.size, "slots": slots, "hashed": int(slots < picked.axis.size)},
+            defines={"CLAIMING": claiming},
+            cost=places.size * 256,  # atomics at random addresses
+        )
+
+
+def _zeros(plan: Plan, shape: Shape) -> Operand:
+    zeros = plan.temporary(shape, dtypes.UINT32)
+    assign(plan, zeros, Literal(np.uint32(0)))
+    return zeros
+
+
+def _in_dtype_of(plan: Plan, x: Operand, value: Operand) -> Operand:
+    return value if value.dtype == x.dtype else plan.dense(value, x.dtype)
+
+
+def _writable(plan: Plan, x: Operand) -> Operand:
+    """A texture cannot be written an element at a time, so a Buffer stands in for it."""
+    return plan.dense_target(x, load=True) if x.is_texture else x
+
+
+def _exact(x: Operand) -> Operand:
+    """Narrow floats as integers, since widening them could change a NaN or flush a subnormal."""
+    narrow_float = x.dtype in (dtypes.FLOAT16, dtypes.FLOAT32)
+    return x.bitcast(np.dtype(f"u{x.dtype.itemsize}")) if narrow_float else x

@@ -1,0 +1,29 @@
+// Writes one value for each true element of a mask, at its rank. rank.comp made the words.
+// Neighbouring threads take neighbouring elements, so reads and writes are both contiguous.
+#include "indexing/walk.glsl"
+
+const int BATCH = 4;  // loads in flight for each thread
+
+void run(index_t group) {
+    index_t before = group > 0 ? index_t(load_ends(group - 1)) : 0;
+    if (index_t(load_ends(group)) == before) return;
+    int bit = THREAD & 15;
+    for (int pass = 0; pass < 16; pass += BATCH) {
+        uint words[BATCH];
+        result_t values[BATCH];
+        [[unroll]] for (int k = 0; k < BATCH; ++k) {
+            index_t number = (group * 16 + pass + k) * THREADS + THREAD;
+            words[k] = load_ranks(number >> 4);
+            index_t offset = offset_at(coordinates(min(number, p.count - 1)), p.x_strides);
+#if HAS_SOURCE
+            values[k] = load_x(index_t(p.start) + offset);
+#else
+            values[k] = result_t(offset);
+#endif
+        }
+        [[unroll]] for (int k = 0; k < BATCH; ++k) {
+            int rank = int(words[k] >> 16) + bitCount(words[k] & ((1u << bit) - 1u));
+            if ((words[k] >> bit & 1u) != 0u) store_result(before + rank, values[k]);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+// Checks the indices along one axis, and adds their share to each place.
+#include "indexing/bounds.glsl" indices_t
+#include "indexing/walk.glsl"
+
+void run(index_t group) {
+    index_t number = group * THREADS + THREAD;
+    if (number >= p.count) return;
+    indices_t index = load_indices(offset_at(coordinates(number), p.indices_strides));
+    index_t position = position_of(index, p.size);
+#if GUARDED
+    if (position < 0) store_spoiled(0, 1u);
+#endif
+    index_t place = p.is_first != 0 ? p.origin : index_t(load_places(number));
+    store_places(number, places_t(place + max(position, 0) * p.stride));
+}

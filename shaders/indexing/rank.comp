@@ -1,0 +1,29 @@
+// Ranks the true elements of a mask within each tile, and counts them. Each thread turns sixteen
+// elements into one word: a bit for each, under the count of those true earlier in the tile.
+
+shared uint sums[2][THREADS];
+
+// A bit for each byte that is not zero.
+uint bits_of(uint bytes) {
+    uint tops = (((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) & 0x80808080u;
+    return tops * 0x00204081u >> 28;
+}
+
+void run(index_t group) {
+    index_t word = group * THREADS + THREAD, left = p.count - 16 * word;
+    uint bits = 0u;
+    if (left > 0) {
+        uvec4 q = load_words_mask(16 * word);
+        bits = bits_of(q.x) | bits_of(q.y) << 4 | bits_of(q.z) << 8 | bits_of(q.w) << 12;
+        bits &= (1u << int(min(left, 16))) - 1u;
+    }
+    // The two halves of `sums` alternate, so that each step needs one barrier.
+    uint own = bitCount(bits), sum = own;
+    [[unroll]] for (int step = 0; 1 << step < THREADS; ++step) {
+        sums[step & 1][THREAD] = sum;
+        barrier();
+        if (THREAD >= 1 << step) sum += sums[step & 1][THREAD - (1 << step)];
+    }
+    store_ranks(word, (sum - own) << 16 | bits);
+    if (THREAD == THREADS - 1) store_counts(group, counts_t(sum));
+}

@@ -1,0 +1,20 @@
+// x[indices] = values. The indices are in range, except that -1 asks for no write.
+#include "indexing/walk.glsl"
+
+void run(index_t group) {
+#if GUARDED
+    if (load_spoiled(0) != 0u) return;
+#endif
+    index_t first = group * (RUNS * THREADS) + THREAD, start = index_t(p.start) + p.shift;
+    index_t positions[RUNS], targets[RUNS];
+    run_t runs[RUNS];
+    [[unroll]] for (int k = 0; k < RUNS; ++k) {
+        index_t at[RANK] = coordinates(min(first + k * THREADS, p.count - 1));
+        positions[k] = index_t(load_indices(offset_at(at, p.indices_strides)));
+        runs[k] = fetch_values(offset_at(at, p.values_strides));
+        targets[k] = start + offset_at(at, p.x_strides) + positions[k] * p.stride;
+    }
+    [[unroll]] for (int k = 0; k < RUNS; ++k) {
+        if (first + k * THREADS < p.count && positions[k] >= 0) put_x(targets[k], runs[k]);
+    }
+}

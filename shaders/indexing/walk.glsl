@@ -1,0 +1,16 @@
+// From an element's row-major number to its offset in each operand.
+
+index_t[RANK] coordinates(index_t number) {
+    index_t at[RANK];
+    [[unroll]] for (int axis = RANK - 1; axis > 0; --axis) {
+        number = divmod(number, p.sizes[axis - 1], at[axis]);
+    }
+    at[0] = number;
+    return at;
+}
+
+index_t offset_at(index_t at[RANK], index_t strides[RANK]) {
+    index_t offset = 0;
+    [[unroll]] for (int axis = 0; axis < RANK; ++axis) offset += at[axis] * strides[axis];
+    return offset;
+}

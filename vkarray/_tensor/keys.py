@@ -1,0 +1,169 @@
+"""What a key selects, by NumPy's rules."""
+
+import operator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._core.shapes import MAX_RANK, Shape
+from vkarray._storage.cell import Stored
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+Array: TypeAlias = "VkTensor | NDArray[Any]"
+
+
+class Pick(NamedTuple):
+    """An array in a key. Integers pick along one axis, and a mask along as many as it has."""
+
+    array: Array
+    axis: int  # the first of them
+    sizes: Shape
+    strides: Shape
+    place: int  # how many kept axes come before them
+
+    @property
+    def is_mask(self) -> bool:
+        return self.array.dtype.kind == "b"
+
+
+class Selection(NamedTuple):
+    """The axes that a key keeps, its first element, and the arrays that pick along other axes."""
+
+    shape: Shape
+    strides: Shape
+    start: int
+    picks: list[Pick]
+    place: int  # how many kept axes come before the picks' common shape, in the result
+    is_element: bool  # whether the key is one integer for each axis
+
+
+def out_of_bounds(op: str, index: object, axis: int, size: object) -> str:
+    return f"{op}: index {index} is out of bounds for axis {axis} with size {size}"
+
+
+def element_offset(x: "VkTensor", key: Any) -> int | None:
+    """A short cut for a key of one Python integer in range for each axis; else `None`."""
+    items = key if type(key) is tuple else (key,)
+    layout, offset = x._layout, 0
+    if len(items) != len(layout.shape):
+        return None
+    for item, size, stride in zip(items, layout.shape, layout.strides):  # noqa: B905
+        if type(item) is not int or not -size <= item < size:
+            return None
+        offset += item % size * stride
+    return offset
+
+
+def items_of(key: Any) -> list[Any]:
+    """The parts of a key, each an int, a slice, `None`, `...`, or an array of integers or bools."""
+    return [
+        item if type(item) in (int, slice) or item is None or item is ... else _as_item(item)
+        for item in (key if isinstance(key, tuple) else (key,))
+    ]
+
+
+def _as_item(item: Any) -> Any:
+    if not isinstance(item, Stored | np.ndarray | bool | np.bool_):
+        try:
+            if not getattr(item, "ndim", 0):
+                return operator.index(item)
+        except TypeError:
+            pass
+    array = as_array("index", item)
+    if array.dtype.kind not in "biu":
+        raise IndexError(
+            "index: takes integers, slices, None, ... and arrays of integers or bools, "
+            f"not a {type(item).__name__} of dtype {array.dtype}"
+        )
+    return array
+
+
+def as_array(op: str, indices: Any) -> Array:
+    """A tensor as it is, and anything else as a host array. An empty list counts as integers."""
+    if isinstance(indices, Stored):
+        return indices  # type: ignore[return-value]
+    try:
+        array = np.asarray(indices)
+    except ValueError as error:
+        raise ValueError(f"{op}: {error}") from None
+    return array if array.size or isinstance(indices, np.ndarray) else array.astype(np.intp)
+
+
+def _axes_taken(item: Any) -> int:
+    if item is None or item is ...:
+        return 0
+    return 1 if type(item) in (int, slice) or item.dtype.kind != "b" else int(item.ndim)
+
+
+def select(x: "VkTensor", items: list[Any]) -> Selection:
+    sizes, steps = x._layout.shape, x._layout.strides
+    spare = len(sizes) - sum(map(_axes_taken, items))
+    if spare < 0:
+        raise IndexError(f"index: {len(sizes) - spare} indices are too many for shape {sizes}")
+    shape: Shape = ()
+    strides: Shape = ()
+    picks: list[Pick] = []
+    # For each integer and array: its number in the key, and the count of axes kept before it.
+    advanced: list[tuple[int, int]] = []
+    axis = start = 0
+    has_ellipsis = False
+    for number, item in enumerate(items):
+        if type(item) is slice:
+            chosen = _chosen(item, sizes[axis])
+            shape += (len(chosen),)
+            strides += (steps[axis] * chosen.step if len(chosen) > 1 else steps[axis],)
+            start += chosen.start * steps[axis]
+            axis += 1
+        elif type(item) is int:
+            if not -sizes[axis] <= item < sizes[axis]:
+                raise IndexError(out_of_bounds("index", item, axis, sizes[axis]))
+            advanced.append((number, len(shape)))
+            start += item % sizes[axis] * steps[axis]
+            axis += 1
+        elif item is None:
+            shape, strides = (*shape, 1), (*strides, 0)
+        elif item is ...:
+            if has_ellipsis:
+                raise IndexError("index: a key may have only one ellipsis")
+            has_ellipsis = True
+            shape, strides = shape + sizes[axis:][:spare], strides + steps[axis:][:spare]
+            axis += spare
+        else:
+            end = axis + _axes_taken(item)
+            advanced.append((number, len(shape)))
+            picks.append(_checked(Pick(item, axis, sizes[axis:end], steps[axis:end], len(shape))))
+            axis = end
+    shape, strides = shape + sizes[axis:], strides + steps[axis:]
+    check_rank(len(shape))
+    # Arrays and integers that stand together give their axes there; parted, they give them first.
+    together = bool(picks) and advanced[-1][0] - advanced[0][0] < len(advanced)
+    has_arrays = any(pick.is_mask or pick.array.ndim for pick in picks)
+    is_element = not (shape or has_ellipsis or has_arrays)
+    return Selection(shape, strides, start, picks, advanced[0][1] if together else 0, is_element)
+
+
+def check_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise IndexError(f"index: the result would have {rank} axes; the limit is {MAX_RANK}")
+
+
+def _chosen(item: slice, size: int) -> range:
+    try:
+        return range(*item.indices(size))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"index: {item}: {error}") from None
+
+
+def _checked(pick: Pick) -> Pick:
+    # An empty axis of a mask matches any size.
+    if pick.is_mask and any(
+        given not in (0, size) for given, size in zip(pick.array.shape, pick.sizes, strict=True)
+    ):
+        raise IndexError(
+            f"index: a mask of shape {pick.array.shape} does not match "
+            f"the sizes {pick.sizes} from axis {pick.axis} on"
+        )
+    return pick
