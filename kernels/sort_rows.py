@@ -12,6 +12,7 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
+from vkarray._runtime.device import Device, narrowed
 
 # Offsets and positions within a row have 32 bits.
 LONGEST_ROW = (1 << 32) - 1
@@ -30,6 +31,10 @@ def key_defines(dtype: DType) -> dict[str, object]:
     """What shaders/sort/key.glsl needs to know of a dtype."""
     numbers = {f"KIND_{name}": ord(kind) for kind, name in _KINDS.items()}
     return {**numbers, "KEY_KIND": ord(dtype.kind), "KEY_BYTES": dtype.itemsize}
+
+
+def index_dtype(device: Device) -> DType:
+    return narrowed(device, dtypes.INT64)
 
 
 def bits(x: Operand) -> Operand:

@@ -1,18 +1,12 @@
 """`sort` and `argsort` along any axis."""
 
-from vkarray._core import dtypes, shapes
-from vkarray._core.dtypes import DType
+from vkarray._core import shapes
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.sort_rows import sort_rows
-from vkarray._runtime.device import narrowed
+from vkarray._kernels.sort_rows import index_dtype, sort_rows
 from vkarray._tensor.tensor import VkTensor
-
-
-def index_dtype(x: VkTensor) -> DType:
-    return narrowed(x.device, dtypes.INT64)
 
 
 def _sort_result(x: VkTensor, *, axis: int, descending: bool) -> Result:
@@ -22,7 +16,7 @@ def _sort_result(x: VkTensor, *, axis: int, descending: bool) -> Result:
 
 def _argsort_result(x: VkTensor, *, axis: int, descending: bool) -> Result:
     shapes.as_axis("argsort", axis, x.ndim)
-    return Result(x.shape, index_dtype(x))
+    return Result(x.shape, index_dtype(x.device))
 
 
 sort = define("vkarray::sort", result=_sort_result)

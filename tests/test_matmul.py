@@ -10,7 +10,6 @@ from hypothesis.extra import numpy as hnp
 import vkarray as vk
 from vkarray._core.dtypes import ALL
 from vkarray._kernels import matmul_contraction
-from vkarray._tensor.views import broadcast_to
 from vkarray.testing import assert_matches_numpy, tensors
 
 # Sums of these are exact in any order, so results must equal NumPy's.
@@ -95,8 +94,8 @@ def test_views_are_multiplied_in_place():
 
 def test_broadcast_views():
     row, one = vk.asarray(whole((20,))), vk.asarray(np.float32(2))
-    views = [broadcast_to("test", row, (20, 20)), broadcast_to("test", row, (20, 20)).T]
-    for a in (*views, broadcast_to("test", one, (20, 20))):
+    views = [vk.broadcast_to(row, (20, 20)), vk.broadcast_to(row, (20, 20)).T]
+    for a in (*views, vk.broadcast_to(one, (20, 20))):
         for b in views:
             check("matmul", a, b)
 
@@ -113,7 +112,7 @@ def test_the_longest_run_of_terms_that_a_thread_adds(dtype, monkeypatch):
 
 
 def test_a_long_float32_sum_does_not_stall():
-    ones = broadcast_to("test", vk.ones((), "float32"), (20_000_000,))
+    ones = vk.broadcast_to(vk.ones((), "float32"), (20_000_000,))
     assert float(ones @ ones) == 20_000_000
 
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._tensor.views import broadcast_to
 from vkarray.testing import assert_matches_numpy, dtypes, shapes, tensors
 
 # Longer than any row that is sorted in shared memory.
@@ -86,7 +85,7 @@ def test_rows_that_are_constant_or_in_order(values):
 
 def test_a_broadcast_view():
     row = vk.asarray(random_array(5))
-    check(broadcast_to("test", row, (4, 5)), axis=0)
+    check(vk.broadcast_to(row, (4, 5)), axis=0)
 
 
 def test_no_axis_flattens_and_leaves_a_texture_in_place(storage):

@@ -1,3 +1,74 @@
-"""Set functions."""
+"""Set functions. Values are equal as for `==`: each NaN is unique, and -0.0 equals 0.0."""
 
-__all__: list[str] = []
+from typing import NamedTuple
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.sorting import as_comparable
+from vkarray._api.statistical import cumulative_sum
+from vkarray._tensor.ops import list_ops, ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["isin", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+
+
+class UniqueAllResult(NamedTuple):
+    values: VkTensor
+    indices: VkTensor
+    inverse_indices: VkTensor
+    counts: VkTensor
+
+
+class UniqueCountsResult(NamedTuple):
+    values: VkTensor
+    counts: VkTensor
+
+
+class UniqueInverseResult(NamedTuple):
+    values: VkTensor
+    inverse_indices: VkTensor
+
+
+def _unique(op: str, value: TensorLike, *, traced: bool) -> list[VkTensor]:
+    """Values and counts and, if `traced`, indices and inverse indices."""
+    x = as_tensor(op, value)
+    ordered, starts, *order = list_ops._sorted_runs(x, traced=traced)
+    ranks = cumulative_sum(starts)
+    count = int(ranks[-1]) if x.size else 0
+    return list_ops._describe_runs(
+        ordered, ranks, *order, count=count, shape=x.shape, storage=x.storage
+    )
+
+
+def unique_values(x: TensorLike, /) -> VkTensor:
+    """The distinct elements of `x` in the order of `sort`, as a 1-D tensor.
+
+    Each NaN is distinct. -0.0 and 0.0 are not, and whichever comes first stands for both. The call
+    waits for the device, since the result's size depends on the values.
+    """
+    return _unique("unique_values", x, traced=False)[0]
+
+
+def unique_counts(x: TensorLike, /) -> UniqueCountsResult:
+    """`unique_values(x)`, and how often each value occurs."""
+    return UniqueCountsResult(*_unique("unique_counts", x, traced=False))
+
+
+def unique_inverse(x: TensorLike, /) -> UniqueInverseResult:
+    """`unique_values(x)`, and the index among them of each element, in the shape of `x`."""
+    values, _, _, inverse = _unique("unique_inverse", x, traced=True)
+    return UniqueInverseResult(values, inverse)
+
+
+def unique_all(x: TensorLike, /) -> UniqueAllResult:
+    """What the other `unique_*` functions give, and each value's first index in the flat `x`."""
+    values, counts, indices, inverse = _unique("unique_all", x, traced=True)
+    return UniqueAllResult(values, indices, inverse, counts)
+
+
+def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> VkTensor:
+    """Whether each element of `x1` equals some element of `x2`, or none if `invert`.
+
+    NaN is in nothing. Signed and unsigned integers compare exactly. A Python number adapts to the
+    other operand's dtype, as it does for `==`.
+    """
+    return ops.isin(*as_comparable("isin", x1, x2), invert=bool(invert))

@@ -1,14 +1,22 @@
 """Sorting functions, and the search of what is sorted."""
 
-from typing import SupportsIndex
+import math
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._core import shapes
+from vkarray._api.creation import full
+from vkarray._core import dtypes, shapes
+from vkarray._kernels.search import BAD_SORTER
+from vkarray._runtime.device import narrowed
 from vkarray._tensor import views
 from vkarray._tensor.ops import TensorOperator, ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["argsort", "sort"]
+__all__ = ["argsort", "searchsorted", "sort"]
+
+_NUMBERS = (int, float, complex)
 
 
 def sort(
@@ -51,3 +59,57 @@ def _sorted(
         # A view of a texture would move it.
         x, axis = views.reshape(x, -1, copy=True if x.extents else None), 0
     return operator(x, axis=shapes.as_axis(op, axis, x.ndim), descending=bool(descending))
+
+
+def searchsorted(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike | None = None,
+) -> VkTensor:
+    """Where each element of `x2` would go in the 1-D `x1` to keep it in the order of `sort`.
+
+    `side` says whether it goes before or after its equals. `sorter` holds the indices that sort
+    `x1`, if it is not sorted already. One out of range raises an error that is both an `IndexError`
+    and a `ValueError`: at the call for a host array, and by the next host read for a tensor. A
+    Python number adapts to the dtype of `x1`, as it does for `<`.
+    """
+    if not isinstance(side, str) or side not in ("left", "right"):
+        error = ValueError if isinstance(side, str) else TypeError
+        raise error(f"searchsorted: side must be 'left' or 'right', not {side!r}")
+    a, b = as_comparable("searchsorted", x1, x2, sorter)
+    if sorter is not None and not isinstance(sorter, VkTensor):
+        sorter = as_tensor("searchsorted", _checked_sorter(np.asarray(sorter), a.size), a.device)
+    return ops.searchsorted(a, b, sorter, right=side == "right")
+
+
+def _checked_sorter(sorter: np.ndarray[Any, Any], size: int) -> np.ndarray[Any, Any]:
+    if not sorter.size:
+        return sorter.astype(np.int32)  # an empty list has no dtype of its own
+    if sorter.dtype.kind in "iu" and sorter.shape == (size,):
+        for index in (sorter.min(), sorter.max()):
+            if not 0 <= index < size:
+                raise BAD_SORTER.kind(BAD_SORTER.message.format(value=index, bound=size))
+    return sorter
+
+
+def as_comparable(op: str, x1: Any, x2: Any, beside: object = None) -> list[VkTensor]:
+    """Two tensors, where a Python number takes the dtype that it has in a comparison.
+
+    Host data goes to the device of whichever of the three is a tensor.
+    """
+    device = next((x.device for x in (x1, x2, beside) if isinstance(x, VkTensor)), None)
+    if type(x2) in _NUMBERS:
+        a = as_tensor(op, x1, device)
+        return [a, _adapted(x2, a)]
+    b = as_tensor(op, x2, device)
+    return [_adapted(x1, b) if type(x1) in _NUMBERS else as_tensor(op, x1, device), b]
+
+
+def _adapted(number: Any, x: VkTensor) -> VkTensor:
+    dtype = narrowed(x.device, dtypes.promote(x, number))
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        # Like infinity, the number lies beyond every element.
+        return full((), math.inf if number > 0 else -math.inf, device=x.device)
+    return full((), number, dtype, device=x.device)

@@ -1,0 +1,101 @@
+"""`searchsorted` and `isin`, which both bisect a sorted vector."""
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.sort_rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._runtime.device import narrowed
+from vkarray._runtime.faults import Fault
+from vkarray._tensor.tensor import VkTensor
+
+
+class SorterError(IndexError, ValueError):
+    """A bad index in a sorter. NumPy raises `ValueError` here, and `IndexError` elsewhere."""
+
+
+BAD_SORTER = Fault(
+    SorterError, "searchsorted: sorter holds the index {value}, but x1 has {bound} elements"
+)
+
+
+def _searchsorted_result(
+    x1: VkTensor, x2: VkTensor, sorter: VkTensor | None, *, right: bool
+) -> Result:
+    if x1.ndim != 1:
+        raise ValueError(f"searchsorted: x1 must have one axis, but its shape is {x1.shape}")
+    if sorter is not None:
+        dtypes.require_kind("searchsorted", "sorter", sorter.dtype, "iu")
+        if sorter.shape != x1.shape:
+            raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, but x1 {x1.shape}")
+    return Result(x2.shape, index_dtype(x1.device))
+
+
+def _isin_result(x1: VkTensor, x2: VkTensor, *, invert: bool) -> Result:
+    return Result(x1.shape, dtypes.BOOL)
+
+
+searchsorted = define("vkarray::searchsorted", result=_searchsorted_result, weights=(0, 2))
+isin = define("vkarray::isin", result=_isin_result, weights=(1,))
+
+
+@searchsorted.kernel("buffer", planned=True)
+def _searchsorted(
+    plan: Plan, out: Operand, x1: Operand, x2: Operand, sorter: Operand | None, *, right: bool
+) -> None:
+    dtype, wanted = _compared_as(plan, x1.dtype, x2.dtype)
+    if sorter is not None:
+        x1 = _reordered(plan, plan.dense(x1, dtype), sorter)
+    elif x1.dtype != dtype:
+        x1 = plan.dense(x1, dtype)
+    _search(plan, x1, plan.dense(x2, wanted), {"place": out}, right=right)
+
+
+@isin.kernel("buffer", planned=True)
+def _isin(plan: Plan, out: Operand, x1: Operand, x2: Operand, *, invert: bool) -> None:
+    dtype, wanted = _compared_as(plan, x2.dtype, x1.dtype)
+    members = plan.temporary((x2.size,), dtype)
+    if x2.size:
+        sort_rows(plan, plan.dense(x2, dtype).reshape(x2.size), values=members)
+    _search(plan, members, plan.dense(x1, wanted), {"present": out}, invert=invert)
+
+
+def _compared_as(plan: Plan, a: DType, b: DType) -> tuple[DType, DType]:
+    """One dtype for both, but for signed and unsigned integers, which may have no exact one."""
+    if {a.kind, b.kind} == {"i", "u"}:
+        size = max(a.itemsize, b.itemsize)
+        return np.dtype(f"{a.kind}{size}"), np.dtype(f"{b.kind}{size}")
+    common = narrowed(plan.device, dtypes.promote_kinds([a, b]))
+    return common, common
+
+
+def _reordered(plan: Plan, x: Operand, sorter: Operand) -> Operand:
+    result = plan.temporary(x.shape, x.dtype)
+    plan.launch(
+        "sort/reorder.comp",
+        ceil_div(x.size, plan.threads),
+        reads={"x": bits(x), "sorter": plan.dense(sorter, index_dtype(plan.device))},
+        writes={"sorted": bits(result)},
+        values={"size": x.size},
+        fault=BAD_SORTER,
+    )
+    return result
+
+
+def _search(
+    plan: Plan, x: Operand, wanted: Operand, writes: dict[str, Operand], **flags: bool
+) -> None:
+    plan.launch(
+        "sort/search.comp",
+        ceil_div(wanted.size, plan.threads),
+        reads={"x": bits(x), "wanted": bits(wanted)},
+        writes=writes,
+        values={"count": x.size, "stride": x.strides[0], "size": wanted.size, **flags},
+        defines={**key_defines(x.dtype), "MIXED_SIGNS": x.dtype != wanted.dtype},
+        cost=wanted.size * (x.size.bit_length() + 2) * x.dtype.itemsize,
+    )

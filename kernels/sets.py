@@ -1,0 +1,81 @@
+"""The steps of the `unique_*` functions, before and after the count of values is read back."""
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import apply, assign
+from vkarray._kernels.sort_rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.tensor import VkTensor
+
+
+def _sorted_runs_result(x: VkTensor, *, traced: bool) -> list[Result]:
+    kinds = [x.dtype, dtypes.BOOL, *([dtypes.UINT32] if traced else [])]
+    return [Result((x.size,), dtype, Storage.BUFFER) for dtype in kinds]
+
+
+def _describe_runs_result(
+    x: VkTensor,
+    ranks: VkTensor,
+    order: VkTensor | None = None,
+    *,
+    count: int,
+    shape: Shape,
+    storage: Storage,
+) -> list[Result]:
+    index = index_dtype(x.device)
+    values, numbers = Result((count,), x.dtype, storage), Result((count,), index, storage)
+    traces = [] if order is None else [numbers, Result(shape, index, storage, scalar=False)]
+    return [values, numbers, *traces]
+
+
+# Gives the sorted elements, whether each starts a run of equal ones and, if `traced`, their order.
+sorted_runs = define("vkarray::_sorted_runs", result=_sorted_runs_result)
+# Gives values and counts and, with an order, indices and inverse indices. It trusts its operands.
+describe_runs = define("vkarray::_describe_runs", result=_describe_runs_result)
+
+
+@sorted_runs.kernel("buffer", planned=True)
+def _sorted_runs(plan: Plan, outs: list[Operand], x: Operand, *, traced: bool) -> None:
+    values, starts = outs[:2]
+    sort_rows(plan, plan.dense(x).reshape(x.size), values=values, order=outs[2] if traced else None)
+    plan.launch(
+        "sort/run_starts.comp",
+        ceil_div(x.size, plan.threads),
+        reads={"x": bits(values)},
+        writes={"starts": starts},
+        values={"size": x.size},
+        defines=key_defines(x.dtype),
+    )
+
+
+@describe_runs.kernel("buffer", planned=True)
+def _describe_runs(
+    plan: Plan,
+    outs: list[Operand],
+    x: Operand,
+    ranks: Operand,
+    order: Operand | None = None,
+    *,
+    count: int,
+    **_: object,
+) -> None:
+    values, counts, *traces = outs
+    bounds = plan.temporary((count + 1,), counts.dtype)
+    reads = {"x": bits(x), "ranks": plan.dense(ranks)}
+    writes = {"values": bits(values), "bounds": bounds}
+    if order is not None:
+        reads["order"] = order
+        writes["indices"], writes["inverse"] = traces
+    plan.launch(
+        "sort/runs.comp",
+        ceil_div(x.size, plan.threads),
+        reads=reads,
+        writes=writes,
+        values={"size": x.size},
+    )
+    starts, ends = bounds.narrow(0, 0, count), bounds.narrow(0, 1, count)
+    assign(plan, counts, apply(plan, "subtract", ends, starts))

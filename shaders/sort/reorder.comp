@@ -1,0 +1,10 @@
+// Puts x in the order that the user's `sorter` gives, checking each of its indices.
+
+void run(index_t group) {
+    index_t i = group * THREADS + THREAD;
+    if (i >= p.size) return;
+    sorter_t source = load_sorter(i);
+    bool valid = source >= 0 && source < p.size;
+    if (!valid) report(source, sorter_t(p.size));
+    store_sorted(i, load_x(valid ? index_t(source) : 0));
+}

@@ -1,0 +1,36 @@
+// Finds each of `wanted` in the sorted x by bisection. It stores either the `place` where the value
+// would be inserted, or whether it is `present`.
+#include "sort/key.glsl"
+
+// The count of elements that precede the key.
+index_t bisect(Key key, bool ties) {
+    index_t low = 0, high = p.count;
+    while (low < high) {
+        index_t middle = low + (high - low) / 2;
+        if (precedes(key_of(load_x(middle * p.stride)), key, ties)) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+void run(index_t group) {
+    index_t i = group * THREADS + THREAD;
+    if (i >= p.size) return;
+    x_t bits = load_wanted(i);
+    Key key = key_of(bits);
+#if MIXED_SIGNS
+    // A value with its top bit set is too large for a signed x, or negative for an unsigned one.
+    bool foreign = high_bits(bits) >= SIGN;
+#else
+    bool foreign = false;
+#endif
+
+#ifdef place_t
+    index_t outside = KEY_KIND == KIND_SIGNED ? p.count : 0;
+    store_place(i, place_t(foreign ? outside : bisect(key, p.right != 0)));
+#else
+    index_t place = foreign || is_unordered(key) ? p.count : bisect(key, false);
+    bool present = place < p.count && key_of(load_x(place * p.stride)) == key;
+    store_present(i, present != (p.invert != 0));
+#endif
+}
