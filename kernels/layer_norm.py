@@ -1,4 +1,4 @@
-"""Layer normalisation of rows that fit in a workgroup's registers."""
+"""Layer normalisation: in one pass where a row fits in a workgroup's registers, else in three."""
 
 import math
 
@@ -10,6 +10,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
+from vkarray._kernels import reduction_engine as engine
+from vkarray._kernels.elementwise import apply, assign, cast
 from vkarray._storage.placement import channels_first
 from vkarray._tensor.tensor import VkTensor
 
@@ -56,14 +58,56 @@ def _layer_norm(
     axis: int,
     stats: bool,
 ) -> None:
-    dtype = dtypes.accumulator(x.dtype)
     columns = math.prod(x.shape[axis:])
-    rows = math.prod(x.shape[:axis])
-    most_threads = max(plan.threads, min(1 << plan.max_threads.bit_length() - 1, 512))
-    capacity = most_threads * _MOST_ITEMS * 4 // dtype.itemsize
-    y, *statistics = outs
+    fits = 0 < ceil_div(columns, 4) <= _most_loads(plan, x)
+    (_in_registers if fits else _by_reductions)(plan, outs, x, weight, bias, eps, axis)
 
-    four_rows = x.is_texture and x.ndim > 2 and axis == x.ndim - 1 and columns <= capacity
+
+def _most_threads(plan: Plan) -> int:
+    return min(1 << plan.max_threads.bit_length() - 1, 512)
+
+
+def _most_loads(plan: Plan, x: Operand) -> int:
+    return _most_threads(plan) * _MOST_ITEMS * 4 // dtypes.accumulator(x.dtype).itemsize
+
+
+def _by_reductions(
+    plan: Plan,
+    outs: list[Operand],
+    x: Operand,
+    weight: Operand | None,
+    bias: Operand | None,
+    eps: Scalar,
+    axis: int,
+) -> None:
+    dtype, axes = dtypes.accumulator(x.dtype), range(axis, x.ndim)
+    columns = math.prod(x.shape[axis:])
+    mean, var = (plan.temporary(x.shape[:axis] + (1,) * len(axes), dtype) for _ in range(2))
+    engine.reduce(plan, mean, x, axes, engine.average(dtype, columns))
+    engine.reduce(plan, var, x, axes, engine.variance(dtype, columns, rooted=False))
+    stdev = apply(plan, "sqrt", apply(plan, "add", var, eps))
+    y = apply(plan, "divide", apply(plan, "subtract", x, mean), stdev)
+    for function, parameter in (("multiply", weight), ("add", bias)):
+        y = apply(plan, function, y, cast(parameter, dtype)) if parameter else y
+    for out, value in zip(outs, (y, mean, stdev), strict=False):
+        assign(plan, out, value)
+
+
+def _in_registers(
+    plan: Plan,
+    outs: list[Operand],
+    x: Operand,
+    weight: Operand | None,
+    bias: Operand | None,
+    eps: Scalar,
+    axis: int,
+) -> None:
+    dtype, most_threads = dtypes.accumulator(x.dtype), _most_threads(plan)
+    rows, columns = math.prod(x.shape[:axis]), math.prod(x.shape[axis:])
+    y, *statistics = outs
+    four_rows = (
+        x.is_texture and x.ndim > 2 and axis == x.ndim - 1 and columns <= _most_loads(plan, x)
+    )
     texture = four_rows or (x.is_texture and x.ndim <= 2 and axis == x.ndim - 1)
     values: dict[str, Value] = {"eps": eps.cast(dtype), "columns": columns}
     if texture:
@@ -97,7 +141,7 @@ def _layer_norm(
             "VECTOR": not texture and columns % 4 == 0,
             "WEIGHT": weight is not None,
             "BIAS": bias is not None,
-            "STATS": stats,
+            "STATS": bool(statistics),
         },
     )
 

@@ -248,7 +248,7 @@ def test_a_device_without_64_bit_dtypes():
         x = vk.asarray(np.array([1, 2]))
         assert (x.dtype, (x / 4).dtype, vk.zeros(1).dtype) == ("int32", "float32", "float32")
         assert_matches_numpy(x / 4, np.array([0.25, 0.5]))
-        assert (vk.asarray([-1], dtype="int32") < vk.asarray([2**31], dtype="uint32")).tolist() == [True]
+        assert vk.asarray(-1, dtype="int32") < vk.asarray(2**31, dtype="uint32")
         with pytest.raises(TypeError, match="zeros: dtype float64 needs the feature shaderFloat64"):
             vk.zeros(1, dtype=vk.float64)
         with pytest.raises(TypeError, match="shaderInt64"):

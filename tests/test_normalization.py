@@ -86,6 +86,34 @@ def test_float16_batch_norm_computes_in_float32(storage):
     assert_close(result, np.full((2, 3, 2), 1.2), "float16")
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(7, 3), (4, 5, 30, 31)])
+def test_training_uses_the_batch_and_updates_the_running_statistics(shape, dtype, storage):
+    a, (mean, var, weight, bias) = random_array(shape, dtype) + 3, parameters(shape[1], dtype)
+    x, *running = (vk.asarray(each, storage=storage) for each in (a, mean, var))
+    result = vk.nn.batch_norm(x, *running, weight, bias, training=True, momentum=0.25)
+    rows = np.moveaxis(a, 1, 0).reshape(shape[1], -1).astype(float)
+    assert_close(result, batch_norm_reference(a, rows.mean(1), rows.var(1), weight, bias), dtype)
+    assert_close(running[0], 0.75 * mean.astype(float) + 0.25 * rows.mean(1), dtype)
+    assert_close(running[1], 0.75 * var.astype(float) + 0.25 * rows.var(1, ddof=1), dtype)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"var": np.ones(3)}, TypeError, "updates var in place.* ndarray of float64"),
+        ({"x": np.ones((1, 3))}, ValueError, r"two values a channel, but x is \(1, 3\)"),
+        ({"bias": np.ones(4)}, ValueError, r"bias has shape \(4,\)"),
+        ({"momentum": 2}, ValueError, "momentum is 2"),
+    ],
+)
+def test_bad_training_input_changes_nothing(change, error, message):
+    given = {"x": vk.zeros((2, 3)), "mean": vk.ones(3), "var": vk.ones(3), **change}
+    with pytest.raises(error, match=f"batch_norm: .*{message}"):
+        vk.nn.batch_norm(**given, training=True)
+    assert given["mean"].tolist() == [1, 1, 1]
+
+
 def test_packed_batch_norm_copies_unpacks_and_pickles():
     given, a = parameters(5), random_array((2, 5, 3))
     on_device = [vk.asarray(p) for p in given]

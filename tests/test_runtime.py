@@ -75,7 +75,7 @@ def test_limits_are_only_lowered_and_are_checked_before_use():
         limits = vk.devices()[0].limits
         assert limits["maxBufferSize"] == 1 << 20 and limits["maxImageDimension2D"] < 10**9
         x = vk.ones(1 << 18, dtype="float32")
-        with pytest.raises(vk.OutOfMemoryError, match="2097152 bytes.*maxBufferSize allows 1048576"):
+        with pytest.raises(vk.OutOfMemoryError, match="2097152 .*maxBufferSize allows 1048576"):
             x.astype("complex64")
         kept = []
         with pytest.raises(vk.OutOfMemoryError, match="maxMemoryAllocationCount = 8"):

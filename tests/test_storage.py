@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import STORAGES, random_array, run_script
+from helpers import ROOT, STORAGES, random_array, run_python, run_script
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -113,48 +113,9 @@ def test_a_view_moves_a_texture_but_a_read_does_not():
     assert_matches_numpy(x, a + 1)
 
 
-LOWERED = """
-    from hypothesis import given, settings, strategies as st
-    from helpers import random_array
-    from test_normalization import assert_close, batch_norm_reference, layer_norm_reference, parameters
-
-    def wanted(shape, preference):
-        n, c, h, w = (1,) * (4 - len(shape)) + shape
-        x, y, z = (w, h, n * -(-c // 4)) if len(shape) > 2 else (-(-w // 4), h, 1)
-        if preference == "texture3d" and max(x, y, z) <= 4:
-            return "texture3d"
-        return "texture2d" if preference != "buffer" and max(x, y * z) <= 8 else "buffer"
-
-    def check(shape, first, second, dtype="float32"):
-        a, b = random_array(shape, dtype), random_array(shape[-1:], dtype, 1)
-        x, y = vk.asarray(a, storage=first), vk.asarray(b, storage=second)
-        assert x.storage == wanted(shape, first), (shape, first, x.storage)
-        assert_matches_numpy(vk.where(x < y, x * y, x - 2), np.where(a < b, a * b, a - 2))
-        if len(shape) > 1 and dtype == "float32":
-            given = parameters(shape[1])
-            assert_close(vk.nn.batch_norm(x, *given), batch_norm_reference(a, *given), dtype)
-            assert_close(vk.nn.layer_norm(x, y, eps=0.1), layer_norm_reference(a, b, eps=0.1)[0], dtype)
-
-    # Each axis at and past each limit.
-    for n in (4, 5, 8, 9):
-        for shape in [(3, 1, n), (3, n, 1), (4 * n, 1, 2), (n, 3, 1, 2), (4 * n,), (n, 3), (4 * n - 3,)]:
-            check(shape, "texture3d", "texture2d")
-
-    storages = st.sampled_from(["texture3d", "texture2d", "buffer"])
-    shapes = st.lists(st.integers(1, 10), min_size=1, max_size=4).map(tuple)
-    property = given(shapes, storages, storages, st.sampled_from(["float32", "int16"]))(
-        lambda shape, first, second, dtype: check(shape, first, second, dtype)
-    )
-    settings(max_examples=40, derandomize=True, deadline=None, database=None)(property)()
-
-    # A broadcast result may outgrow the storage of both operands.
-    column, row = (vk.ones(s, "float32", storage="texture3d") for s in [(4, 1, 1, 1), (1, 16, 1, 1)])
-    assert (column.storage, row.storage, (column + row).storage) == ("texture3d", "texture3d", "buffer")
-"""
-
-
 def test_every_axis_falls_back_at_each_limit():
-    run_script(LOWERED, VKARRAY_LIMITS="maxImageDimension3D=4, MAXIMAGEDIMENSION2D = 8")
+    limits = "maxImageDimension3D=4, MAXIMAGEDIMENSION2D = 8"
+    run_python(ROOT / "tests" / "lowered_limits.py", VKARRAY_LIMITS=limits)
 
 
 def test_an_extent_over_the_limit_gives_right_values():

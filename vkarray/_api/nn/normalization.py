@@ -5,7 +5,7 @@ from typing import Any, Literal, overload
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._core import dtypes, shapes
-from vkarray._kernels.batch_norm import check_parameters
+from vkarray._kernels.batch_norm import check_input, check_parameters
 from vkarray._runtime.device import narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import pickling
@@ -43,14 +43,48 @@ def batch_norm(
     bias: TensorLike | None = None,
     *,
     eps: float = 1e-5,
+    training: bool = False,
+    momentum: float = 0.1,
 ) -> VkTensor:
     """`(x - mean) / sqrt(var + eps) * weight + bias`, with the channels on axis 1.
 
     `x` is real floating, of rank 2 or more, and the result has its dtype; float16 is computed in
     float32. The other operands have one value a channel.
+
+    With `training`, `x` is normalised by its own mean and biased variance. `mean` and `var` must
+    then be tensors: they move in place, by `momentum`, toward its mean and unbiased variance.
     """
     operands = _operands("batch_norm", x, mean, var, optional=(weight, bias))
-    return ops.batch_norm(*operands, _as_float("batch_norm", "eps", eps))
+    eps = _as_float("batch_norm", "eps", eps)
+    if not training:
+        return ops.batch_norm(*operands, eps)
+    momentum = _as_float("batch_norm", "momentum", momentum, most=1)
+    return _train(operands[0], mean, var, operands[3], operands[4], eps, momentum)
+
+
+def _train(
+    x: VkTensor, mean: Any, var: Any, weight: Any, bias: Any, eps: float, momentum: float
+) -> VkTensor:
+    for name, running in (("mean", mean), ("var", var)):
+        if not (isinstance(running, VkTensor) and running.dtype.kind == "f"):
+            given = f"{type(running).__name__} of {getattr(running, 'dtype', 'numbers')}"
+            raise TypeError(
+                f"batch_norm: training updates {name} in place, so it must be a floating "
+                f"VkTensor, not a {given}"
+            )
+        if not running._layout.writeable or running.device is not x.device:
+            raise ValueError(f"batch_norm: training needs {name} writeable and on {x.device}")
+    check_input(x, mean=mean, var=var, weight=weight, bias=bias)
+    count = math.prod((x.shape[0], *x.shape[2:]))
+    if count < 2:
+        raise ValueError(f"batch_norm: training needs two values a channel, but x is {x.shape}")
+    over = {"axis": (0, *range(2, x.ndim)), "dtype": dtypes.accumulator(x.dtype)}
+    batch_mean, batch_var = ops.mean(x, **over), ops.var(x, **over)
+    result = ops.batch_norm(x, batch_mean, batch_var, weight, bias, eps)
+    for running, batch in ((mean, batch_mean), (var, batch_var * (count / (count - 1)))):
+        kept = running.astype(dtypes.promote(running, batch), copy=False) * (1 - momentum)
+        ops.add.into(running, kept, batch * momentum)
+    return result
 
 
 class PackedBatchNorm:
