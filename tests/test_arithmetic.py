@@ -251,6 +251,8 @@ def test_a_device_without_64_bit_dtypes():
         assert vk.asarray(-1, dtype="int32") < vk.asarray(2**31, dtype="uint32")
         with pytest.raises(TypeError, match="zeros: dtype float64 needs the feature shaderFloat64"):
             vk.zeros(1, dtype=vk.float64)
+        with pytest.raises(TypeError, match="add: dtype int64 needs the feature shaderInt64"):
+            x + x.astype("uint32")
         with pytest.raises(TypeError, match="shaderInt64"):
             x.astype(vk.int64)
         with pytest.raises(OverflowError, match="asarray: 4294967296 does not fit in int32"):

@@ -15,7 +15,7 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise.expression import Apply, Expression, Literal, cast
 from vkarray._kernels.elementwise.lowering import assign
-from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
 from vkarray._runtime.faults import Fault
 from vkarray._tensor import ufuncs
 from vkarray._tensor.tensor import VkTensor
@@ -52,6 +52,15 @@ class Function:
         if not resolved or self.source(resolved[-2]) is None:
             listed = " and ".join(str(getattr(each, "__name__", each)) for each in given)
             raise TypeError(f"{self.name}: is not defined for {listed}")
+        if (
+            not device.features["shaderInt64"]
+            and dtypes.INT64 in resolved
+            and dtypes.UINT32 in given
+        ):
+            # No narrower dtype holds both operands. A comparison can do without one.
+            if resolved[-1] != dtypes.BOOL:
+                require_dtype(self.name, device, dtypes.INT64)
+            resolved[:-1] = [each if each == dtypes.UINT32 else dtypes.INT32 for each in given]
         return [narrowed(device, each) for each in resolved]
 
 

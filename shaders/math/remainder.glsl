@@ -12,27 +12,35 @@ T reduce_modulo(T a, T b) {
     return a;
 }
 
-// C's fmod: the remainder with the sign of x.
+// C's fmod: the remainder with the sign of x. y must not be tiny.
 T truncated_remainder(T x, T y) {
     if (!is_finite(x) || is_nan(y) || y == T(0)) return not_a_number(x);
-    T a = magnitude(x), b = magnitude(y);
-    if (a < b) return x;
-    const T SCALE = T(18446744073709551616.0);
-    if (b * SCALE >= T(1)) return copy_sign(reduce_modulo(a, b), x);
-    // Differences could be subnormal, and a device may flush those. Finish scaled up.
-    T rest = reduce_modulo(reduce_modulo(a, b * SCALE) * SCALE, b * SCALE);
-    return copy_sign(rest * (T(1) / SCALE), x);
+    return copy_sign(reduce_modulo(magnitude(x), magnitude(y)), x);
+}
+
+// What is left over from a tiny divisor could be subnormal, and a device may flush that. Such a
+// division is done with both operands multiplied by this.
+T scale_for(T y) {
+    const T LARGE = T(18446744073709551616.0);
+    return magnitude(y) * LARGE < T(1) ? LARGE : T(1);
 }
 
 T op_remainder(T x, T y) {
+    T scale = scale_for(y);
+    y *= scale;
     T rest = truncated_remainder(x, y);
+    if (scale != T(1)) rest = truncated_remainder(rest * scale, y);
     if (rest == T(0)) return copy_sign(rest, y);
-    return sign_bit(rest) != sign_bit(y) ? rest + y : rest;
+    return (sign_bit(rest) != sign_bit(y) ? rest + y : rest) / scale;
 }
 
 T op_floor_divide(T x, T y) {
-    // With an infinite operand the standard asks for the plain quotient, unlike Python.
-    if (!is_finite(x) || !is_finite(y) || y == T(0)) return x / y;
+    T scale = scale_for(y);
+    // With an infinite operand the standard asks for the plain quotient, unlike Python. If only
+    // the scaling overflows, so does the quotient.
+    if (!is_finite(x * scale) || !is_finite(y) || y == T(0)) return x / y;
+    x *= scale;
+    y *= scale;
     T rest = truncated_remainder(x, y);
     T quotient = (x - rest) / y;
     if (rest != T(0) && sign_bit(rest) != sign_bit(y)) quotient -= T(1);
