@@ -151,6 +151,7 @@ class Pass:
                 "STATE_BYTES": reduction.state_bytes,
                 "READS_STATES": self.reads_states,
                 "WRITES_STATES": self.writes_states,
+                "WRITES_TEXELS": self.result.is_texture,
                 **reduction.defines,
                 **walk_defines,
                 **defines,

@@ -147,13 +147,8 @@ def is_walkable(x: Operand) -> bool:
     return not x.is_texture or (whole and sum(_texel_bits(x)) <= _TEXEL_BITS)
 
 
-def walk(
-    x: Operand, axes: Collection[int], *, numbered: bool = False, kept_lanes: bool = True
-) -> Walk:
-    """The walk that reduces `axes`. Only if `numbered` does it know each element's index.
-
-    Without `kept_lanes`, no load from a Buffer spans several lines.
-    """
+def walk(x: Operand, axes: Collection[int], *, numbered: bool = False) -> Walk:
+    """The walk that reduces `axes`. Only if `numbered` does it know each element's index."""
     groups = [axis for axis in range(x.ndim) if axis not in axes], sorted(axes)
     if x.is_texture:
         return _by_texels(x, *groups, numbered)
@@ -164,7 +159,7 @@ def walk(
     # Wider elements keep enough bytes in flight one at a time.
     if plain.small or not x.aligned or x.dtype.itemsize > 4 or len(unaligned) != 1:
         return plain
-    if unaligned[0].offset != 1 or (unaligned[0] in kept and not kept_lanes):
+    if unaligned[0].offset != 1:
         return plain
     if unaligned[0] in kept:
         kept, lanes = _in_quads(kept, kept.index(unaligned[0]), 4, True)

@@ -6,12 +6,13 @@ last pass scans each part from the total before it. So no workgroup waits on ano
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from vkarray._core import shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
@@ -23,7 +24,7 @@ from vkarray._kernels.reduction_engine import (
     total,
     walk_parts,
 )
-from vkarray._kernels.reduction_walk import Teams, Walk, seat_teams, walk
+from vkarray._kernels.reduction_walk import Teams, Walk, is_walkable, seat_teams, walk
 from vkarray._kernels.reductions import widened
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
@@ -39,6 +40,21 @@ _BUSY_GROUPS = 16384
 _MOST_ROUNDS = 512
 
 
+@dataclass(frozen=True)
+class _Lines:
+    """The input as (outer, count, inner), and the result as (outer, result_length, inner)."""
+
+    outer: int
+    count: int
+    inner: int
+    result_length: int
+    initial: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.outer * self.inner
+
+
 def scan(
     plan: Plan, out: Operand, x: Operand, axis: int, reduction: Reduction, initial: int = 0
 ) -> None:
@@ -49,33 +65,28 @@ def scan(
     """
     if not out.size:
         return
-    x = plan.dense(x) if x.is_texture else x
-    target = out if out.dense and not out.is_texture else plan.temporary(out.shape, out.dtype)
-    reduction = replace(reduction, defines={**reduction.defines, "SCANNED": True})
-    ends = Pass(x, target, reads_states=False, writes_states=False)
-    walked = walk(x, [axis], kept_lanes=False)
-    inner = math.prod(x.shape[axis + 1 :])
-    _scan(plan, ends, reduction, walked, inner, out.shape[axis], initial)
+    x = x if is_walkable(x) else plan.dense(x)
+    direct = x.is_texture and x.shape == out.shape if out.is_texture else out.dense
+    target = out if direct else plan.temporary(out.shape, out.dtype)
+    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    _scan(
+        plan,
+        Pass(x, target, reads_states=False, writes_states=False),
+        replace(reduction, defines={**reduction.defines, "SCANNED": True}),
+        walk(x, [axis]),
+        _Lines(outer, x.shape[axis], inner, out.shape[axis], initial),
+    )
     if target is not out:
         plan.copy(out, target)
 
 
-def _scan(
-    plan: Plan,
-    ends: Pass,
-    reduction: Reduction,
-    walked: Walk,
-    inner: int,
-    length: int,
-    initial: int,
-) -> None:
-    """The result is dense, with `length` elements to a line and `inner` from one to the next."""
-    count = walked.lanes.size if walked.lanes else walked.steps
-    teams = _form_teams(walked, ceil_div(count, _RUN), plan.threads)
-    carries = ends.x  # never read, with one part
+def _scan(plan: Plan, ends: Pass, reduction: Reduction, walked: Walk, lines: _Lines) -> None:
+    teams = _form_teams(walked, ceil_div(lines.count, _RUN), plan.threads)
     if teams.parts > 1:
-        carries = _carries(plan, ends, reduction, walked, teams)
-    vectors = ends.result.aligned and inner == 1 and length == count and not ends.writes_states
+        carries = _carries(plan, ends, reduction, walked, teams, lines.total)
+    else:  # never read, but it lets one shader serve both cases
+        carries = reduction.states(plan, 1)
+    vectors = ends.result.aligned and not ends.writes_states and _quads_align(walked, lines)
     ends.launch(
         plan,
         "scan/scan.comp",
@@ -84,29 +95,38 @@ def _scan(
         teams,
         reads={"carries": carries},
         values={
-            "count": count,
+            "count": lines.count,
             "stride": walked.reduced[0].offset if walked.reduced else 0,
-            "inner": Divisor(inner),
-            "result_length": length,
-            "shift": length - count,
-            "initial": ends.result.dtype.type(initial),
+            "inner": Divisor(lines.inner),
+            "result_length": lines.result_length,
+            "shift": lines.result_length - lines.count,
+            "initial": ends.result.dtype.type(lines.initial),
+            "all_lines": lines.total,
         },
-        defines={
-            "VECTOR_STORES": vectors and not walked.small and (walked.lines == 1 or count % 4 == 0)
-        },
+        defines={"WRITES_VECTORS": vectors and not walked.small},
     )
 
 
-def _carries(plan: Plan, ends: Pass, reduction: Reduction, walked: Walk, teams: Teams) -> Operand:
+def _quads_align(walked: Walk, lines: _Lines) -> bool:
+    """Whether the four results that a thread has at once are aligned neighbours in a Buffer."""
+    if walked.lanes and walked.lanes.kept:
+        return walked.lanes.number == 1 and walked.lanes.size % 4 == lines.inner % 4 == 0
+    unshifted = lines.inner == 1 and lines.result_length == lines.count
+    return unshifted and (lines.outer == 1 or lines.count % 4 == 0)
+
+
+def _carries(
+    plan: Plan, ends: Pass, reduction: Reduction, walked: Walk, teams: Teams, lines: int
+) -> Operand:
     """The State at the end of each part of each line."""
-    lines, parts = walked.lines, teams.parts
+    parts = teams.parts
     totals, carries = (reduction.states(plan, parts * lines) for _ in range(2))
-    in_steps = teams if walked.lanes else teams.cut(walked.steps, _RUN * teams.part_steps)
-    reduce_parts(
-        plan, Pass(ends.x, totals, ends.reads_states, True), reduction, walked, in_steps, lines
-    )
+    if not walked.lanes or walked.lanes.kept:  # a step of the walk is one element, not a run
+        teams = teams.cut(walked.steps, _RUN * teams.part_steps)
+    inward = Pass(ends.x, totals, ends.reads_states, writes_states=True)
+    reduce_parts(plan, inward, reduction, walked, teams, lines)
     between = Pass(totals, carries, reads_states=True, writes_states=True)
-    _scan(plan, between, reduction, walk_parts(parts, lines), lines, parts, 0)
+    _scan(plan, between, reduction, walk_parts(parts, lines), _Lines(1, parts, lines, parts))
     return carries
 
 
@@ -130,7 +150,7 @@ def _define(name: str, reduction: Callable[[DType], Reduction], initial: int) ->
 
     operator = define(f"vkarray::{name}", result=result, key_operand=0)
 
-    @operator.kernel("buffer", planned=True)
+    @operator.kernel(*STORAGES, planned=True)
     def kernel(plan: Plan, out: Operand, x: Operand, *, axis: int, **_: object) -> None:
         scan(
             plan, out, x if x.ndim else x.reshape(1), axis % out.ndim, reduction(out.dtype), initial

@@ -58,6 +58,14 @@ def test_large_views():
             check("cumulative_sum", view, axis=axis)
 
 
+@pytest.mark.parametrize("shape", [(2, 6, 5, 9), (3, 2, 4000), (3000, 7), (5, 10001)])
+def test_textures_along_every_axis(shape):
+    x = vk.asarray(random_array(shape, "int32"), storage="texture2d")
+    for axis in range(len(shape)):
+        check("cumulative_sum", x, axis=axis, dtype="int32")
+        check("cumulative_sum", x, axis=axis, dtype="int32", include_initial=True)
+
+
 def test_a_texture_stays_where_it_is(storage):
     x = vk.asarray(random_array((2, 3, 5, 5), "int16"), storage=storage)
     check("cumulative_sum", x, axis=1, dtype="int16")

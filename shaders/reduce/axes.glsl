@@ -1,5 +1,9 @@
 // From a count along some axes to a place in the input. The constants list the KEPT axes, then the
 // REDUCED ones, each from the outermost.
+//
+// A step loads LANES elements. They lie along the line or, if LANES_KEPT, in four lines at once.
+
+#define LINES (LANES_KEPT != 0 ? LANES : 1)
 
 struct Place {
     index_t offset;  // in the input
@@ -19,4 +23,23 @@ Place locate(index_t count, const int first, const int rank) {
 #endif
     }
     return at;
+}
+
+#if TEXELS
+// A texture's offset holds the three coordinates side by side.
+ivec3 texel_at(index_t offset) {
+    int at = int(offset), x_bits = int(p.x_bits), y_bits = int(p.y_bits);
+    ivec2 low = ivec2(at, at >> x_bits) & ((ivec2(1) << ivec2(x_bits, y_bits)) - 1);
+    return ivec3(low, at >> (x_bits + y_bits));
+}
+#endif
+
+x_t[LANES] load_lanes(index_t offset) {
+#if TEXELS
+    return load_texel_x(texel_at(offset));
+#elif LANES > 1
+    return load4_x(offset);
+#else
+    return x_t[1](load_x(offset));
+#endif
 }

@@ -1,24 +1,7 @@
 // One pass of any reduction. Each team combines one part of a line: first every member for itself,
 // then across the subgroup, then through shared memory. The order is fixed, and so are the bits.
-//
-// A step loads LANES elements. They lie along the line or, if LANES_KEPT, in four lines at once.
 #include "reduce/axes.glsl"
 #include "reduce/team.glsl"
-
-#define LINES (LANES_KEPT != 0 ? LANES : 1)
-
-x_t[LANES] load_lanes(index_t offset) {
-#if TEXELS
-    // The offset holds the three coordinates side by side.
-    int at = int(offset), x_bits = int(p.x_bits), y_bits = int(p.y_bits);
-    ivec2 low = ivec2(at, at >> x_bits) & ((ivec2(1) << ivec2(x_bits, y_bits)) - 1);
-    return load_texel_x(ivec3(low, at >> (x_bits + y_bits)));
-#elif LANES > 1
-    return load4_x(offset);
-#else
-    return x_t[1](load_x(offset));
-#endif
-}
 
 State[LINES] take_step(index_t origin, x_t first[LANES], index_t step) {
     Place at = locate(step, KEPT, REDUCED);

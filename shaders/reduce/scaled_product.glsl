@@ -1,6 +1,6 @@
 // Generic over real and complex floats: the product, with its power of two kept apart. A tree
 // multiplies runs that a loop never would, and those must not overflow: 0 * (1e30 * 1e30) is 0.
-#include "math/bits.glsl" R
+#include "math/scaling.glsl" R
 #include "reduce/shuffle.glsl"
 
 struct State {
@@ -8,13 +8,8 @@ struct State {
     int exponent;
 };
 
-const int BIAS = BITS == 32 ? 127 : 1023;
 // Exponents stop here, so that a sum of two cannot wrap.
 const int FARTHEST = 1 << 29;
-
-R power_of_two(int exponent) {
-    return with_high_word(R(0), uint(exponent + BIAS) << fraction_bits_in_high_word(R(0)));
-}
 
 // Zero, infinity and NaN pass through unchanged, whatever their exponent becomes.
 State normalized(T value, int exponent) {
@@ -23,8 +18,9 @@ State normalized(T value, int exponent) {
 #else
     uint high = high_word(magnitude(value));
 #endif
-    int shift = min(int(high >> fraction_bits_in_high_word(R(0))) - BIAS, BIAS - 1);
-    return State(value * power_of_two(-shift), clamp(exponent + shift, -FARTHEST, FARTHEST));
+    int shift = int(high >> fraction_bits_in_high_word(R(0))) - EXPONENT_BIAS;
+    shift = min(shift, EXPONENT_BIAS - 1);
+    return State(value * TWO_TO(-shift), clamp(exponent + shift, -FARTHEST, FARTHEST));
 }
 
 T times(T a, T b) {
@@ -54,8 +50,8 @@ State combine(State a, State b) {
 
 // Two factors reach past both ends of the range, and only the second can round.
 T finish(State s) {
-    int exponent = clamp(s.exponent, 2 - 2 * BIAS, 2 * BIAS), half_of_it = exponent >> 1;
-    return s.fraction * power_of_two(half_of_it) * power_of_two(exponent - half_of_it);
+    int n = clamp(s.exponent, 2 - 2 * EXPONENT_BIAS, 2 * EXPONENT_BIAS);
+    return s.fraction * TWO_TO(n >> 1) * TWO_TO(n - (n >> 1));
 }
 
 State from_lane(State s, uint lane) {

@@ -14,7 +14,7 @@ State to_state(x_t value, x_t first, index_t number) {
 void put(index_t i, State s) {
 #if WRITES_STATES
     Saved(address(p.result, i, STATE_BYTES)).state = s;
-#else
+#elif !WRITES_TEXELS
     store_result(i, result_t(finish(s)));
 #endif
 }

@@ -4,6 +4,7 @@
 // cancel. Values are measured from the first, so that a large offset costs the means no bits, and
 // are halved, so that no difference of finite values overflows.
 #include "math/bits.glsl" R
+#include "math/sqrt.glsl" R
 #include "reduce/shuffle.glsl"
 
 struct State {
@@ -33,7 +34,11 @@ State combine(State a, State b) {
 
 R finish(State s) {
     R quarter = s.squares / p.divisor;
-    return ROOTED != 0 ? R(2) * sqrt(quarter) : R(4) * quarter;
+#if ROOTED
+    return R(2) * op_sqrt(quarter);
+#else
+    return R(4) * quarter;
+#endif
 }
 
 State from_lane(State s, uint lane) {

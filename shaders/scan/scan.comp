@@ -1,42 +1,85 @@
 // The running results of any reduction of shaders/reduce/, along one axis.
 //
 // A team works through its part of a line in rounds, four neighbouring elements to a member. If the
-// line has several parts, `carries` holds what each ends with. The result is a dense array of shape
-// (outer, p.result_length, p.inner), whose lines begin with p.initial if p.shift is 1.
+// line has several parts, `carries` holds what each ends with. The result is a texture like the
+// input, or a dense array of shape (outer, p.result_length, p.inner), whose lines begin with
+// p.initial if p.shift is 1.
 #include "reduce/axes.glsl"
 #include "reduce/team.glsl"
 
-// Elements past the line's end repeat its last ones. They come after every result that is stored.
-State[4] load_run(index_t origin, index_t at) {
-    State s[4];
+// A member holds a run of four States for each of its LINES, and moves them as that many quads.
+#if LANES_KEPT
+#define IN_QUAD(runs, quad, lane) runs[lane][quad]
+#else
+#define IN_QUAD(runs, quad, lane) runs[quad][lane]
+#endif
+
+// Where an element is, or the quad that holds it. Past the line's end the last one repeats, which
+// is harmless: it comes after every result that is stored.
+index_t offset_of(Place line, index_t at) {
+    return line.offset + (min(at, p.count - 1) >> (LANES > LINES ? 2 : 0)) * p.stride;
+}
+
+State[LINES][4] load_runs(Place line, index_t at) {
+    State runs[LINES][4];
 #if LANES > 1
-    x_t values[4] = load4_x(origin + min(at, (p.count - 1) & ~3));
-    [[unroll]] for (int k = 0; k < 4; ++k) s[k] = to_state(values[k], values[k], at + k);
+    [[unroll]] for (int quad = 0; quad < LINES; ++quad) {
+        x_t values[4] = load_lanes(offset_of(line, at + quad));
+        [[unroll]] for (int lane = 0; lane < 4; ++lane) {
+            IN_QUAD(runs, quad, lane) = to_state(values[lane], values[lane], 0);
+        }
+    }
 #else
     [[unroll]] for (int k = 0; k < 4; ++k) {
-        index_t offset = origin + min(at + k, p.count - 1) * p.stride;
 #if READS_STATES
-        s[k] = read_state(p.x, offset);
+        runs[0][k] = read_state(p.x, offset_of(line, at + k));
 #else
-        x_t value = load_x(offset);
-        s[k] = to_state(value, value, at + k);
+        x_t value = load_x(offset_of(line, at + k));
+        runs[0][k] = to_state(value, value, 0);
 #endif
     }
 #endif
-    return s;
+    return runs;
 }
 
-void store_run(index_t origin, index_t at, State s[4]) {
-#if VECTOR_STORES
-    if (at + 4 <= p.count) {
-        result_t results[4];
-        [[unroll]] for (int k = 0; k < 4; ++k) results[k] = result_t(finish(s[k]));
-        store4_result(origin + at, results);
+// The number of a thread's k-th line among all the lines, or -1 for a lane that is no line.
+index_t line_number(Place line, int k) {
+#if LANES_KEPT
+    return line.lane + k < p.lane_size ? line.number + k * p.lane_number : -1;
+#else
+    return line.number;
+#endif
+}
+
+// Where the running result at `at` goes in a dense result.
+index_t target_of(index_t number, index_t at) {
+    index_t column, row = divmod(number, p.inner, column);
+    return (row * p.result_length + p.shift + at) * p.inner.value + column;
+}
+
+void store_runs(Place line, index_t at, State runs[LINES][4]) {
+#if WRITES_TEXELS || WRITES_VECTORS
+    if (WRITES_TEXELS != 0 || LANES_KEPT != 0 || at + 4 <= p.count) {
+        [[unroll]] for (int quad = 0; quad < LINES; ++quad) {
+            result_t results[4];
+            [[unroll]] for (int lane = 0; lane < 4; ++lane) {
+                results[lane] = result_t(finish(IN_QUAD(runs, quad, lane)));
+            }
+#if WRITES_TEXELS
+            ivec3 texel = texel_at(offset_of(line, at + quad));
+            if (at + quad < p.count) store_texel_result(texel, results);
+#else
+            if (at + quad < p.count) store4_result(target_of(line.number, at + quad), results);
+#endif
+        }
         return;
     }
 #endif
-    [[unroll]] for (int k = 0; k < 4; ++k) {
-        if (at + k < p.count) put(origin + (at + k) * p.inner.value, s[k]);
+    [[unroll]] for (int k = 0; k < LINES; ++k) {
+        index_t number = line_number(line, k);
+        [[unroll]] for (int j = 0; j < 4; ++j) {
+            if (number >= 0 && at + j < p.count) put(target_of(number, at + j), runs[k][j]);
+        }
     }
 }
 
@@ -75,24 +118,30 @@ void run(index_t group) {
     // Threads past the last line repeat it, since they must reach the barriers, but store nothing.
     bool inside = seat.line < p.lines;
     Place line = locate(min(seat.line, p.lines - 1), 0, KEPT);
-    index_t column, row = divmod(line.number, p.inner, column);
-    index_t target = row * p.result_length * p.inner.value + column;
-#if !WRITES_STATES
-    if (p.shift != 0 && inside && seat.part == 0 && seat.member == 0) {
-        store_result(target, result_t(p.initial));
-    }
-#endif
-    target += p.shift * p.inner.value;
 
-    State carry = identity();
-    if (seat.part > 0) carry = read_state(p.carries, (seat.part - 1) * p.lines + line.number);
+    State carries[LINES];
+    [[unroll]] for (int k = 0; k < LINES; ++k) {
+        index_t number = line_number(line, k);
+        carries[k] = identity();
+        if (number >= 0 && seat.part > 0) {
+            carries[k] = read_state(p.carries, (seat.part - 1) * p.all_lines + number);
+        }
+#if !WRITES_STATES && !WRITES_TEXELS
+        if (p.shift != 0 && inside && number >= 0 && seat.part == 0 && seat.member == 0) {
+            store_result(target_of(number, -1), result_t(p.initial));
+        }
+#endif
+    }
+
     index_t begin = 4 * seat.part * p.part_steps, end = min(begin + 4 * p.part_steps, p.count);
     [[dont_unroll]] for (; begin < end; begin += 4 * team_size()) {
         index_t at = begin + 4 * seat.member;
-        State s[4] = load_run(line.offset, at);
-        [[unroll]] for (int k = 1; k < 4; ++k) s[k] = combine(s[k - 1], s[k]);
-        State before = scan_team(seat, s[3], carry);
-        [[unroll]] for (int k = 0; k < 4; ++k) s[k] = combine(before, s[k]);
-        if (inside) store_run(target, at, s);
+        State runs[LINES][4] = load_runs(line, at);
+        [[unroll]] for (int k = 0; k < LINES; ++k) {
+            [[unroll]] for (int j = 1; j < 4; ++j) runs[k][j] = combine(runs[k][j - 1], runs[k][j]);
+            State before = scan_team(seat, runs[k][3], carries[k]);
+            [[unroll]] for (int j = 0; j < 4; ++j) runs[k][j] = combine(before, runs[k][j]);
+        }
+        if (inside) store_runs(line, at, runs);
     }
 }
