@@ -15,6 +15,9 @@ from vkarray._kernels.int4_packing import as_floats
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
+# The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
+_DISPATCH_COST = 1 << 33
+
 
 def _result(
     x: object, nibbles: VkTensor, coefficients: VkTensor, bias: object, *, form: tuple[int, int]
@@ -96,21 +99,32 @@ def _linear(
         "nibbles": nibbles if nibbles.is_texture else plan.dense(nibbles),
         "coefficients": plan.dense(coefficients),
     }
-    plan.launch(
-        tiling.shader,
-        batch_tiles * ceil_div(geometry.outputs, tiling.outputs),
-        threads=tiling.threads,
-        reads=reads if bias is None else {**reads, "bias": as_floats(plan, bias)},
-        writes={"y": plan.dense_target(out)},
-        values={**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)},
-        defines={
-            **tiling.defines,
-            "TEXTURE": nibbles.is_texture,
-            "RAGGED": geometry.features % SPAN != 0,
-            "BIAS": bias is not None,
-            "X_BYTES": x.dtype.itemsize,
-            "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
-        },
-        # A GPU does about eight multiply-adds in the time that it moves a byte.
-        cost=4 * nibbles.size + out.size * (geometry.features // 8 + out.dtype.itemsize),
-    )
+    if bias is not None:
+        reads["bias"] = as_floats(plan, bias)
+    writes = {"y": plan.dense_target(out)}
+    values = {**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)}
+    defines = {
+        **tiling.defines,
+        "TEXTURE": nibbles.is_texture,
+        "RAGGED": geometry.features % SPAN != 0,
+        "BIAS": bias is not None,
+        "X_BYTES": x.dtype.itemsize,
+        "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
+    }
+    # A tile's cost, in bytes moved: a GPU does about eight products in the time that it moves one.
+    row_cost = max(geometry.features // 2, tiling.batch * geometry.features // 8)
+    cost = tiling.outputs * (row_cost + tiling.batch * out.dtype.itemsize)
+    tiles = batch_tiles * ceil_div(geometry.outputs, tiling.outputs)
+    most = max(1, _DISPATCH_COST // cost)
+    for first in range(0, tiles, most):
+        groups = min(most, tiles - first)
+        plan.launch(
+            tiling.shader,
+            groups,
+            threads=tiling.threads,
+            reads=reads,
+            writes=writes,
+            values={**values, "first_tile": first},
+            defines=defines,
+            cost=groups * cost,
+        )

@@ -33,16 +33,14 @@ def _unpack_result(*_: object, geometry: Geometry) -> Result:
     return Result((geometry.outputs, ceil_div(geometry.features, 2)), UINT8, Storage.BUFFER)
 
 
-def _dequantize_result(*_: object, geometry: Geometry) -> Result:
-    return Result((geometry.outputs, geometry.features), FLOAT32)
+def _dequantize_result(*_: object, geometry: Geometry, storage: str) -> Result:
+    return Result((geometry.outputs, geometry.features), FLOAT32, storage)
 
 
 make_coefficients = define("vkarray::_int4_coefficients", result=_coefficients_result)
 pack = define("vkarray::_int4_pack", result=_pack_result)
 unpack = define("vkarray::_int4_unpack", result=_unpack_result, key_operand=0)
-dequantize = define(
-    "vkarray::_int4_dequantize", result=_dequantize_result, key_operand=0, weights=(0, 1)
-)
+dequantize = define("vkarray::_int4_dequantize", result=_dequantize_result, key_operand=0)
 
 
 def as_floats(plan: Plan, x: Operand) -> Operand:
@@ -76,7 +74,7 @@ def _pack(
     coefficients: Operand,
     *,
     geometry: Geometry,
-    storage: str,
+    **_: object,
 ) -> None:
     fit = x.dtype != UINT8
     plan.launch(
@@ -95,7 +93,13 @@ def _pack(
 @unpack.kernel(*_KEYS, planned=True)
 @dequantize.kernel(*_KEYS, planned=True)
 def _unpack(
-    plan: Plan, out: Operand, nibbles: Operand, coefficients: Operand, *, geometry: Geometry
+    plan: Plan,
+    out: Operand,
+    nibbles: Operand,
+    coefficients: Operand,
+    *,
+    geometry: Geometry,
+    **_: object,
 ) -> None:
     words = ceil_div(geometry.features, 8)
     plan.launch(

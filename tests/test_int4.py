@@ -151,6 +151,14 @@ def test_storage():
     assert repr(w) == "Int4Weight(shape=(4, 64), group_size=128, storage='buffer')"
 
 
+def test_dequantize_follows_the_default_storage(storage):
+    packed, pairs, expected = tinygemm(5, 70, 32)
+    with vk.default_storage(storage):
+        matrix = Int4Weight.from_packed(packed, pairs, 32).dequantize()
+    assert matrix.storage == storage
+    np.testing.assert_array_equal(matrix, expected.astype("float32"))
+
+
 def test_past_the_image_limit_a_weight_is_a_buffer():
     run_script(
         """

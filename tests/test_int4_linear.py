@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
+from vkarray._kernels import int4_linear
 from vkarray.nn import Int4Weight, linear_int4, quantize_int4
 
 # A row count for each kernel: one row, a few, and tiles.
@@ -129,6 +130,16 @@ def test_the_weight_picks_the_key_and_a_call_is_one_dispatch(storage):
     ]
     assert vk.stats()["dispatches"] == before["dispatches"] + 1
     assert y.storage == "buffer"
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+def test_long_work_is_cut_into_dispatches(batch, monkeypatch):
+    monkeypatch.setattr(int4_linear, "_DISPATCH_COST", 1)
+    x, w = vk.asarray(random_array((batch, 160), "float16")), weight(151, 160)
+    before = vk.stats()["dispatches"]
+    linear_int4(x, w)
+    assert vk.stats()["dispatches"] > before + 1
+    check(x, w)
 
 
 def test_weights_with_parts_of_one_shape_do_not_share_a_plan():

@@ -37,7 +37,8 @@ void publish(Share share) {
 }
 
 void run(index_t group) {
-    index_t batch_tile, n = divmod(group, p.batch_tiles, batch_tile) * TILE, m = batch_tile * TILE;
+    index_t m, n;
+    locate_tile(group, TILE, TILE, m, n);
     // Rows past the end repeat the last, and their sums are dropped.
     index_t own_m = min(m + THREAD % TILE, p.batch - 1), own_n = min(n + THREAD % TILE, p.outputs - 1);
 

@@ -45,7 +45,8 @@ void add_span(index_t m, index_t n, index_t span, inout vec4 sums[BATCH]) {
 void run(index_t group) {
     int thread = int(gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID);
     int lane = thread % LANES, team = thread / LANES % TEAMS, split = thread / (LANES * TEAMS);
-    index_t batch_tile, n = divmod(group, p.batch_tiles, batch_tile) * OUTPUTS, m = batch_tile * BATCH;
+    index_t m, n;
+    locate_tile(group, BATCH, OUTPUTS, m, n);
 
     vec4 sums[BATCH];
     [[unroll]] for (int b = 0; b < BATCH; ++b) sums[b] = vec4(0.0);

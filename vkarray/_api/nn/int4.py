@@ -116,8 +116,9 @@ class Int4Weight:
 
     def dequantize(self) -> VkTensor:
         """A new float32 tensor of shape (N, K), with the values that `linear_int4` uses."""
+        preference = as_preference("dequantize", None)
         values: VkTensor = packing.dequantize(
-            self._nibbles, self._coefficients, geometry=self._geometry
+            self._nibbles, self._coefficients, geometry=self._geometry, storage=preference
         )
         return values
 
