@@ -31,7 +31,7 @@ T cancelling_logaddexp(T larger, T smaller) {
 T op_logaddexp(T a, T b) {
     if (is_nan(a) || is_nan(b)) return not_a_number(a);
     T larger = max(a, b), smaller = min(a, b);
-    if (!is_finite(larger) || !is_finite(smaller)) return larger + T(0);
+    if (!is_finite(larger) || !is_finite(smaller)) return is_zero(larger) ? T(0) : larger;
     Twofold gap = exact_sum(smaller, -larger);
     // Raising a term that could be flushed keeps it for a sum that is not.
     int n, lift = gap.hi < T(-60) ? SIGNIFICAND_BITS : 0;

@@ -53,10 +53,10 @@ R area_tangent_real(R x, R y) {
 }
 
 T op_atanh(T z) {
-    R y = magnitude(z.y), angle;
+    R y = magnitude(z.y), excess = excess_over_unit(z).hi, angle;
     if (is_nan(y) || is_nan(z.x) && is_finite(y)) angle = not_a_number(y);
     else if (dwarfs_one(y) || dwarfs_one(abs(z.x))) angle = MATH.half_pi.hi;
-    else angle = R(0.5) * op_atan2(y + y, R(0) - excess_over_unit(z).hi);
+    else angle = R(0.5) * op_atan2(y + y, excess == R(0) ? R(0) : -excess);
     return T(copy_sign(area_tangent_real(magnitude(z.x), y), z.x), copy_sign(angle, z.y));
 }
 

@@ -1,0 +1,1 @@
+"""Scripts that derive and measure shaders/math/. They are not part of the package."""

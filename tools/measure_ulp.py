@@ -1,0 +1,145 @@
+"""Print the largest error of each math function on the default device, in ULP."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from mpmath import mp
+
+import vkarray as vk
+from tools.ulp_samples import Array, operands
+from vkarray._api.testing.comparison import ulp_distance
+
+FUNCTIONS = (
+    *("sqrt", "pow", "exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
+DTYPES = tuple(map(np.dtype, ("float16", "float32", "float64", "complex64", "complex128")))
+
+# A part of these can cancel to nothing, so their error is measured against the modulus.
+BY_MODULUS = ("pow", "expm1", "log1p")
+
+# Where NumPy's own formula cancels, even a wider dtype is no reference.
+_MPMATH: dict[tuple[str, str], Callable[..., Any]] = {
+    ("logaddexp", "f"): lambda a, b: max(a, b) + mp.log1p(mp.exp(max(-abs(a - b), -2000))),
+    ("expm1", "c"): mp.expm1,
+    ("log1p", "c"): mp.log1p,
+    ("pow", "c"): lambda z, w: mp.exp(w * mp.log(z)),
+}
+
+
+@dataclass(frozen=True)
+class Worst:
+    ulp: float
+    operands: tuple[Any, ...]
+    result: Any
+    reference: Any
+
+
+def is_defined(name: str, dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or name not in ("atan2", "logaddexp")
+
+
+def has_reference(dtype: np.dtype[Any]) -> bool:
+    """On some platforms, long double is only a float64."""
+    return bool(np.finfo(np.longdouble).nmant > np.finfo(dtype).nmant + 8)
+
+
+def flushes_subnormals(dtype: np.dtype[Any]) -> bool:
+    info = np.finfo(dtype)
+    return float(vk.asarray(info.smallest_normal) * 0.5) == 0
+
+
+def _to_long_double(x: Any) -> np.longdouble:
+    significand, exponent = mp.frexp(x)
+    leading = float(significand)
+    value = np.longdouble(leading) + float(significand - leading)
+    return np.longdouble(np.ldexp(value, max(-5000, min(int(exponent), 5000))))
+
+
+def reference(name: str, args: Sequence[Array]) -> Array:
+    dtype = args[0].dtype
+    wider = np.longdouble if np.finfo(dtype).bits == 64 else np.float64
+    values: Array = getattr(np, name)(*(x.astype(np.result_type(dtype, wider)) for x in args))
+    if function := _MPMATH.get((name, dtype.kind)):
+        # mpmath has neither signed zeros nor the standard's infinities.
+        ordinary = np.isfinite(args).all(axis=0) & ((dtype.kind == "f") | (args[0].imag != 0))
+        with mp.workprec(200):
+            for at in np.flatnonzero(ordinary):
+                exact = function(*(mp.mpmathify(x[at].item()) for x in args))
+                values.real[at] = _to_long_double(exact.real)
+                if dtype.kind == "c":
+                    values.imag[at] = _to_long_double(exact.imag)
+    if name in ("expm1", "log1p") and dtype.kind == "c":
+        on_axis = (args[0].imag == 0) & (args[0].real > -1)
+        values[on_axis] = getattr(np, name)(args[0].real[on_axis].astype(wider))
+    return values
+
+
+def _parts(x: Array) -> Array:
+    return x.view(x.real.dtype).reshape(len(x), -1)
+
+
+def errors(name: str, got: Array, exact: Array, flushed: bool) -> Array:
+    if flushed:
+        # Either may be the one that falls just short of the smallest normal.
+        info = np.finfo(got.dtype)
+        lost = (_parts(got) == 0) & (abs(_parts(exact)) < info.smallest_normal * (1 + 4 * info.eps))
+        exact = np.where(lost, 0, _parts(exact)).view(exact.dtype).ravel()
+    by_part = ulp_distance(_parts(got), _parts(exact))
+    if got.dtype.kind == "c" and name in BY_MODULUS:
+        # Rescale each part's error from its own last place to that of the modulus.
+        least = np.finfo(got.dtype).smallest_normal
+        own, whole = (np.frexp(np.maximum(abs(x), least))[1] for x in (_parts(exact), exact))
+        by_part = np.ldexp(by_part, np.where(np.isfinite(exact), own.T - whole, 0).T)
+    worst: Array = by_part.max(axis=1)
+    return worst
+
+
+def measure(name: str, dtype: np.dtype[Any], count: int, seed: int = 0) -> Worst:
+    """The worst of `count` samples from each region, or of a tenth as many against mpmath."""
+    args = operands(name, dtype, count // 10 if (name, dtype.kind) in _MPMATH else count, seed)
+    flushed = flushes_subnormals(dtype)
+    with np.errstate(all="ignore"):
+        for parts in map(_parts, args) if flushed else ():
+            parts[abs(parts) < np.finfo(dtype).smallest_normal] *= 0
+        got = np.asarray(getattr(vk, name)(*map(vk.asarray, args)))
+        exact = reference(name, args)
+        found = errors(name, got, exact, flushed)
+    at = found.argmax()
+    return Worst(float(found[at]), tuple(x[at] for x in args), got[at], exact[at])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.measure_ulp", description=__doc__)
+    parser.add_argument("functions", nargs="*", default=FUNCTIONS, help="default: all")
+    parser.add_argument("--samples", type=int, default=20000, help="from each region")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--explain", type=float, metavar="ULP", help="show operands past this")
+    options = parser.parse_args()
+    if unknown := set(options.functions) - set(FUNCTIONS):
+        parser.error(f"no function is named {' or '.join(sorted(unknown))}")
+
+    device = vk.zeros(()).device
+    held = vk.__array_namespace_info__().dtypes().values()
+    dtypes = [d for d in DTYPES if (d == np.float16 or d in held) and has_reference(d)]
+    print(f"{device.name} ({device.driver})\n")
+    print(f"| Function | {' | '.join(map(str, dtypes))} |\n|{'---|' * (len(dtypes) + 1)}")
+    for name in options.functions:
+        row = {
+            d: measure(name, d, options.samples, options.seed)
+            for d in dtypes
+            if is_defined(name, d)
+        }
+        cells = [f"{row[d].ulp:.2f}" if d in row else "" for d in dtypes]
+        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+        for worst in row.values():
+            if options.explain is not None and worst.ulp > options.explain:
+                print(f"    {worst}")
+
+
+if __name__ == "__main__":
+    main()
