@@ -6,7 +6,9 @@ off, and `DEPARTURES` those where the standard and NumPy differ or NumPy's answe
 
 import numpy as np
 
+import vkarray as vk
 from vkarray._tensor.ufuncs import operator_names
+from vkarray.testing import assert_matches_numpy
 
 _UFUNCS = {name: ufunc for ufunc, name in operator_names.items()}
 
@@ -111,3 +113,20 @@ def expected(name, *args):
         wide = np.result_type(common, np.longdouble)
         precise = function(*(np.asarray(a, common).astype(wide) for a in args))
         return np.asarray(precise).astype(result.dtype), ulp
+
+
+COMPLEX_PRODUCTS = ("multiply", "square", "divide", "reciprocal")
+
+
+def assert_matches_on_the_sphere(actual, wanted, ulp):
+    """Compare complex products, with every result that is not finite counted as one point.
+
+    Which part is then NaN depends on the precision of the terms, and the standard leaves it open.
+    A part that is subnormal may be zero, whatever the other part is.
+    """
+    tiny = np.finfo(wanted.dtype).smallest_normal
+    got, wanted = np.asarray(actual), wanted.copy()
+    for part in (np.real, np.imag):
+        part(wanted)[(part(got) == 0) & (abs(part(wanted)) < tiny)] = 0
+    got, wanted = (np.where(np.isfinite(z), z, np.inf) for z in (got, wanted))
+    assert_matches_numpy(vk.asarray(got), wanted, ulp=ulp)

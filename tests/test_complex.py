@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import random_array
-from references import ULP, expected
+from helpers import edge_values, random_array
+from references import COMPLEX_PRODUCTS, ULP, assert_matches_on_the_sphere, expected
 
 import vkarray as vk
 from vkarray._api.testing.comparison import ulp_distance
@@ -68,6 +68,17 @@ def test_hypot_is_exact_on_pythagorean_triples(dtype):
     a, b, c = (np.asarray(side, dtype) for side in (n * n - m * m, 2 * m * n, n * n + m * m))
     for scale in 2.0 ** np.array([0, 100, -120], dtype):
         assert_matches_numpy(vk.hypot(a * scale, b * scale), c * scale)
+
+
+@needs_long_double
+@pytest.mark.parametrize("dtype", COMPLEX)
+@pytest.mark.parametrize("name", COMPLEX_PRODUCTS)
+def test_parts_at_the_ends_of_the_range(name, dtype):
+    parts = edge_values(np.finfo(dtype).dtype)[::3]
+    parts = np.concatenate([parts, [np.inf, np.nan, np.finfo(dtype).smallest_normal]])
+    values = pack(parts[:, None], parts, dtype).ravel()
+    args = [grid.ravel() for grid in np.meshgrid(*[values] * getattr(np, name).nin)]
+    assert_matches_on_the_sphere(getattr(vk, name)(*args), *expected(name, *args))
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)

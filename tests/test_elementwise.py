@@ -6,7 +6,7 @@ from helpers import STORAGES, edge_values
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from references import expected
+from references import COMPLEX_PRODUCTS, assert_matches_on_the_sphere, expected
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -26,7 +26,11 @@ def check(name, *operands):
         with pytest.raises(kind, match=name):
             np.asarray(getattr(vk, name)(*operands))
     else:
-        assert_matches_numpy(getattr(vk, name)(*operands), wanted, ulp=ulp)
+        actual = getattr(vk, name)(*operands)
+        if name in COMPLEX_PRODUCTS and wanted.dtype.kind == "c":
+            assert_matches_on_the_sphere(actual, wanted, ulp)
+        else:
+            assert_matches_numpy(actual, wanted, ulp=ulp)
 
 
 @pytest.mark.parametrize("name", NAMES)

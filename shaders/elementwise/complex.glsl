@@ -1,10 +1,11 @@
 // Generic over vec2 and dvec2. Errors are small against the result's magnitude, not each part's.
 #include "math/bits.glsl" R
+#include "math/complex/modulus.glsl" T
 #include "math/hypot.glsl" R
 
 bool op_isnan(T z) { return is_nan(z.x) || is_nan(z.y); }
-bool op_isinf(T z) { return is_infinite(z.x) || is_infinite(z.y); }
-bool op_isfinite(T z) { return is_finite(z.x) && is_finite(z.y); }
+bool op_isinf(T z) { return has_infinite_part(z); }
+bool op_isfinite(T z) { return has_finite_parts(z); }
 
 T op_add(T a, T b) { return a + b; }
 T op_subtract(T a, T b) { return a - b; }
@@ -16,7 +17,14 @@ T textbook_product(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y *
 
 T op_multiply(T a, T b) {
     T product = textbook_product(a, b);
-    if (op_isfinite(product) || !op_isfinite(a) || !op_isfinite(b)) return product;
+    if (op_isfinite(product)) {
+        if (larger_part(product) >= two_to_the(BITS == 32 ? -98 : -965, a.x)) return product;
+        // A device may have flushed a subnormal term that is not small beside this result.
+        R lift = two_to_the(60, a.x);
+        bool first = larger_part(a) < larger_part(b);
+        return textbook_product(first ? a * lift : a, first ? b : b * lift) * two_to_the(-60, lift);
+    }
+    if (!op_isfinite(a) || !op_isfinite(b)) return product;
     // A term overflowed, which its sum may not. A part that was finite keeps its small terms.
     const int SHIFT = BITS == 32 ? 65 : 513;
     R down = two_to_the(-SHIFT, a.x), up = two_to_the(SHIFT, a.x);
@@ -29,7 +37,7 @@ T op_square(T z) { return op_multiply(z, z); }
 // The exponent of a scale after which the parts can be added without overflow, and the smaller
 // one, if it is too small to be normal, is too small to matter.
 int shift_from_extremes(T z) {
-    R size = max(magnitude(z.x), magnitude(z.y));
+    R size = larger_part(z);
     if (size >= two_to_the(BITS == 32 ? 126 : 1022, size)) return -2;
     return size < two_to_the(BITS == 32 ? -66 : -962, size) ? 60 : 0;
 }
