@@ -248,6 +248,8 @@ def test_a_bad_key_raises_at_the_call(key):
         (MASK, [1, 2]),
         (MASK, np.ones((1, 4))),
         (MASK, 300),
+        (0, np.int64(300)),
+        ((0, 0), np.float32("nan")),
         ([0], float("nan")),
         ([0], 1j),
         ([0], None),
@@ -303,6 +305,18 @@ def test_any_index_is_out_of_range_of_an_empty_axis():
         vk.zeros((0, 3))[vk.asarray([2])]
 
 
+def test_an_integer_is_checked_even_beside_an_empty_array():
+    x = vk.zeros((3, 4))
+    assert x[vk.asarray([5]), []].shape == (0,)
+    with pytest.raises(IndexError, match="index 5 is out of bounds for axis 0 with size 3"):
+        x[vk.asarray(5), []]
+
+
+def test_a_0d_tensor_is_a_vector_to_take_and_repeat():
+    x = vk.asarray(7)
+    assert vk.take(x, [0, -1], axis=0).tolist() == vk.repeat(x, 2, axis=-1).tolist() == [7, 7]
+
+
 @pytest.mark.parametrize(("size", "spread"), [(7, 7), (30_000, 30_000), (1 << 20, 9000)])
 def test_the_last_of_repeated_indices_wins(size, spread):
     indices = np.random.default_rng(0).integers(-spread, spread, 20_000) * (size // spread)
@@ -337,16 +351,16 @@ def test_filling_through_a_mask_reads_nothing_back(storage, monkeypatch):
     assert_matches_numpy(x, a)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_every_bit_is_kept(dtype, storage):
-    bits = np.array([1, 0x7C01, 0x7F800001, 0xFFFFFFFF, 0x80008000]).astype(
-        f"u{int(dtype[5:]) // 8}"
-    )
-    x, mask = vk.asarray(bits.view(dtype), storage=storage), np.arange(5) == 4
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_subnormals_and_nans_keep_their_bits(dtype, storage):
+    parts = np.array([0, 0, np.inf, -np.inf, -0.0] * 2, np.finfo(dtype).dtype)
+    parts.view(f"u{parts.itemsize}")[1:] += 1
+    a = parts.view(dtype)
+    x, mask = vk.asarray(a, storage=storage), np.arange(a.size) == 4
     x[[1, 0]] = x[[1, 0]]
     x[mask] = x[4]
-    assert np.asarray(x).tobytes() == bits.tobytes()
-    assert np.asarray(x[~mask]).tobytes() == bits[:4].tobytes()
+    assert np.asarray(x).tobytes() == a.tobytes()
+    assert np.asarray(x[~mask]).tobytes() == a[~mask].tobytes()
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "complex64"])
@@ -461,6 +475,22 @@ def test_masks_of_several_tiles(shape, density):
     assert_matches_numpy(x.T[ours.T], a.T[mask.T])
     x.T[ours.T] = a.T[mask.T] = -a[mask]
     assert_matches_numpy(x, a)
+
+
+@pytest.mark.long
+def test_positions_past_2_to_the_31():
+    size = (1 << 31) + 8
+    if vk.zeros(()).device.limits["maxMemoryAllocationSize"] < size:
+        pytest.skip("the device cannot hold such a tensor")
+    x, ends = vk.zeros(size, "uint8"), [3, size - 1]
+    x[vk.asarray([-1, 3, -1])] = [1, 2, 3]
+    assert x[ends].tolist() == x[x > 0].tolist() == [2, 3]
+    assert x[vk.asarray(ends, "uint32")].tolist() == [2, 3]
+    assert vk.nonzero(x)[0].tolist() == ends
+    rows = vk.reshape(x, (-1, 8))[::-1]
+    rows[[0, -1], [7, 3]] = [4, 5]
+    x[x == 5] = 6
+    assert rows[[0, -1], [7, 3]].tolist() == [4, 6]
 
 
 def test_without_64_bit_integers():

@@ -21,11 +21,18 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["nonzero", "take", "take_along_axis"]
 
 
+def flat_or_axis(op: str, x: VkTensor, axis: int | None) -> int | None:
+    """An axis counted from the front, or `None` to flatten `x`. A 0-d `x` counts as a vector."""
+    along = None if axis is None else shapes.as_axis(op, axis, x.ndim or 1)
+    return along if x.ndim else None
+
+
 def _source(op: str, x: Any, indices: Any, axis: int | None) -> tuple[VkTensor, Shape, Shape, int]:
     """The tensor to take from, its shape and strides, flat if `axis` is `None`, and the axis."""
     x = as_tensor(op, x, indices.device if isinstance(indices, VkTensor) else None)
-    if axis is not None:
-        return x, x.shape, x._layout.strides, shapes.as_axis(op, axis, x.ndim)
+    along = flat_or_axis(op, x, axis)
+    if along is not None:
+        return x, x.shape, x._layout.strides, along
     x = x if x._layout.dense else views.reshape(x, -1)
     return x, (x.size,), (1,) if x._layout.dense else x._layout.strides, 0
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._api.indexing import take
+from vkarray._api.indexing import flat_or_axis, take
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import narrowed
@@ -77,7 +77,7 @@ def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> Vk
     read back, which waits for the device.
     """
     x = as_tensor("repeat", x)
-    along = None if axis is None else shapes.as_axis("repeat", axis, x.ndim)
+    along = flat_or_axis("repeat", x, axis)
     length = x.size if along is None else x.shape[along]
     counts = keys.as_array("repeat", repeats)
     dtypes.require_kind("repeat", "repeats", counts.dtype, "biu")

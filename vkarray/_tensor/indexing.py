@@ -47,6 +47,8 @@ def setitem(x: "VkTensor", key: Any, value: Any) -> None:
     if selection.picks:
         _assign_picked(x, selection, value, isinstance(key, tuple) and len(key) > 1)
         return
+    if isinstance(value, np.integer | np.floating) and x.dtype.kind == "i":
+        value = value.item()  # here NumPy checks its own scalars' range, as it does Python's
     part = selection.shape, selection.strides, selection.start
     value = _fitted(value, selection.shape)
     _store(x if part == (x.shape, x._layout.strides, 0) else views.view(x, *part), value)

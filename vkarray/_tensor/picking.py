@@ -109,13 +109,11 @@ def broadcast(op: str, *given: Shape) -> Shape:
 
 
 def on_device(op: str, x: "VkTensor", indices: Array, axis: Axis, *, used: bool) -> "VkTensor":
-    """Check what can be checked without a read-back. As in NumPy, unused indices go unchecked."""
+    """Check indices that no kernel will. As in NumPy, an unused array may hold anything."""
     if not isinstance(indices, np.ndarray):
-        if used and not axis.size:
-            raise IndexError(
-                keys.out_of_bounds(op, int(indices[(0,) * indices.ndim]), axis.number, 0)
-            )
-        return indices
+        if axis.size if used else indices.ndim:
+            return indices
+        indices = host.download(indices)
     if used or not indices.ndim:
         for index in (int(indices.max()), int(indices.min())):
             if not -axis.size <= index < axis.size:
