@@ -70,10 +70,11 @@ def _vecdot_result(x1: VkTensor, x2: VkTensor, *, axis: int = -1) -> Result:
 
 
 def _tensordot_result(x1: VkTensor, x2: VkTensor, *, axes: AxisPairs) -> Result:
-    first, second = axes
+    first = shapes.as_axes("tensordot", axes[0], x1.ndim)
+    second = shapes.as_axes("tensordot", axes[1], x2.ndim)
     if len(first) != len(second):
         raise ValueError(f"tensordot: axes {first} of x1 do not pair up with axes {second} of x2")
-    _check_inner("tensordot", x1, x2, axes)
+    _check_inner("tensordot", x1, x2, (first, second))
     a, b = _sizes(x1.shape, _others(x1.ndim, first)), _sizes(x2.shape, _others(x2.ndim, second))
     return _result((*a, *b), x1, x2)
 

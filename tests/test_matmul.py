@@ -253,3 +253,17 @@ def test_a_device_with_the_least_limits():
         VKARRAY_LIMITS="maxComputeWorkGroupInvocations=128,maxComputeSharedMemorySize=16384,"
         "shaderFloat64=0,shaderInt64=0",
     )
+
+
+@pytest.mark.long
+def test_wide_indices_and_the_large_tiles_that_gpus_get():
+    run_script(
+        """
+        from test_matmul import check_shapes, matmul_contraction
+        vk._dispatch.launch._NARROW_INDICES = 0
+        vk.zeros(()).device.kind = "discrete"
+        matmul_contraction._ENOUGH_TILES = 2
+        check_shapes((2, 131, 21), (2, 21, 141))
+        check_shapes((3, 20_000), (20_000,))
+        """
+    )

@@ -121,3 +121,27 @@ def test_a_device_with_the_least_limits():
         VKARRAY_LIMITS="maxComputeWorkGroupInvocations=128,maxComputeSharedMemorySize=16384,"
         "shaderFloat64=0,shaderInt64=0",
     )
+
+
+@pytest.mark.long
+def test_wide_indices_and_the_forms_that_gpus_get():
+    run_script(
+        f"""
+        from test_sorting import awkward, check
+        vk._dispatch.launch._NARROW_INDICES = 0
+        vk.zeros(()).device.kind = "discrete"
+        for length in (100, {LONG}):
+            check(awkward(np.dtype("uint8"), 2 * length).reshape(2, length))
+        """
+    )
+
+
+@pytest.mark.long
+def test_a_row_of_more_than_two_billion_elements():
+    if vk.zeros(()).device.kind == "cpu":
+        pytest.skip("software drivers cannot allocate it")
+    x = vk.ones(2**31 + 8, "uint8")
+    x[3], x[-2] = 2, 0
+    y = vk.sort(x)
+    assert y[:2].tolist() + y[-2:].tolist() == [0, 1, 1, 2]
+    assert vk.searchsorted(y, [1, 2]).tolist() == [1, 2**31 + 7]

@@ -39,20 +39,15 @@ def tensordot(
     `axes` is the axes of `x1` and those of `x2` to pair them with, or a count n for the last n of
     `x1` and the first n of `x2`. The result has the other axes of `x1`, then those of `x2`.
     """
-    a, b = as_tensors("tensordot", x1, x2)
     given: Sequence[object]
     if isinstance(axes, Iterable) and getattr(axes, "ndim", 1) != 0:
         given = list(axes)
-        if len(given) != 2 or any(each is None for each in given):
+        if len(given) != 2:
             raise ValueError(f"tensordot: axes must be a count or a pair of axes, not {axes!r}")
     else:
         count = shapes.as_int("tensordot", "axes", axes)
-        if count < 0:
+        if not 0 <= count <= shapes.MAX_RANK:
             raise ValueError(f"tensordot: cannot sum over {count} axes")
-        count = min(count, shapes.MAX_RANK + 1)
         given = range(-count, 0), range(count)
-    pairs = (
-        shapes.as_axes("tensordot", given[0], a.ndim),
-        shapes.as_axes("tensordot", given[1], b.ndim),
-    )
-    return ops.tensordot(a, b, axes=pairs)
+    pairs = tuple(shapes.as_ints("tensordot", "axes", each) for each in given)
+    return ops.tensordot(*as_tensors("tensordot", x1, x2), axes=pairs)
