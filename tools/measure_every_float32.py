@@ -1,0 +1,49 @@
+"""Print the largest error of each function of one operand over every float32, in ULP.
+
+The reference is the same function in float64, which tools/measure_ulp.py checks. All of it runs on
+the device, in about a second a function on a large GPU.
+"""
+
+import argparse
+
+import numpy as np
+
+import vkarray as vk
+from tools.measure_ulp import FUNCTIONS, flushes_subnormals
+
+UNARY = [name for name in FUNCTIONS if getattr(np, name).nin == 1]
+_INFO = np.finfo(np.float32)
+_LEAST = float(_INFO.smallest_normal)
+_CHUNK = 1 << 26
+
+
+def largest_error(name: str, x: vk.VkTensor, flushed: bool) -> float:
+    if flushed:
+        x = vk.where(vk.abs(x) < _LEAST, 0, x)
+    got, exact = getattr(vk, name)(x), getattr(vk, name)(x.astype(vk.float64))
+    binade = (exact.view(vk.int64) & 0x7FF << 52).view(vk.float64)
+    error = vk.abs(got - exact) / vk.maximum(binade, _LEAST) / float(_INFO.eps)
+    right = (vk.isnan(got) & vk.isnan(exact)) | (vk.isinf(got) & (got == exact.astype(vk.float32)))
+    if flushed:
+        right |= (got == 0) & (binade < _LEAST)
+    return float(vk.max(vk.where(right, 0, error)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m tools.measure_every_float32", description=__doc__
+    )
+    parser.add_argument("functions", nargs="*", default=UNARY, help="default: all")
+    parser.add_argument("--stride", type=int, default=1, help="take every nth bit pattern")
+    options = parser.parse_args()
+    flushed, span = flushes_subnormals(_INFO.dtype), _CHUNK * options.stride
+    for name in options.functions:
+        errors = []
+        for start in range(0, 1 << 32, span):
+            bits = vk.arange(start, min(start + span, 1 << 32), options.stride, dtype=vk.int64)
+            errors.append(largest_error(name, bits.astype(vk.uint32).view(vk.float32), flushed))
+        print(f"| `{name}` | {np.max(errors):.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
