@@ -82,6 +82,12 @@ def test_small_whole_powers_of_gaussian_integers_are_exact(dtype):
     np.testing.assert_array_equal(np.asarray(call("pow", dtype, z, w)), wanted)
 
 
+def test_a_complex_power_keeps_its_angle_over_many_turns():
+    w = (1j * np.geomspace(1e3, 1e6, 50)).astype(np.complex64)
+    got = np.asarray(call("pow", "F", np.full(50, 10000), w))
+    np.testing.assert_allclose(got, 10000 ** w.astype(np.complex128), rtol=2e-5)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
 def test_logarithms_are_exact_on_powers_of_their_base(dtype):
     info = np.finfo(dtype)

@@ -80,6 +80,7 @@ def test_complex_pow(dtype):
         (inf, 2, complex(inf, nan)),
         (1e-30, 3e38, 0),
         (1e30, 3e38, inf),
+        (-2j, -float(np.finfo(dtype).max), 0),
         (1, 3e38 + 3e38j, 1),
         (2, nan, complex(nan, nan)),
     ]

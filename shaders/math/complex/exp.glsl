@@ -5,8 +5,13 @@
 void cos_and_sin(Twofold angle, out Twofold cosine, out Twofold sine) {
     int quadrant;
     Twofold r = reduce_angle(magnitude(angle.hi), quadrant);
-    // A larger tail would leave the polynomials' interval, and is not accurate anyway.
-    r = plus(r, abs(angle.lo) < TWO_TO(-9) ? flip_sign(angle.lo, angle.hi) : R(0));
+    // The tail of a large angle may hold more quarter turns, until it has no accuracy left.
+    if (angle.lo != R(0) && abs(angle.lo) < R(65536)) {
+        r = plus(r, flip_sign(angle.lo, angle.hi));
+        R more = roundEven(r.hi * MATH.two_over_pi);
+        r = plus(r, times(MATH.half_pi, -more));
+        quadrant += int(more);
+    }
     cosine = turned_sine(r, quadrant + 1);
     sine = times_exactly(turned_sine(r, quadrant), copy_sign(R(1), angle.hi));
 }

@@ -18,6 +18,8 @@ TwofoldComplex times(TwofoldComplex a, TwofoldComplex b) {
     return TwofoldComplex(x, plus(times(a.x, b.y), times(a.y, b.x)));
 }
 
+T plain_product(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+
 // By squaring, so that a representable result is exact. With |count| < 100 and the larger part of
 // `unit` near 1, nothing overflows before the result is scaled.
 T whole_power(T unit, int exponent, int count) {
@@ -66,11 +68,13 @@ T op_pow(T z, T w) {
         return whole_power(unit, exponent, int(w.x));
     }
     TwofoldComplex log_z = precise_log(unit, exponent), product = times(twofold(w), log_z);
-    if (!has_finite_parts(z) || !has_finite_parts(T(product.x.hi, product.y.hi))) {
-        // An infinity turns its tail, and then the sum, to NaN.
-        T l = T(log_z.x.hi, log_z.y.hi);
-        if (!has_finite_parts(z)) l = T(magnitude(z.x) + magnitude(z.y), op_atan2(z.y, z.x));
-        product = twofold(T(w.x * l.x - w.y * l.y, w.x * l.y + w.y * l.x));
+    if (!has_finite_parts(z)) {
+        product = twofold(plain_product(w, T(abs(z.x) + abs(z.y), op_atan2(z.y, z.x))));
+    } else if (!has_finite_parts(T(product.x.hi, product.y.hi))) {
+        // Saturate instead, so that an angle's overflow does not hide a modulus of 0 or infinity.
+        T lowered = plain_product(w, T(log_z.x.hi, log_z.y.hi) * TWO_TO(-12));
+        R limit = has_finite_parts(w) ? TWO_TO(EXPONENT_BIAS - 12) : infinity(w.x);
+        product = twofold(T(limited(lowered.x, limit), limited(lowered.y, limit)) * TWO_TO(12));
     }
     return exp_of(product.x, product.y, false);
 }
