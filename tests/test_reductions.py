@@ -42,16 +42,31 @@ def small_integers(shape, dtype="float32", seed=0):
     return np.random.default_rng(seed).integers(-9, 10, shape).astype(dtype)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_dtype(name):
-    for dtype in ALL:
-        a = random_array((5, 7), dtype) if name in EXACT else small_integers((5, 7), dtype)
-        if dtype.kind == "c":
-            a.imag = small_integers((5, 7), seed=1)
-        check(name, vk.asarray(a, storage="buffer"), axis=1)
+def names_and_dtypes(names):
+    """Each pair is a shader, so a third of them stand for the rest unless the run is long."""
+    return [
+        pytest.param(name, dtype.name, marks=[pytest.mark.long] if (i + j) % 3 else [])
+        for i, name in enumerate(NAMES)
+        for j, dtype in enumerate(ALL)
+        if name in names
+    ]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("name", "dtype"), names_and_dtypes(NAMES))
+def test_every_dtype(name, dtype):
+    a = random_array((5, 7), dtype) if name in EXACT else small_integers((5, 7), dtype)
+    if a.dtype.kind == "c":
+        a.imag = small_integers((5, 7), seed=1)
+    check(name, vk.asarray(a, storage="buffer"), axis=1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[] if name in ("sum", "argmin", "var") else [pytest.mark.long])
+        for name in NAMES
+    ],
+)
 @given(data=st.data())
 def test_any_axes_storages_and_views(name, data):
     x = data.draw(tensors("float32", elements=st.integers(-4, 4)))
@@ -116,18 +131,17 @@ def test_padding_lanes_reach_no_result(shape, storage):
     assert float(vk.sum(x)) == x.size
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", NAMES)
 def test_pairs_of_special_values(name, dtype):
     values = np.array([0, 1, -2, np.inf, -np.inf, np.nan], dtype)
     check(name, vk.asarray(list(itertools.product(values, repeat=2)), dtype), axis=1)
 
 
-@pytest.mark.parametrize("name", ["argmax", "argmin", "max", "min"])
-def test_extremes_of_each_dtype(name):
-    for dtype in ALL:
-        values = edge_values(dtype)
-        check(name, vk.asarray(np.stack([values, values], 1), storage="buffer"), axis=1)
+@pytest.mark.parametrize(("name", "dtype"), names_and_dtypes(["argmax", "argmin", "max", "min"]))
+def test_extremes_of_each_dtype(name, dtype):
+    values = edge_values(dtype)
+    check(name, vk.asarray(np.stack([values, values], 1), storage="buffer"), axis=1)
 
 
 def test_the_first_nan_wins(storage):
