@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from vkarray._core import dtypes
-from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT32
+from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT32, DType
 from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
@@ -17,6 +17,10 @@ from vkarray._tensor.tensor import VkTensor
 
 # The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
 _DISPATCH_COST = 1 << 33
+# The most rows of x for the matrix-vector kernel. Past it, a square tile is at least half full.
+_VECTOR_BATCH = 32
+# A square tile's threads each walk all of K, and lavapipe 22 ends loops after 65535 iterations.
+_SQUARE_FEATURES = 1 << 17
 
 
 def _result(
@@ -64,19 +68,25 @@ class Tiling(NamedTuple):
     defines: dict[str, int]
 
 
-def _vector(batch: int, lanes: int, teams: int, threads: int) -> Tiling:
-    defines = {"BATCH": batch, "LANES": lanes, "TEAMS": teams}
-    return Tiling("int4/gemv.comp", batch, 4 * teams, threads, defines)
+def _vector(batch: int, rows: int, lanes: int, teams: int, threads: int, factored: bool) -> Tiling:
+    defines = {"BATCH": batch, "ROWS": rows, "LANES": lanes, "TEAMS": teams, "FACTORED": factored}
+    return Tiling("int4/gemv.comp", batch, rows * teams, threads, defines)
 
 
 def _square(tile: int) -> Tiling:
-    return Tiling("int4/gemm.comp", tile, tile, 2 * tile, {"TILE": tile, "UNROLL": 8})
+    return Tiling("int4/gemm.comp", tile, tile, 2 * tile, {"TILE": tile})
 
 
-def _tiling(plan: Plan, batch: int, geometry: Geometry) -> Tiling:
-    if batch > 32 and 0 < geometry.features <= 1 << 17:
-        return _square(64)
-    return _vector(1 if batch == 1 else 4, min(8, plan.subgroup), 4, 128)
+def _tiling(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> Tiling:
+    if batch > _VECTOR_BATCH and 0 < geometry.features <= _SQUARE_FEATURES:
+        # Large tiles read half as much for each product, but must fit, and fill a large GPU.
+        fits = plan.max_threads >= 256 and plan.device.limits["maxComputeSharedMemorySize"] >= 32768
+        fills = batch > 64 and ceil_div(batch, 128) * ceil_div(geometry.outputs, 128) >= 128
+        return _square(128 if fits and fills else 64)
+    if batch > 1:
+        return _vector(4 if batch <= 4 else 8, 4, min(8, plan.subgroup), 4, 128, False)
+    # The factored sum rounds at the size of the offsets, which only a float16 result hides.
+    return _vector(1, 4, min(32, plan.subgroup), 1, 128, dtype == FLOAT16)
 
 
 @linear.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
@@ -92,7 +102,7 @@ def _linear(
 ) -> None:
     geometry = Geometry(nibbles.shape[0], *form)
     batch = math.prod(x.shape[:-1])
-    tiling = _tiling(plan, batch, geometry)
+    tiling = _tiling(plan, batch, geometry, x.dtype)
     batch_tiles = ceil_div(batch, tiling.batch)
     reads = {
         "x": plan.dense(x),

@@ -46,6 +46,11 @@ def test_any_sizes(dtype, storage, spread, ragged, batches, data):
     check(x, w, random_array(outputs, dtype, seed=3) if ragged else None)
 
 
+@pytest.mark.parametrize(("batch", "outputs"), [(130, 8200), (1, 40001)])
+def test_sizes_that_fill_a_large_gpu(batch, outputs):
+    check(random_array((batch, 96), "float16"), weight(outputs, 96, 32))
+
+
 @pytest.mark.parametrize("outputs", [4, 33])
 def test_the_last_rows_are_kept(outputs):
     check(random_array((1, 4096), "float16"), weight(outputs, 4096))

@@ -51,8 +51,8 @@ void run(index_t group) {
         barrier();
         // The next loads are in flight during the sums.
         if (span < span_count()) share = fetch(own_m, own_n, span);
-        [[dont_unroll]] for (int first = 0; first < 32; first += UNROLL) {
-            [[unroll]] for (int k = 0; k < UNROLL; ++k) {
+        [[dont_unroll]] for (int first = 0; first < 32; first += 8) {
+            [[unroll]] for (int k = 0; k < 8; ++k) {
                 float x[8], w[COLUMNS];
                 [[unroll]] for (int i = 0; i < 8; ++i) x[i] = x_tile[first + k][ROW_OF(i)];
                 [[unroll]] for (int j = 0; j < COLUMNS; ++j) w[j] = w_tile[first + k][COLUMN_OF(j)];
