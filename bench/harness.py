@@ -25,7 +25,8 @@ class Case:
     """`prepare` gives the call to time in a library, or `None` if that library has no such call.
 
     NumPy's call is the reference, unless the case has its own. `target` is the least speed-up over
-    the fastest of `peers`.
+    the fastest of `peers`. Where values differ between libraries, as random ones do, `summary`
+    gives the statistics to compare in their place.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Case:
     moved_bytes: int = 0
     tolerance: float = 1e-5  # on the norm of the error, over the norm of the reference
     reference: Callable[[], NDArray[Any]] | None = None
+    summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
 
 
 @functools.cache
@@ -47,12 +49,13 @@ def normal(*shape: int, seed: int = 0) -> NDArray[np.float32]:
     return _normal_pool(math.prod(shape), seed).reshape(shape)
 
 
-def _sample(library: Library, result: Any) -> tuple[tuple[int, ...], NDArray[np.float64]]:
-    """A result's shape, and every element or an even sample of four million, on the host."""
+def _sample(case: Case, library: Library, result: Any) -> tuple[tuple[int, ...], NDArray[Any]]:
+    """A result's shape, and the summary of every element or of an even sample of four million."""
     if isinstance(result, float):
         return (), np.array([result])
     step = math.prod(result.shape) // _CHECKED_ELEMENTS | 1
-    return tuple(result.shape), library.download(result.reshape(-1)[::step]).astype(np.float64)
+    values = library.download(result.reshape(-1)[::step])
+    return tuple(result.shape), case.summary(values.astype(np.result_type(values, np.float64)))
 
 
 def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
@@ -75,7 +78,7 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
     """Check and time a case in each library. The last library must be NumPy."""
     seconds: dict[str, float] = {}
     errors: dict[str, float] = {}
-    reference = _sample(NUMPY, case.reference()) if case.reference else None
+    reference = _sample(case, NUMPY, case.reference()) if case.reference else None
     for library in reversed(libraries):
         call = case.prepare(library)
         if call is None:
@@ -83,7 +86,7 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
         start = time.perf_counter()
         result = call()
         first = time.perf_counter() - start
-        shape, values = sample = _sample(library, result)
+        shape, values = sample = _sample(case, library, result)
         wanted_shape, wanted = reference = reference or sample
         errors[library.name] = (
             float(np.linalg.norm(values - wanted) / np.linalg.norm(wanted))
