@@ -82,6 +82,11 @@ def test_small_whole_powers_of_gaussian_integers_are_exact(dtype):
     np.testing.assert_array_equal(np.asarray(call("pow", dtype, z, w)), wanted)
 
 
+def test_a_huge_complex_power_of_nearly_one():
+    z, w = np.complex64([1 - 9.860762e-32j]), np.complex64([1.29751155e32 + 3.4348542e32j])
+    assert_matches_numpy(call("pow", "F", z, w), np.complex64(reference("pow", [z, w])), ulp=1)
+
+
 def test_a_complex_power_keeps_its_angle_over_many_turns():
     w = (1j * np.geomspace(1e3, 1e6, 50)).astype(np.complex64)
     got = np.asarray(call("pow", "F", np.full(50, 10000), w))

@@ -23,7 +23,7 @@ Twofold moderate_root(Twofold x) {
     return ordered_sum(root, (root_residual(x.hi, root) + x.lo) * T(0.5) / root);
 }
 
-// Correctly rounded.
+// Correctly rounded, in a strict shader.
 T op_sqrt(T x) {
     int exponent;
     T m = split_exponent(x, T(1), exponent);

@@ -1,5 +1,6 @@
 // Generic over complex types: powers. Intermediate values have twice the precision, since an
 // exponent multiplies their errors.
+#include "elementwise/complex.glsl" T
 #include "math/complex/exp.glsl" T
 #include "math/complex/log.glsl" T
 #include "math/pow.glsl" R
@@ -17,8 +18,6 @@ TwofoldComplex times(TwofoldComplex a, TwofoldComplex b) {
     Twofold x = plus(times(a.x, b.x), negated(times(a.y, b.y)));
     return TwofoldComplex(x, plus(times(a.x, b.y), times(a.y, b.x)));
 }
-
-T plain_product(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 
 // By squaring, so that a representable result is exact. With |count| < 100 and the larger part of
 // `unit` near 1, nothing overflows before the result is scaled.
@@ -58,6 +57,14 @@ TwofoldComplex precise_log(T unit, int exponent) {
     return TwofoldComplex(times_exactly(twice, R(0.5)), precise_angle(unit));
 }
 
+// Only a tiny logarithm makes sense beside a huge w. Raising it keeps the tails of the products.
+TwofoldComplex balanced_product(T w, TwofoldComplex log_z) {
+    int shift = larger_part(w) > TWO_TO(2 * SIGNIFICAND_BITS) ? 2 * SIGNIFICAND_BITS : 0;
+    R lift = TWO_TO(shift);
+    log_z = TwofoldComplex(times_exactly(log_z.x, lift), times_exactly(log_z.y, lift));
+    return times(twofold(w * TWO_TO(-shift)), log_z);
+}
+
 T op_pow(T z, T w) {
     if (w == T(0)) return T(1, 0);
     if (w == T(1, 0)) return z;
@@ -67,12 +74,12 @@ T op_pow(T z, T w) {
     if (has_finite_parts(z) && w.y == R(0) && abs(w.x) < R(100) && is_whole(w.x)) {
         return whole_power(unit, exponent, int(w.x));
     }
-    TwofoldComplex log_z = precise_log(unit, exponent), product = times(twofold(w), log_z);
+    TwofoldComplex log_z = precise_log(unit, exponent), product = balanced_product(w, log_z);
     if (!has_finite_parts(z)) {
-        product = twofold(plain_product(w, T(abs(z.x) + abs(z.y), op_atan2(z.y, z.x))));
+        product = twofold(textbook_product(w, T(abs(z.x) + abs(z.y), op_atan2(z.y, z.x))));
     } else if (!has_finite_parts(T(product.x.hi, product.y.hi))) {
         // Saturate instead, so that an angle's overflow does not hide a modulus of 0 or infinity.
-        T lowered = plain_product(w, T(log_z.x.hi, log_z.y.hi) * TWO_TO(-12));
+        T lowered = textbook_product(w, T(log_z.x.hi, log_z.y.hi) * TWO_TO(-12));
         R limit = has_finite_parts(w) ? TWO_TO(EXPONENT_BIAS - 12) : infinity(w.x);
         product = twofold(T(limited(lowered.x, limit), limited(lowered.y, limit)) * TWO_TO(12));
     }
