@@ -21,6 +21,7 @@ COMMANDS = {
     "demo": ("examples", [["examples/digits.py"]]),
     "test": ("dev", [["-m", "pytest", "-n", "auto", "--maxprocesses", "8"]]),
     "bench": ("examples", [["-m", "bench"]]),
+    "setup": ("software", [["-m", "vkarray", "setup"]]),
     "lint": (
         "dev",
         [
@@ -71,7 +72,7 @@ def main() -> None:
         parser.error(f"vkarray needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     extra, programs = COMMANDS[options.command]
     install(extra)
-    if options.command != "lint" and python("-c", PROBE) == 3:
+    if options.command not in ("setup", "lint") and python("-c", PROBE) == 3:
         print("No Vulkan device answered, so the software driver will run this on the CPU.")
         install("software")
         must("-m", "vkarray", "setup")

@@ -4,6 +4,7 @@ import gc
 import itertools
 import os
 import pickle
+import signal
 import sys
 import textwrap
 import threading
@@ -246,6 +247,26 @@ def test_a_forked_child_is_told_to_spawn_and_the_parent_goes_on():
         assert (x + 1).tolist() == [3, 3, 3]
     """
     run_script(source)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="no timer signals on this platform")
+def test_interrupts_leave_the_device_usable():
+    source = """
+        import random, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x = vk.ones(8, dtype="int32")
+        assert (x + x).tolist() == [2] * 8
+        for _ in range(300):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3), 0.05)
+                try:
+                    while True:
+                        assert (x + x).tolist() == [2] * 8
+                finally:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+        assert (x + x).tolist() == [2] * 8
+    """
+    run_script(source, VKARRAY_VALIDATE="0")
 
 
 def test_exit_with_live_tensors_and_queued_work():

@@ -52,15 +52,12 @@ class Function:
         if not resolved or self.source(resolved[-2]) is None:
             listed = " and ".join(str(getattr(each, "__name__", each)) for each in given)
             raise TypeError(f"{self.name}: is not defined for {listed}")
-        if (
-            not device.features["shaderInt64"]
-            and dtypes.INT64 in resolved
-            and dtypes.UINT32 in given
-        ):
+        unsigned = [each == dtypes.UINT32 for each in given]
+        if any(unsigned) and dtypes.INT64 in resolved and not device.features["shaderInt64"]:
             # No narrower dtype holds both operands. A comparison can do without one.
             if resolved[-1] != dtypes.BOOL:
                 require_dtype(self.name, device, dtypes.INT64)
-            resolved[:-1] = [each if each == dtypes.UINT32 else dtypes.INT32 for each in given]
+            resolved[:-1] = [dtypes.UINT32 if each else dtypes.INT32 for each in unsigned]
         return [narrowed(device, each) for each in resolved]
 
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+import operator
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from itertools import starmap, takewhile
 from typing import Any, NoReturn
 
 from vkarray._core.errors import DeviceLostError
@@ -276,18 +278,27 @@ class Stream:
         """Send what is recorded. Returns the batch to wait for, to see all work so far."""
         if self._recording is not None:
             self._depend(self._recording, self._to_host)
-            self._batch.commandBuffer = commands = self._recording
+            self._batch.commandBuffer = self._recording
             self._signal.value = self.submissions + 1
-            self._recording, self._cost, self._budget = None, 0, BATCH_COST
+            calls = (
+                (api.vkEndCommandBuffer, self._recording),
+                (api.vkQueueSubmit2, self._queue, 1, self._submit_info, api.ffi.NULL),
+            )
+            succeeded: list[int] = []
             try:
-                self._check("vkEndCommandBuffer", api.vkEndCommandBuffer(commands))
-                result = api.vkQueueSubmit2(self._queue, 1, self._submit_info, api.ffi.NULL)
-                self._check("vkQueueSubmit2", result)
-            except BaseException as error:
+                # No bytecode runs inside this call, so Ctrl-C cannot part a step from its record.
+                succeeded.extend(takewhile(operator.not_, starmap(operator.call, calls)))
+            finally:
+                if len(succeeded) == len(calls):
+                    self._recording, self._cost, self._budget = None, 0, BATCH_COST
+                    self.submissions += 1
+            if self._recording is not None:
                 # Tensors may now hold anything, and no later read may pretend otherwise.
-                self.refuse(DeviceLostError(f"Queued work was lost in a submission: {error!r}"))
-                raise
-            self.submissions += 1
+                error = DeviceLostError(
+                    "A submission failed and its work is lost; restart the process"
+                )
+                self.refuse(error)
+                raise error
         raise_findings()
         return self.submissions
 
