@@ -86,7 +86,24 @@ def _sign(x):
     return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x))
 
 
+def _expm1(x):
+    """NumPy's complex form lacks the standard's special cases."""
+    result = np.expm1(x)
+    return np.where(np.isfinite(result), result, np.exp(x) - 1) if x.dtype.kind == "c" else result
+
+
+def _log1p(x):
+    """Near 0, NumPy's complex form loses the real part."""
+    result = np.array(np.log1p(x))
+    if x.dtype.kind == "c":
+        near = np.log1p(x.real * (2 + x.real) + x.imag**2) / 2
+        result.real = np.where(abs(x) < 0.5, near, result.real)
+    return result
+
+
 DEPARTURES = {
+    "expm1": _expm1,
+    "log1p": _log1p,
     "clip": _clip,
     "floor_divide": _floor_divide,
     "maximum": _maximum,
@@ -130,3 +147,15 @@ def assert_matches_on_the_sphere(actual, wanted, ulp):
         part(wanted)[(part(got) == 0) & (abs(part(wanted)) < tiny)] = 0
     got, wanted = (np.where(np.isfinite(z), z, np.inf) for z in (got, wanted))
     assert_matches_numpy(vk.asarray(got), wanted, ulp=ulp)
+
+
+def assert_matches_where_conditioned(actual, wanted, ulp, z, w):
+    """Compare complex powers where they have a bound: finite, and with |w log z| up to 100.
+
+    The error of any method, the reference's included, grows with that product.
+    """
+    z, w = (np.asarray(x, wanted.dtype) for x in (z, w))
+    with np.errstate(all="ignore"):
+        bounded = (abs(w * np.log(z)) <= 100) & np.isfinite(wanted) | (w == 0)
+    assert actual.shape == wanted.shape and actual.dtype == wanted.dtype
+    assert_matches_on_the_sphere(np.asarray(actual)[bounded], wanted[bounded], ulp)

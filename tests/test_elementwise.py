@@ -6,7 +6,12 @@ from helpers import STORAGES, edge_values
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from references import COMPLEX_PRODUCTS, assert_matches_on_the_sphere, expected
+from references import (
+    COMPLEX_PRODUCTS,
+    assert_matches_on_the_sphere,
+    assert_matches_where_conditioned,
+    expected,
+)
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -29,6 +34,8 @@ def check(name, *operands):
         actual = getattr(vk, name)(*operands)
         if name in COMPLEX_PRODUCTS and wanted.dtype.kind == "c":
             assert_matches_on_the_sphere(actual, wanted, ulp)
+        elif name == "pow" and wanted.dtype.kind == "c":
+            assert_matches_where_conditioned(actual, wanted, ulp, *args)
         else:
             assert_matches_numpy(actual, wanted, ulp=ulp)
 

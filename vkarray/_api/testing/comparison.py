@@ -72,6 +72,9 @@ def _close(got: NDArray[Any], wanted: NDArray[Any], ulp: float, rtol: float, ato
     good = equal(got.real, wanted.real) & equal(got.imag, wanted.imag)
     if ulp:
         good |= ulp_distance(got, wanted) <= ulp
+        if got.dtype.kind == "c":  # an infinite part leaves no magnitude to measure against
+            real, imag = (_close(f(got), f(wanted), ulp, 0, 0) for f in (np.real, np.imag))
+            good |= real & imag
     if rtol or atol:
         wide = np.result_type(got.dtype, np.float64)
         good |= np.isclose(got.astype(wide), wanted.astype(wide), rtol, atol)
