@@ -113,7 +113,7 @@ def _matmul(plan: Plan, out: Operand, x1: Operand, x2: Operand) -> None:
 @vecdot.kernel("buffer", planned=True)
 def _vecdot(plan: Plan, out: Operand, x1: Operand, x2: Operand, *, axis: int = -1) -> None:
     a, b = _vectors(plan, out, x1, (axis,)), _vectors(plan, out, x2, (axis,))
-    contract(plan, out, a, b, conjugate=True)
+    contract(plan, out, a, b, conjugate=(True, False))
 
 
 @tensordot.kernel("buffer", planned=True)

@@ -13,7 +13,8 @@ void run(index_t group) {
     Place at = place_of(min(n, p.results - 1), part);
 
     Sum sum = Sum(0);
-    int terms = n < p.results ? terms_in(part) : 0;
+    bool wanted = n < p.results && at.below >= 0;
+    int terms = wanted ? terms_in(part) : 0;
     for (int k = lane; k < terms; k += lanes) {
         Sum term = Sum(load_a(at.a + k * p.a_step));
 #ifdef b_t
@@ -28,5 +29,5 @@ void run(index_t group) {
         barrier();
         if (lane < left) sum = add(sum, sums[THREAD + left * spacing]);
     }
-    if (lane == 0 && n < p.results) store_result(at.result, result_t(sum));
+    if (lane == 0 && wanted) finish(at.result, sum);
 }

@@ -29,6 +29,12 @@ void run(index_t group) {
     row *= ROWS;
     column *= COLUMNS;
     Place at = place_of(matrix, part);
+#if LOWER
+#define BELOW(m, n) (at.below + (m) * p.below[RANK] + (n) * p.below[RANK + 1])
+#else
+#define BELOW(m, n) 0
+#endif
+    if (max(max(BELOW(row, column), BELOW(row + ROWS - 1, column)), BELOW(row, column + COLUMNS - 1)) < 0) return;
     int terms = terms_in(part), down = THREAD / ACROSS, across = THREAD % ACROSS;
 
     // Lines past an edge repeat the last one; their sums are not stored.
@@ -75,8 +81,8 @@ void run(index_t group) {
 
     EACH(i, SIDE) EACH(j, SIDE) {
         index_t m = row + line_of(i, down, DOWN), n = column + line_of(j, across, ACROSS);
-        if (m < p.rows && n < p.columns) {
-            store_result(at.result + m * p.result_row + n * p.result_column, result_t(sums[i][j]));
+        if (m < p.rows && n < p.columns && BELOW(m, n) >= 0) {
+            finish(at.result + m * p.result_steps[0] + n * p.result_steps[1], sums[i][j]);
         }
     }
 }
