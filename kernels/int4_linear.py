@@ -10,6 +10,7 @@ from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
+from vkarray._kernels import int4_tiles
 from vkarray._kernels.int4_layout import GROUP_SIZES, SPAN, Geometry
 from vkarray._kernels.int4_packing import as_floats
 from vkarray._storage.kinds import Storage
@@ -17,10 +18,6 @@ from vkarray._tensor.tensor import VkTensor
 
 # The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
 _DISPATCH_COST = 1 << 33
-# The most rows of x for the matrix-vector kernel. Past it, a square tile is at least half full.
-_VECTOR_BATCH = 32
-# A square tile's threads each walk all of K, and lavapipe 22 ends loops after 65535 iterations.
-_SQUARE_FEATURES = 1 << 17
 
 
 def _result(
@@ -73,16 +70,7 @@ def _vector(batch: int, rows: int, lanes: int, teams: int, threads: int, factore
     return Tiling("int4/gemv.comp", batch, rows * teams, threads, defines)
 
 
-def _square(tile: int) -> Tiling:
-    return Tiling("int4/gemm.comp", tile, tile, 2 * tile, {"TILE": tile})
-
-
 def _tiling(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> Tiling:
-    if batch > _VECTOR_BATCH and 0 < geometry.features <= _SQUARE_FEATURES:
-        # Large tiles read half as much for each product, but must fit, and fill a large GPU.
-        fits = plan.max_threads >= 256 and plan.device.limits["maxComputeSharedMemorySize"] >= 32768
-        fills = batch > 64 and ceil_div(batch, 128) * ceil_div(geometry.outputs, 128) >= 128
-        return _square(128 if fits and fills else 64)
     if batch > 1:
         return _vector(4 if batch <= 4 else 8, 4, min(8, plan.subgroup), 4, 128, False)
     # The factored sum rounds at the size of the offsets, which only a float16 result hides.
@@ -102,6 +90,9 @@ def _linear(
 ) -> None:
     geometry = Geometry(nibbles.shape[0], *form)
     batch = math.prod(x.shape[:-1])
+    if int4_tiles.suits(plan, batch, geometry, x.dtype):
+        int4_tiles.multiply(plan, out, x, nibbles, coefficients, bias, geometry)
+        return
     tiling = _tiling(plan, batch, geometry, x.dtype)
     batch_tiles = ceil_div(batch, tiling.batch)
     reads = {

@@ -5,9 +5,9 @@ computed in tiles. Anything thinner is computed as separate dot products.
 """
 
 import math
+import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
-import typing
 from typing import NamedTuple, TypeAlias
 
 from vkarray._core import dtypes, shapes

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from vkarray._kernels import int4_linear
+from vkarray._kernels import int4_linear, int4_tiles
 from vkarray.nn import Int4Weight, linear_int4, quantize_int4
 
 # A row count for each kernel: one row, a few, and tiles.
@@ -140,6 +140,7 @@ def test_the_weight_picks_the_key_and_a_call_is_one_dispatch(storage):
 @pytest.mark.parametrize("batch", BATCHES)
 def test_long_work_is_cut_into_dispatches(batch, monkeypatch):
     monkeypatch.setattr(int4_linear, "_DISPATCH_COST", 1)
+    monkeypatch.setattr(int4_tiles, "_DISPATCH_COST", 1)
     x, w = vk.asarray(random_array((batch, 160), "float16")), weight(151, 160)
     before = vk.stats()["dispatches"]
     linear_int4(x, w)
