@@ -5,6 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,15 @@ from numpy.typing import NDArray
 from bench.libraries import NUMPY, Library
 
 # A card runs at 58% of its bandwidth for the first 0.4 s of Vulkan work.
-_WARM_SECONDS = {"vkarray": 0.6}
-_ROUND_SECONDS = 0.04
-_ROUNDS = 7
+_FIRST_WARM_SECONDS = 0.6
+_WARM_SECONDS = 0.06
+_ROUND_SECONDS = 0.02
+_ROUNDS = 5
 _CHECKED_ELEMENTS = 1 << 22
+# Each stretch of this many random values has a generator of its own, so threads can share them out.
+_STRETCH = 1 << 22
+
+_warmed: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,15 @@ class Case:
 
 @functools.cache
 def _normal_pool(size: int, seed: int) -> NDArray[np.float32]:
-    return np.random.default_rng(seed).standard_normal(size, np.float32)
+    pool = np.empty(size, np.float32)
+
+    def fill(start: int) -> None:
+        generator = np.random.default_rng((seed, start))
+        generator.standard_normal(dtype=np.float32, out=pool[start : start + _STRETCH])
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(0, size, _STRETCH)))
+    return pool
 
 
 def normal(*shape: int, seed: int = 0) -> NDArray[np.float32]:
@@ -68,7 +82,10 @@ def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
         library.wait()
         return (time.perf_counter() - start) / calls
 
-    calls, warm_until = 1, time.perf_counter() + _WARM_SECONDS.get(library.name, 0.15)
+    round_of(1)  # whatever a second call compiles or allocates is no part of the warming
+    warm_seconds = _WARM_SECONDS if library.name in _warmed else _FIRST_WARM_SECONDS
+    _warmed.add(library.name)
+    calls, warm_until = 1, time.perf_counter() + warm_seconds
     while time.perf_counter() < warm_until:
         calls = max(1, min(4 * calls, int(_ROUND_SECONDS / round_of(calls))))
     return statistics.median(round_of(calls) for _ in range(_ROUNDS))

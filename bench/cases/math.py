@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from bench.harness import Case, normal
 from bench.libraries import Library
 
 
 def _function(name: str, exponent: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any]:
-        values = normal(1 << exponent)
-        x = library.upload(np.abs(values) + np.float32(1e-3) if name == "log" else values)
+        values = library.upload(normal(1 << exponent))
+        x = abs(values) + 1e-3 if name == "log" else values
         function = getattr(library.xp, name)
         return lambda: function(x)
 
