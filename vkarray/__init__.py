@@ -3,6 +3,7 @@
 from vkarray import _kernels as _kernels
 from vkarray import nn as nn
 from vkarray import ops as ops
+from vkarray import random as random
 from vkarray._api.arithmetic import *
 from vkarray._api.bitwise import *
 from vkarray._api.constants import *

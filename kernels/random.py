@@ -1,0 +1,122 @@
+"""Random samples. Each is a function of a key, a draw's number and the element's row-major number.
+
+The first four operands of every operator are the 32-bit words of the key and of the draw's number.
+They reach the shader at run time, so successive draws share a plan. The callers check parameters.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ceil_div, ceil_pow2
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Literal, apply, assign, cast
+from vkarray._runtime.device import Device
+
+_STATE = ("key0", "key1", "draw0", "draw1")
+# A thread draws this many times four elements, which spreads the cost of the ten rounds' keys.
+_QUADS = 4
+# Lighter weights count as zero, so that no device meets a subnormal, which only some would flush.
+_LIGHTEST = np.float32(2.0**-64)
+
+
+def _result(
+    *_: object, shape: Shape, dtype: DType, storage: str, device: Device, **_others: object
+) -> Result:
+    return Result(shape, dtype, storage, device)
+
+
+real = define("vkarray::_random_real", result=_result, elementwise=True)
+integers = define("vkarray::_random_integers", result=_result)
+weighted = define("vkarray::_random_weighted", result=_result)
+arrivals = define("vkarray::_random_arrivals", result=_result)
+
+
+def _fill(
+    plan: Plan,
+    distribution: str,
+    out: Operand,
+    state: Sequence[Scalar],
+    values: Mapping[str, Value],
+    defines: Mapping[str, object] = {},
+    **options: Any,
+) -> None:
+    words = {name: word.cast(dtypes.UINT32) for name, word in zip(_STATE, state, strict=True)}
+    plan.launch(
+        "random/fill.comp",
+        ceil_div(out.size, 4 * _QUADS * plan.threads),
+        writes={"result": plan.dense_target(out)},
+        values={**words, **values, "size": out.size},
+        defines={"QUADS": _QUADS, **defines},
+        generated={"distribution": f'#include "random/{distribution}.glsl" result_t'},
+        **options,
+    )
+
+
+@real.kernel("buffer", planned=True)
+def _real(plan: Plan, out: Operand, *operands: Scalar, distribution: str, **_: object) -> None:
+    """`shift + scale * x`, where x is standard "uniform", "normal" or "exponential"."""
+    *state, shift, scale = operands
+    values = {"shift": shift.cast(out.dtype), "scale": scale.cast(out.dtype)}
+    _fill(plan, distribution, out, state, values)
+
+
+@integers.kernel("buffer", planned=True)
+def _integers(plan: Plan, out: Operand, *operands: Any, **_: object) -> None:
+    """From `low` to `last` inclusive, which are numbers or tensors that fit the result's dtype."""
+    *state, low, last = operands
+    out = out.bitcast(dtypes.UINT8) if out.dtype == dtypes.BOOL else out
+    bounds = {"low": low, "last": last}
+    if all(isinstance(bound, Scalar) for bound in bounds.values()):
+        values = {name: bound.cast(out.dtype) for name, bound in bounds.items()}
+        _fill(plan, "integers", out, state, values, {"BOUNDS_VARY": False})
+        return
+    reads = {name: plan.temporary(out.shape, out.dtype) for name in bounds}
+    for name, bound in bounds.items():
+        assign(plan, reads[name], bound)
+    _fill(plan, "integers", out, state, {}, {"BOUNDS_VARY": True}, reads=reads)
+
+
+@weighted.kernel("buffer", planned=True)
+def _weighted(plan: Plan, out: Operand, *operands: Any, **_: object) -> None:
+    """Indices into a vector of weights, with replacement."""
+    *state, weights = operands
+    tree = _sum_tree(plan, weights)
+    levels = (weights.size - 1).bit_length()
+    cost = 32 * out.size * (levels + 1)  # a memory sector at each level
+    values = {"levels": levels}
+    _fill(plan, "weighted", out, state, values, reads={"tree": tree}, strict=True, cost=cost)
+
+
+@arrivals.kernel("buffer", planned=True)
+def _arrivals(plan: Plan, out: Operand, *operands: Any, **_: object) -> None:
+    """Keys whose order is that of a choice by weight, without replacement."""
+    *state, weights = operands
+    rates = plan.dense(weights, None if weights.dtype == dtypes.FLOAT64 else dtypes.FLOAT32)
+    # Only some drivers fuse `fma`, and every device must give the same order.
+    unfused = {"fma(a, b, c)": "((a) * (b) + (c))"}
+    _fill(plan, "arrivals", out, state, {}, unfused, reads={"rates": rates}, strict=True)
+
+
+def _sum_tree(plan: Plan, weights: Operand) -> Operand:
+    """Sums of pairs, level by level, in float32 on every device.
+
+    A running sum would lose the small weights beside its total, and round as the device scans.
+    """
+    width, zero = ceil_pow2(weights.size), Literal(np.float32(0))
+    tree = plan.temporary((2 * width,), dtypes.FLOAT32)
+    leaves = cast(weights, dtypes.FLOAT32)
+    leaves = apply(plan, "where", apply(plan, "less", leaves, Literal(_LIGHTEST)), zero, leaves)
+    assign(plan, tree.narrow(0, width, weights.size), leaves)
+    assign(plan, tree.narrow(0, width + weights.size, width - weights.size), zero)
+    while (width := width // 2) > 1:
+        left, right = (tree.view((width,), (2,), 2 * width + side) for side in (0, 1))
+        assign(plan, tree.narrow(0, width, width), apply(plan, "add", left, right))
+    return tree

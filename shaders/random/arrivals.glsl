@@ -1,0 +1,24 @@
+// For float: the logarithm of each element's wait, which is exponential with its rate. Sorted, these
+// give a weighted choice without replacement. The waits themselves would overflow for small rates.
+#include "math/scaling.glsl" rates_t
+#include "random/fraction.glsl" T
+
+// Of x 2^exponent, for a normal x.
+T logarithm(T x, int exponent) {
+    int n;
+    T f = split_normal(x, MATH.sqrt_half, n) - T(1);
+    return fma(T(n + exponent), MATH.ln2.hi, fma(f * f, log_polynomial(f), f));
+}
+
+T[4] draw(index_t quad) {
+    Fraction u[4] = fractions(quad);
+    rates_t rates[4] = load4_rates(4 * quad);
+    T keys[4];
+    [[unroll]] for (int lane = 0; lane < 4; ++lane) {
+        int exponent;
+        T significand = T(split_exponent(rates[lane], rates_t(1), exponent));
+        T key = logarithm(minus_log(u[lane]), 0) - logarithm(significand, exponent);
+        keys[lane] = is_zero(rates[lane]) ? infinity(key) : key;
+    }
+    return keys;
+}

@@ -1,0 +1,17 @@
+// Fills a dense result with the distribution's `draw`, which gives four neighbouring elements.
+#include "distribution"
+
+void run(index_t group) {
+    index_t quad = group * (THREADS * QUADS) + THREAD;
+    [[dont_unroll]] for (int k = 0; k < QUADS && 4 * quad < p.size; ++k, quad += THREADS) {
+        result_t values[4] = draw(quad);
+        index_t at = 4 * quad;
+        if (at + 4 <= p.size) {
+            store4_result(at, values);
+        } else {
+            [[unroll]] for (int lane = 0; lane < 3; ++lane) {
+                if (at + lane < p.size) store_result(at + lane, values[lane]);
+            }
+        }
+    }
+}

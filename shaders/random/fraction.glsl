@@ -1,0 +1,32 @@
+// Generic over float and double: uniform fractions in (0, 1) that are fine enough for a logarithm.
+#include "math/coefficients.glsl" T
+#include "random/philox.glsl"
+
+// It stands for (word + rest) / 2^32.
+struct Fraction {
+    uint word;
+    T rest;
+};
+
+// A float needs a second word only when the first is small, which is where a tail comes from.
+Fraction[4] fractions(index_t quad) {
+    uvec4 high = words(quad, 0u);
+    Fraction result[4];
+    [[unroll]] for (int lane = 0; lane < 4; ++lane) result[lane] = Fraction(high[lane], T(0.5));
+    [[dont_flatten]] if (BITS == 64 || min(min(high.x, high.y), min(high.z, high.w)) < 1u << 16) {
+        uvec4 low = words(quad, 1u);
+        [[unroll]] for (int lane = 0; lane < 4; ++lane) {
+            result[lane].rest = (T(low[lane]) + T(0.5)) * TWO_TO(-32);
+        }
+    }
+    return result;
+}
+
+// A standard exponential sample. Near 1 a fraction would round, so its complement is used there.
+T minus_log(Fraction u) {
+    int n;
+    T m = split_normal((T(u.word) + u.rest) * TWO_TO(-32), MATH.sqrt_half, n);
+    T below_one = n == 0 ? (T(~u.word) + (T(1) - u.rest)) * TWO_TO(-32) : T(1) - m;
+    T rest = fma(-below_one * below_one, log_polynomial(-below_one), below_one);
+    return fma(T(-n), MATH.ln2.hi, rest);
+}

@@ -1,0 +1,26 @@
+// Generic over float and double: normal samples in pairs, by Box and Muller's method.
+#include "math/sqrt.glsl" T
+#include "random/fraction.glsl" T
+
+void normal_pair(Fraction size, Fraction turn, out T first, out T second) {
+    T square = T(2) * minus_log(size);
+    T radius = BITS == 32 ? sqrt(square) : moderate_root(square);
+    // The angle is within pi / 4 of zero, so it needs no reduction. The two lowest bits reflect it
+    // into the other three quarters of the circle.
+    T angle = fma(T(4), turn.rest, T(int(turn.word & ~3u))) * (MATH.half_pi.hi * TWO_TO(-32));
+    T a2 = angle * angle;
+    T sine = fma(angle * a2, sin_polynomial(a2), angle);
+    T cosine = fma(a2, fma(a2, cos_polynomial(a2), T(-0.5)), T(1));
+    radius = with_high_word(radius, high_word(radius) ^ turn.word << 31);
+    bool swapped = (turn.word & 2u) != 0u;
+    first = fma(p.scale, radius * (swapped ? sine : cosine), p.shift);
+    second = fma(p.scale, radius * (swapped ? cosine : sine), p.shift);
+}
+
+T[4] draw(index_t quad) {
+    Fraction u[4] = fractions(quad);
+    T values[4];
+    normal_pair(u[0], u[1], values[0], values[1]);
+    normal_pair(u[2], u[3], values[2], values[3]);
+    return values;
+}

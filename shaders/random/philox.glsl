@@ -1,0 +1,18 @@
+// Philox 4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
+
+uvec4 philox(uvec4 counter, uvec2 key) {
+    [[unroll]] for (int step = 0; step < 10; ++step) {
+        uvec2 high, low;
+        umulExtended(counter.xz, uvec2(0xd2511f53u, 0xcd9e8d57u), high, low);
+        counter = uvec4(high.y ^ counter.y ^ key.x, low.y, high.x ^ counter.w ^ key.y, low.x);
+        key += uvec2(0x9e3779b9u, 0xbb67ae85u);
+    }
+    return counter;
+}
+
+// Every element of a draw has a sequence of words to itself. This is the nth word of each of the
+// elements from 4 * quad on. Seeded programs rely on this layout, so it can never change.
+uvec4 words(index_t quad, uint n) {
+    uint above = uint(quad >> 16 >> 16);
+    return philox(uvec4(uint(quad), above | n << 16, p.draw0, p.draw1), uvec2(p.key0, p.key1));
+}

@@ -1,0 +1,20 @@
+// Generic over integers: indices drawn by weight. Node i of `tree` is the sum of nodes 2i and
+// 2i + 1, and the weights are its leaves. A sample walks down from node 1, with one word a level.
+// Only sums and products decide, and every device rounds those alike.
+#include "random/philox.glsl"
+
+T[4] draw(index_t quad) {
+    index_t node[4] = index_t[4](1, 1, 1, 1);
+    for (int level = 0; level < int(p.levels); ++level) {
+        uvec4 word = words(quad, uint(level));
+        vec4 u = (vec4(word & ~0xffu) + (vec4(word & 0xffu) + 0.5)) * (1.0 / 4294967296.0);
+        [[unroll]] for (int lane = 0; lane < 4; ++lane) {
+            float left = load_tree(2 * node[lane]), right = load_tree(2 * node[lane] + 1);
+            // Small fractions are the finest, so they go to the lighter side. A zero gets none.
+            bool lighter = u[lane] * (left + right) < min(left, right);
+            node[lane] = 2 * node[lane] + index_t(lighter == (right < left));
+        }
+    }
+    index_t first = index_t(1) << int(p.levels);
+    return T[4](T(node[0] - first), T(node[1] - first), T(node[2] - first), T(node[3] - first));
+}

@@ -1,0 +1,156 @@
+"""Choices and permutations. Each call makes one draw, and the rules here are part of the stream."""
+
+import math
+from collections.abc import MutableSequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._api import statistical
+from vkarray._api.arguments import as_tensor
+from vkarray._api.indexing import take
+from vkarray._api.random_samples import Size, device_of, require_writeable
+from vkarray._api.random_stream import Draw, Stream
+from vkarray._api.searching import count_nonzero
+from vkarray._api.sets import unique_all
+from vkarray._api.sorting import argsort, sort
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import views
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+Shuffled: TypeAlias = VkTensor | NDArray[Any] | MutableSequence[Any]
+
+# To choose at most one in this many, skipping repeats costs less than permuting them all.
+_SPARSE = 8
+
+
+def _buffer(shape: Shape, dtype: DType, device: Device) -> dict[str, Any]:
+    dtype = narrowed(device, dtype)
+    return {"shape": shape, "dtype": dtype, "storage": Storage.BUFFER, "device": device}
+
+
+def _indices(draw: Draw, count: int, shape: Shape, device: Device) -> VkTensor:
+    return ops._random_integers(*draw, 0, count - 1, **_buffer(shape, dtypes.INT64, device))
+
+
+def _order(draw: Draw, count: int, device: Device) -> VkTensor:
+    """Two stable sorts by 32-bit keys. The first breaks the second's ties, as 64 bits would."""
+    keys = ops._random_integers(*draw, 0, 2**32 - 1, **_buffer((2, count), dtypes.UINT32, device))
+    orders = argsort(keys)
+    return take(orders[0], orders[1])
+
+
+def _distinct(draw: Draw, count: int, wanted: int, device: Device) -> VkTensor:
+    if wanted * _SPARSE > count:
+        return _order(draw, count, device)[:wanted]
+    # The first distinct values of the draw. A longer draw begins with the shorter one.
+    length = wanted + wanted // 4 + 8
+    while True:
+        candidates = _indices(draw, count, (length,), device)
+        firsts = unique_all(candidates).indices
+        if firsts.size >= wanted:
+            return take(candidates, sort(firsts)[:wanted])
+        length *= 2
+
+
+def _as_probabilities(p: Any, count: int, device: Device) -> VkTensor:
+    x = as_tensor("choice", p, device)
+    dtypes.require_kind("choice", "p", x.dtype, "biuf")
+    if x.device is not device:
+        raise ValueError(f"choice: a is on {device} and p on {x.device}; use to_device")
+    if x.shape != (count,):
+        raise ValueError(f"choice: p has shape {x.shape}, but there are {count} to choose from")
+    widest = narrowed(device, dtypes.FLOAT64)
+    total = float(statistical.sum(x, dtype=widest))
+    if math.isnan(total):
+        raise ValueError("choice: the probabilities contain NaN")
+    if count and (least := float(statistical.min(x))) < 0:
+        raise ValueError(f"choice: the probabilities must not be negative, but one is {least}")
+    if abs(total - 1) > math.sqrt(np.finfo(x.dtype if x.dtype.kind == "f" else widest).eps):
+        raise ValueError(f"choice: the probabilities sum to {total}, not to 1")
+    return x
+
+
+def _population(op: str, a: Any, axis: Any, device: Device) -> tuple[VkTensor | None, int]:
+    """The tensor to pick from along `axis`, or `None` for a range; and how many there are."""
+    x = None if isinstance(a, int | np.integer) else as_tensor(op, a, device)
+    if x is not None and x.ndim:
+        return x, x.shape[shapes.as_axis(op, axis, x.ndim)]
+    if x is not None and x.dtype.kind not in "iu":
+        raise ValueError(f"{op}: expected an array with an axis, or an integer, not {a!r}")
+    dtype = narrowed(device, dtypes.INT64)
+    if int(a) - 1 > np.iinfo(dtype).max:
+        raise ValueError(f"{op}: the integers below {a} do not fit in {dtype}")
+    return None, max(int(a), 0)
+
+
+def _picked(op: str, x: VkTensor | None, indices: VkTensor, axis: Any) -> VkTensor:
+    if x is not None:
+        return take(x, indices, axis)
+    if not indices.ndim:
+        return indices[()]
+    return indices.to_storage(as_preference(op, None))
+
+
+def choice(stream: Stream, a: Any, size: Size, replace: bool, p: Any, axis: Any) -> VkTensor:
+    device = device_of(a, p)
+    x, count = _population("choice", a, axis, device)
+    shape = () if size is None else shapes.as_shape("choice", size)
+    wanted = math.prod(shape)
+    if wanted and not count:
+        raise ValueError(f"choice: there is nothing to choose from in {a!r}")
+    weights = None if p is None else _as_probabilities(p, count, device)
+    if not replace and wanted > count:
+        raise ValueError(f"choice: cannot take {wanted} out of {count} without replacement")
+    if not replace and weights is not None and wanted > (possible := int(count_nonzero(weights))):
+        raise ValueError(f"choice: cannot take {wanted} when p has {possible} nonzero entries")
+
+    draw = stream.advance()
+    if not wanted or (replace and weights is None):
+        indices = _indices(draw, count, shape, device)
+    elif replace:
+        indices = ops._random_weighted(*draw, weights, **_buffer(shape, dtypes.INT64, device))
+    else:
+        if weights is None:
+            leading = _distinct(draw, count, wanted, device)
+        else:
+            placement = _buffer(weights.shape, dtypes.FLOAT32, device)
+            leading = argsort(ops._random_arrivals(*draw, weights, **placement))[:wanted]
+        # A view would keep the whole order in memory.
+        indices = ops.copy(views.reshape(leading, shape))
+    return _picked("choice", x, indices, axis)
+
+
+def permutation(stream: Stream, a: Any, axis: Any) -> VkTensor:
+    device = device_of(a)
+    x, count = _population("permutation", a, axis, device)
+    return _picked("permutation", x, _order(stream.advance(), count, device), axis)
+
+
+def shuffle(stream: Stream, x: Any, axis: Any) -> None:
+    if isinstance(x, VkTensor | np.ndarray) and x.ndim:
+        along = shapes.as_axis("shuffle", axis, x.ndim)
+        if isinstance(x, VkTensor):
+            require_writeable("shuffle", x)
+            ops.copy.into(x, permutation(stream, x, along))
+        elif x.flags.writeable:
+            x[...] = x.take(_host_order(stream, x.shape[along]), along)
+        else:
+            raise ValueError(f"shuffle: the array (shape {x.shape}) is read-only")
+    elif isinstance(x, MutableSequence):
+        shapes.as_axis("shuffle", axis, 1)
+        items = list(x)
+        for place, source in enumerate(_host_order(stream, len(items)).tolist()):
+            x[place] = items[source]
+    else:
+        raise TypeError(f"shuffle: x must be an array with an axis, or a list, not {x!r}")
+
+
+def _host_order(stream: Stream, count: int) -> NDArray[Any]:
+    return np.asarray(_order(stream.advance(), count, default_device()))

@@ -1,0 +1,131 @@
+"""`Generator` and `default_rng`."""
+
+from collections.abc import Mapping
+from typing import SupportsIndex
+
+from numpy.typing import DTypeLike
+
+from vkarray._api import random_choice, random_samples
+from vkarray._api.arguments import TensorLike
+from vkarray._api.random_choice import Shuffled
+from vkarray._api.random_samples import Size
+from vkarray._api.random_stream import Seed, Stream, seeded
+from vkarray._tensor.pickling import check_format
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["Generator", "default_rng"]
+
+_FORMAT = 1
+
+
+class Source:
+    """What `Generator` and `RandomState` have in common."""
+
+    def __init__(self, seed: Seed = None) -> None:
+        """`seed` is as for `default_rng`."""
+        self._stream = seeded(type(self).__name__, seed)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(Philox4x32) at {id(self):#x}"
+
+    def __getstate__(self) -> dict[str, int]:
+        return {"format": _FORMAT, "key": self._stream.key, "draw": self._stream.number}
+
+    def __setstate__(self, state: Mapping[str, int]) -> None:
+        check_format(type(self).__name__, state, _FORMAT)
+        self._stream = Stream(state["key"], state["draw"])
+
+    def normal(self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: Size = None) -> VkTensor:
+        """Normal samples of mean `loc` and standard deviation `scale`, which may be zero."""
+        return random_samples.scaled("normal", self._stream, "normal", loc, scale, size)
+
+    def exponential(self, scale: TensorLike = 1.0, size: Size = None) -> VkTensor:
+        """Exponential samples of mean `scale`, which may be zero."""
+        return random_samples.scaled("exponential", self._stream, "exponential", 0.0, scale, size)
+
+
+class Generator(Source):
+    """A source of random tensors, with the methods of NumPy's, though not its values.
+
+    Each call makes one draw, whatever its size. Threads may share a generator: each call gets a
+    draw of its own. A copy or a pickle goes on from the same place.
+
+    Parameters may be arrays that broadcast together, and to `size` if it is given. With neither,
+    the result is a 0-d tensor. It is on the device of the first tensor argument, else the default.
+    """
+
+    __module__ = "vkarray.random"
+
+    def random(
+        self, size: Size = None, dtype: DTypeLike | None = None, out: VkTensor | None = None
+    ) -> VkTensor:
+        """Uniform samples in [0, 1), as float32 or float64: by default that of `out`, or float64.
+
+        They are multiples of 2⁻²⁴ or 2⁻⁵³, and the same on every device.
+        """
+        return random_samples.standard("random", self._stream, "uniform", size, dtype, out)
+
+    def standard_normal(
+        self, size: Size = None, dtype: DTypeLike | None = None, out: VkTensor | None = None
+    ) -> VkTensor:
+        """Normal samples of mean 0 and deviation 1. `dtype` and `out` are as for `random`."""
+        return random_samples.standard("standard_normal", self._stream, "normal", size, dtype, out)
+
+    def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> VkTensor:
+        """Uniform samples from `low` up to `high`, which only rounding can reach.
+
+        `high < low` is a `ValueError`, and a range that is not finite an `OverflowError`.
+        """
+        return random_samples.uniform(self._stream, low, high, size, ordered=True)
+
+    def integers(
+        self,
+        low: TensorLike,
+        high: TensorLike | None = None,
+        size: Size = None,
+        dtype: DTypeLike | None = None,
+        endpoint: bool = False,
+    ) -> VkTensor:
+        """Unbiased integers from `low` up to `high`, or from 0 up to `low`; int64 by default.
+
+        `endpoint` includes the upper bound. An empty range, or one that `dtype` cannot hold, is a
+        `ValueError`. The values do not depend on the dtype, the device or the storage.
+        """
+        return random_samples.integers("integers", self._stream, low, high, size, dtype, endpoint)
+
+    def choice(
+        self,
+        a: TensorLike,
+        size: Size = None,
+        replace: bool = True,
+        p: TensorLike | None = None,
+        axis: SupportsIndex = 0,
+        shuffle: bool = True,
+    ) -> VkTensor:
+        """Slices of `a` along `axis`, or integers below `a`, with equal or given probabilities.
+
+        `size` replaces that axis. `p` must sum to 1. A choice without replacement is always in
+        the order drawn, whatever `shuffle` says.
+        """
+        return random_choice.choice(self._stream, a, size, replace, p, axis)
+
+    def permutation(self, x: TensorLike, axis: SupportsIndex = 0) -> VkTensor:
+        """A copy of `x` with its slices along `axis` in random order. An integer means a range."""
+        return random_choice.permutation(self._stream, x, axis)
+
+    def shuffle(self, x: Shuffled, axis: SupportsIndex = 0) -> None:
+        """Reorder a tensor, a NumPy array or a list in place, as `permutation` would."""
+        random_choice.shuffle(self._stream, x, axis)
+
+
+def default_rng(seed: Seed | Source = None) -> Generator:
+    """A generator seeded by integers that are not negative, a `SeedSequence`, or the system.
+
+    A `Generator` is returned as it is, and a `RandomState` shares its draws with the result. One
+    of NumPy's generators is drawn from, for a seed.
+    """
+    if isinstance(seed, Generator):
+        return seed
+    generator = object.__new__(Generator)
+    generator._stream = seed._stream if isinstance(seed, Source) else seeded("default_rng", seed)
+    return generator

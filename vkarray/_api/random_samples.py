@@ -1,0 +1,200 @@
+"""Real and integer samples: their parameters, checked as NumPy checks them, and their operators.
+
+Nothing is drawn until the checks have passed, so a call that raises leaves the stream as it was.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vkarray._api import statistical, utility
+from vkarray._api.arguments import as_tensor, chosen_dtype
+from vkarray._api.random_stream import Stream
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import host
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+Size: TypeAlias = ShapeLike | None
+Real: TypeAlias = float | VkTensor
+Bound: TypeAlias = int | VkTensor
+
+_LIMITS = {dtype: (np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in dtypes.INTEGERS}
+_LIMITS[dtypes.BOOL] = 0, 1
+
+
+def device_of(*values: object) -> Device:
+    """The device of the first tensor, else the default one."""
+    for value in values:
+        if isinstance(value, VkTensor):
+            return value.device
+    return default_device()
+
+
+def _placement(op: str, size: Size, dtype: DType, device: Device, *given: object) -> dict[str, Any]:
+    """The attributes of a result of `size`, or else of the shape that the parameters have."""
+    found = [x.shape for x in given if isinstance(x, VkTensor)]
+    shape: Shape = shapes.broadcast(op, *found) if found else ()
+    if size is not None:
+        common, shape = shape, shapes.as_shape(op, size)
+        if found and not shapes.broadcasts_to(common, shape):
+            raise ValueError(f"{op}: parameters of shape {common} do not broadcast to size {shape}")
+    return {"shape": shape, "dtype": dtype, "storage": as_preference(op, None), "device": device}
+
+
+def _anywhere(condition: bool | VkTensor) -> bool:
+    return condition if isinstance(condition, bool) else bool(utility.any(condition))
+
+
+def _everywhere(condition: bool | VkTensor) -> bool:
+    return condition if isinstance(condition, bool) else bool(utility.all(condition))
+
+
+def standard(
+    op: str,
+    stream: Stream,
+    distribution: str,
+    size: Size,
+    dtype: DTypeLike | None = None,
+    out: VkTensor | None = None,
+) -> VkTensor:
+    """Samples of a distribution without parameters."""
+    if out is not None and not isinstance(out, VkTensor):
+        raise TypeError(f"{op}: out must be a VkTensor, not a {type(out).__name__}")
+    device = device_of(out)
+    wanted = chosen_dtype(op, device, dtype, dtypes.FLOAT64 if out is None else out.dtype)
+    if wanted not in (dtypes.FLOAT32, dtypes.FLOAT64):
+        raise TypeError(f"{op}: dtype {wanted} is not supported; use float32 or float64")
+    placement = _placement(op, size, wanted, device)
+    if out is None:
+        return ops._random_real(*stream.advance(), 0.0, 1.0, distribution=distribution, **placement)
+    if out.dtype != wanted:
+        raise TypeError(f"{op}: out has dtype {out.dtype}, but the samples have {wanted}")
+    if size is not None and placement["shape"] != out.shape:
+        raise ValueError(f"{op}: size is {placement['shape']}, but out has shape {out.shape}")
+    require_writeable(op, out)
+    placement["shape"] = out.shape
+    return ops._random_real.into(
+        out, *stream.advance(), 0.0, 1.0, distribution=distribution, **placement
+    )
+
+
+def require_writeable(op: str, x: VkTensor) -> None:
+    if not x._layout.writeable:
+        raise ValueError(f"{op}: the tensor (shape {x.shape}) is a read-only view")
+
+
+def _as_real(op: str, name: str, value: Any, device: Device) -> Real:
+    if isinstance(value, int | float | np.integer | np.floating):
+        return float(value)
+    x = as_tensor(op, value, device)
+    dtypes.require_kind(op, name, x.dtype, "biuf")
+    if x.device is not device:
+        raise ValueError(f"{op}: the parameters are on {device} and {x.device}; use to_device")
+    dtype = narrowed(device, dtypes.FLOAT64)
+    return x if x.dtype == dtype else ops.astype(x, dtype=dtype)
+
+
+def _affine(
+    op: str, stream: Stream, distribution: str, shift: Real, scale: Real, size: Size
+) -> VkTensor:
+    device = device_of(shift, scale)
+    placement = _placement(op, size, narrowed(device, dtypes.FLOAT64), device, shift, scale)
+    if isinstance(shift, float) and isinstance(scale, float):
+        return ops._random_real(
+            *stream.advance(), shift, scale, distribution=distribution, **placement
+        )
+    x = ops._random_real(*stream.advance(), 0.0, 1.0, distribution=distribution, **placement)
+    return ops.add.into(x, ops.multiply.into(x, x, scale), shift)
+
+
+def scaled(
+    op: str, stream: Stream, distribution: str, loc: Any, scale: Any, size: Size
+) -> VkTensor:
+    """`loc + scale * x`, for standard samples x."""
+    device = device_of(loc, scale)
+    shift, factor = _as_real(op, "loc", loc, device), _as_real(op, "scale", scale, device)
+    if _anywhere(factor < 0):
+        raise ValueError(f"{op}: scale < 0, in {scale}")
+    return _affine(op, stream, distribution, shift, factor, size)
+
+
+def uniform(stream: Stream, low: Any, high: Any, size: Size, *, ordered: bool) -> VkTensor:
+    """Unless `ordered`, `high` may lie below `low`."""
+    op, device = "uniform", device_of(low, high)
+    start, stop = _as_real(op, "low", low, device), _as_real(op, "high", high, device)
+    dtype = narrowed(device, dtypes.FLOAT64)
+    _placement(op, size, dtype, device, start, stop)
+    width: Any = stop - start
+    if not _everywhere(abs(width) <= float(np.finfo(dtype).max)):
+        raise OverflowError(f"{op}: the range from {low} to {high} is not finite in {dtype}")
+    if ordered and _anywhere(width < 0):
+        raise ValueError(f"{op}: high - low < 0, from {low} to {high}")
+    return _affine(op, stream, "uniform", start, width, size)
+
+
+def _as_integers(op: str, name: str, value: Any) -> int | NDArray[Any] | VkTensor:
+    """Floats from the host are truncated, as in NumPy. Lists may hold integers of any size."""
+    if isinstance(value, VkTensor):
+        dtypes.require_kind(op, name, value.dtype, "biu")
+    if isinstance(value, VkTensor | np.ndarray) and value.dtype.kind in "biu":
+        return value
+    try:
+        if isinstance(value, int):
+            return int(value)
+        whole = np.frompyfunc(math.trunc, 1, 1)(np.asarray(value, object) + 0)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise type(error)(f"{op}: {name} must be integers, not {value!r}") from None
+    return whole if isinstance(whole, np.ndarray) else int(whole)
+
+
+def _as_bound(op: str, name: str, value: Any, less: int, dtype: DType, device: Device) -> Bound:
+    """`value - less`, which must fit in `dtype`, although `value` need not."""
+    bound = _as_integers(op, name, value)
+    if isinstance(bound, int):
+        extremes = [bound]
+    elif not bound.size:
+        extremes = []
+    elif isinstance(bound, VkTensor):
+        extremes = [int(statistical.min(bound)), int(statistical.max(bound))]
+    else:
+        extremes = [int(bound.min()), int(bound.max())]
+    least, most = _LIMITS[dtype]
+    for extreme in extremes:
+        if not least <= extreme - less <= most:
+            problem = "low >= high" if extreme == least else f"{name} is out of bounds for {dtype}"
+            raise ValueError(f"{op}: {problem}, since {name} is {extreme}")
+    if isinstance(bound, int):
+        return bound - less
+    stored = dtypes.UINT8 if dtype == dtypes.BOOL else dtype
+    # Both steps wrap, and the true difference fits.
+    if isinstance(bound, VkTensor):
+        return ops.subtract(ops.astype(bound, dtype=stored), less)
+    wrapped = np.asarray(bound % 2**64, np.uint64) if bound.dtype == object else bound
+    return host.upload(op, np.subtract(wrapped.astype(stored), less), device, Storage.BUFFER)
+
+
+def integers(
+    op: str, stream: Stream, low: Any, high: Any, size: Size, dtype: DTypeLike | None, closed: bool
+) -> VkTensor:
+    """From `low` up to `high`, which is a possible sample only if `closed`."""
+    if high is None:
+        low, high = 0, low
+    device = device_of(low, high)
+    wanted = chosen_dtype(op, device, dtype, dtypes.INT64)
+    if wanted.kind not in "biu":
+        raise TypeError(f"{op}: dtype {wanted} is not supported; use an integer dtype or bool")
+    if size is not None and 0 in shapes.as_shape(op, size):
+        low, high = 0, 1  # as in NumPy, no samples need no range
+    first = _as_bound(op, "low", low, 0, wanted, device)
+    last = _as_bound(op, "high", high, int(not closed), wanted, device)
+    placement = _placement(op, size, wanted, device, first, last)
+    if _anywhere(first > last):
+        raise ValueError(f"{op}: low {'>' if closed else '>='} high, from {low} to {high}")
+    return ops._random_integers(*stream.advance(), first, last, **placement)
