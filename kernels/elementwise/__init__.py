@@ -1,6 +1,6 @@
 """The engine under every elementwise kernel: expressions, their traversal and their shader."""
 
-from vkarray._kernels.elementwise.expression import Apply, Expression, Literal, Position, cast
+from vkarray._dispatch.expression import Apply, Expression, Literal, Position, cast
 from vkarray._kernels.elementwise.functions import FUNCTIONS, apply, define_function
 from vkarray._kernels.elementwise.lowering import assign
 

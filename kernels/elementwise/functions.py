@@ -8,12 +8,12 @@ import numpy as np
 
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
+from vkarray._dispatch.expression import Apply, Expression, Literal, cast
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.elementwise.expression import Apply, Expression, Literal, cast
 from vkarray._kernels.elementwise.lowering import assign
 from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
 from vkarray._runtime.faults import Fault

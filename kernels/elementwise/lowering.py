@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from vkarray._core import dtypes
 from vkarray._dispatch import glsl
 from vkarray._dispatch.constants import Value
-from vkarray._dispatch.operands import Divisor, Operand, Scalar
-from vkarray._dispatch.plan import Plan
-from vkarray._kernels.elementwise.expression import (
+from vkarray._dispatch.expression import (
     Apply,
     Expression,
     Literal,
@@ -16,6 +14,8 @@ from vkarray._kernels.elementwise.expression import (
     cast,
     nodes,
 )
+from vkarray._dispatch.operands import Divisor, Operand, Scalar
+from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise.traversal import Mode, traverse
 
 _CONVERT = "core/convert.glsl"

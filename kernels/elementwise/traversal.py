@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.expression import Position
 from vkarray._dispatch.operands import Operand
-from vkarray._kernels.elementwise.expression import Position
 from vkarray._storage.placement import channels_first
 
 # Below this many elements a call is all overhead, so one shader serves every stride and alignment.
@@ -55,18 +55,18 @@ def traverse(operands: Sequence[Operand | Position], threads: int) -> Traversal:
         for x in operands
     ]
     if any(
-        _is_whole_texture(x) and x.shape == out.shape for x in operands if isinstance(x, Operand)
+        is_whole_texture(x) and x.shape == out.shape for x in operands if isinstance(x, Operand)
     ):
-        return _by_texels(out.shape, operands, strides, threads)
+        return by_texels(out.shape, operands, strides, threads)
     assert not out.is_texture, "a texture is written whole"
     return _by_strides(out.shape, operands, strides, threads)
 
 
-def _is_whole_texture(x: Operand) -> bool:
+def is_whole_texture(x: Operand) -> bool:
     return x.is_texture and x.dense and x.shape == x.layout.shape
 
 
-def _by_texels(
+def by_texels(
     shape: Shape, operands: Sequence[Operand | Position], strides: Sequence[Shape], threads: int
 ) -> Traversal:
     rank = 4 if len(shape) > 2 else 2
@@ -74,11 +74,11 @@ def _by_texels(
     strides = [(0,) * (rank - len(shape)) + each for each in strides]
 
     def mode(x: Operand | Position, steps: Shape) -> Mode:
-        if isinstance(x, Operand) and _is_whole_texture(x):
+        if isinstance(x, Operand) and is_whole_texture(x):
             same_packing = (x.ndim > 2) == (rank == 4)
             if same_packing and channels_first(x.shape)[-rank:][1] == padded[1]:
                 return Mode.TEXEL
-        return _mode(x, padded, steps, 1) if math.prod(shape) >= _SMALL else Mode.STRIDED
+        return buffer_mode(x, padded, steps, 1) if math.prod(shape) >= _SMALL else Mode.STRIDED
 
     modes = [mode(x, steps) for x, steps in zip(operands, strides, strict=True)]
     sides = _tile(_thread_counts(padded, 1), threads, _TEXTURE_SIDE)
@@ -104,7 +104,7 @@ def _by_strides(
     lane_axis = len(shape) - 1
     if not small and shape[-1] % 4 and shape[-1] < 16 <= shape[-2]:
         lane_axis -= 1  # short rows would leave lanes idle
-    modes = [_mode(x, shape, s, lane_axis) for x, s in zip(operands, strides, strict=True)]
+    modes = [buffer_mode(x, shape, s, lane_axis) for x, s in zip(operands, strides, strict=True)]
     if small or modes[0] is not Mode.VECTOR:
         modes = [Mode.STRIDED] * len(operands)
     widest = threads if crossing is None else _TRANSPOSED_SIDE
@@ -124,7 +124,7 @@ def _crossing_axis(strides: Sequence[Shape]) -> int | None:
     return None
 
 
-def _mode(x: Operand | Position, shape: Shape, strides: Shape, lane_axis: int) -> Mode:
+def buffer_mode(x: Operand | Position, shape: Shape, strides: Shape, lane_axis: int) -> Mode:
     if strides[lane_axis] == 0 and shape[lane_axis] > 1:
         return Mode.SPLAT
     others = [s for axis, s in enumerate(strides) if axis != lane_axis and shape[axis] > 1]
