@@ -88,6 +88,11 @@ def _define_spread(name: str, rooted: bool) -> None:
     _define(name, lambda x: dtypes.real_part(_inexact(x)), reduction)
 
 
+def _length(x: DType, out: DType, count: int) -> Reduction:
+    accumulator = dtypes.accumulator(x if x.kind in "fc" else out)
+    return Reduction("reduce/length.glsl", accumulator, accumulator, fields=3)
+
+
 _define("sum", widened, lambda x, out, count: engine.total(out))
 _define("prod", widened, lambda x, out, count: engine.product(out))
 _define("any", lambda x: dtypes.BOOL, lambda x, out, count: engine.total(out))
@@ -102,3 +107,4 @@ _define_extremes("max", greatest=True)
 _define_extremes("min", greatest=False)
 _define_spread("var", rooted=False)
 _define_spread("std", rooted=True)
+_define("_length", lambda x: dtypes.real_part(_inexact(x)), _length)

@@ -1,3 +1,6 @@
-"""Linear algebra: the Array API's extension, and NumPy's `norm` and `lstsq`."""
+"""Linear algebra: the Array API's extension, and NumPy's `norm`, `multi_dot` and `lstsq`."""
 
 from vkarray._api.linalg_arguments import *
+from vkarray._api.linalg_norms import *
+from vkarray._api.linalg_products import *
+from vkarray._api.linalg_solvers import *

@@ -1,0 +1,124 @@
+"""The Cholesky factorisation, by halves: factor the left columns, update the right, factor those.
+
+Nearly all of the arithmetic is in the updates, which are matrix products. A small matrix is a
+single panel, and shares its workgroup with others.
+"""
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch import glsl
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Apply, Literal, Position, apply, assign
+from vkarray._kernels.linalg_stacks import (
+    block,
+    check_square,
+    column_major,
+    halves,
+    stacked,
+    transposed,
+)
+from vkarray._kernels.matmul_contraction import multiply
+from vkarray._runtime.faults import Fault
+from vkarray._tensor.tensor import VkTensor
+
+_INDEFINITE = Fault(
+    np.linalg.LinAlgError,
+    "cholesky: Matrix is not positive definite (leading minor {bound} of matrix {value})",
+)
+# A thread keeps a row of a panel in registers.
+_MOST_COLUMNS = 64
+_MOST_ROW_BYTES = 512
+_TEAM = 128
+
+
+def _result(x: VkTensor, *, upper: bool = False) -> Result:
+    check_square("cholesky", x)
+    return Result(x.shape, x.dtype)
+
+
+cholesky = define("vkarray::cholesky", result=_result)
+
+
+@cholesky.kernel("buffer", planned=True)
+def _cholesky(plan: Plan, out: Operand, x: Operand, *, upper: bool = False) -> None:
+    x, out = stacked(plan, x, x.shape[:-2]), stacked(plan, out, x.shape[:-2])
+    work = transposed(out)  # until the last step, the result's memory is scratch
+    if upper:  # the transpose is the conjugate, whose lower factor is the upper one transposed
+        x, out = transposed(x), transposed(out)
+    matrices, n, _ = x.shape
+    by_row = x.view((matrices, n, 1), (x.strides[0], x.strides[1] + x.strides[2], 0))
+    source = "linalg/balance.glsl"
+    assign(
+        plan, work, Apply("hermitian_balanced", source, (x, by_row, transposed(by_row)), x.dtype)
+    )
+
+    factor = column_major(plan, matrices, n, n, x.dtype)
+    _factor(plan, work, factor, range(n))
+
+    below = apply(plan, "greater_equal", Position((0, 1, -1), dtypes.INT32), Literal(np.int32(0)))
+    restored = Apply("factor_restored", source, (factor, by_row), x.dtype)
+    assign(plan, out, apply(plan, "where", below, restored, Literal(x.dtype.type(0))))
+
+
+def _factor(plan: Plan, work: Operand, factor: Operand, columns: range) -> None:
+    """Fill these columns of `factor`. Those of `work` are up to date with all to their left."""
+    n = work.shape[1]
+    if len(columns) <= _panel_width(plan, work):
+        rows = range(columns.start, n)
+        _panel(plan, block(work, rows, columns), block(factor, rows, columns), columns.start)
+        return
+    left, right = halves(columns)
+    rows = range(right.start, n)
+    _factor(plan, work, factor, left)
+    multiply(
+        plan,
+        block(work, rows, right),
+        block(factor, rows, left),
+        transposed(block(factor, right, left)),
+        update="-=",
+        conjugate_b=True,
+        lower=True,
+    )
+    _factor(plan, work, factor, right)
+
+
+def _panel_width(plan: Plan, x: Operand) -> int:
+    # A software driver has few registers, and compiles long rows slowly.
+    most = 16 if plan.device.kind == "cpu" else _MOST_COLUMNS
+    return min(most, _MOST_ROW_BYTES // x.dtype.itemsize)
+
+
+def _panel(plan: Plan, work: Operand, factor: Operand, first: int) -> None:
+    matrices, rows, columns = work.shape
+    width, team, parts = _panel_width(plan, work), _TEAM, 1
+    if first == 0 and rows <= width:
+        width = team = max(ceil_pow2(rows), 8)
+    elif rows > width:
+        parts = ceil_div(rows - width, team - width)
+    plan.launch(
+        "linalg/cholesky_panel.comp",
+        ceil_div(matrices * parts * team, _TEAM),
+        threads=_TEAM,
+        reads={"a": work},
+        writes={"factor": factor},
+        values={
+            "matrices": matrices,
+            "rows": rows,
+            "width": columns,
+            "first": first,
+            "parts": Divisor(parts),
+            "a_strides": work.strides[::2],
+            "factor_strides": factor.strides[::2],
+        },
+        defines={
+            "WIDTH": width,
+            "TEAM": team,
+            "real_t": glsl.type_of(dtypes.real_part(work.dtype)),
+        },
+        fault=_INDEFINITE,
+    )

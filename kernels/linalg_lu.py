@@ -1,0 +1,223 @@
+"""Blocked Gaussian elimination with partial pivoting, on column-major scratch matrices.
+
+Right-hand sides are further columns, so they are swapped and eliminated along with the matrix.
+One workgroup factors each narrow panel, and matrix products do the rest of the arithmetic.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels.linalg_stacks import block, column_major, halves, transposed
+from vkarray._kernels.matmul_contraction import multiply
+from vkarray._runtime.faults import Fault
+
+# The columns that are factored before the rest of the matrix is updated.
+_BLOCK = 256
+# A panel's workgroup, and the bytes of it that each thread keeps in registers.
+_PANEL_THREADS = 512
+_HELD_BYTES = 256
+_LEAST_WIDTH = 8
+_MOST_WIDTH = 32
+_FEW_THREADS = 128
+# The columns that a team substitutes at once.
+_TEAM_COLUMNS = 4
+_TRIANGLE = 64
+
+
+def singular(plan: Plan) -> Fault:
+    message = ": Singular matrix (pivot {bound} of matrix {value} is zero)"
+    return Fault(np.linalg.LinAlgError, plan.op + message)
+
+
+def team_lanes(plan: Plan, size: int) -> int:
+    """The lanes of a subgroup that share `size` elements."""
+    return min(ceil_pow2(max(size, 1)), plan.subgroup)
+
+
+class _Panel(NamedTuple):
+    threads: int
+    rows: int  # in each thread's registers
+    width: int
+    tall: bool  # whether there are more rows than those
+
+
+def _panel_shape(plan: Plan, rows: int, itemsize: int) -> _Panel:
+    if plan.device.kind == "cpu":  # one shader for every height, since each compiles slowly
+        return _Panel(64, 2, 16, tall=True)
+    threads = _FEW_THREADS if rows <= 2 * _FEW_THREADS else min(_PANEL_THREADS, plan.max_threads)
+    threads = 1 << threads.bit_length() - 1
+    held = _HELD_BYTES // itemsize
+    each = min(ceil_pow2(ceil_div(rows, threads)), max(held // _LEAST_WIDTH, 1))
+    if tall := each * threads < rows:
+        return _Panel(threads, max(each // 2, 1), _LEAST_WIDTH, tall)
+    # The pivot's row takes registers too.
+    return _Panel(threads, each, max(min(held // max(each, 2), _MOST_WIDTH), _LEAST_WIDTH), tall)
+
+
+@dataclass(frozen=True)
+class System:
+    """Square matrices and their right-hand sides, side by side."""
+
+    plan: Plan
+    work: Operand
+    pivots: Operand  # each negated if it took a swap
+    shifts: Operand  # the powers of two that were taken out of each row, then each column
+    moves: Operand
+
+    @classmethod
+    def of(cls, plan: Plan, a: Operand, right_sides: int) -> "System":
+        """A copy of the stack `a`. The caller fills in the right-hand sides."""
+        matrices, n, _ = a.shape
+        work = column_major(plan, matrices, n, n + right_sides, a.dtype)
+        plan.copy(work.narrow(2, 0, n), a)
+        system = cls(
+            plan,
+            work,
+            plan.temporary((matrices, n), a.dtype),
+            plan.temporary((matrices, 2 * n + right_sides), dtypes.INT32),
+            plan.temporary((matrices, 2 * _MOST_WIDTH), dtypes.raw(dtypes.COMPLEX64)),
+        )
+        system._balance(a, columns=False)
+        return system
+
+    def eliminate(self) -> None:
+        """Balance the system, and make its matrices upper triangular."""
+        self._balance(transposed(self.work), columns=True)
+        _, n, total = self.work.shape
+        for start in range(0, n, _BLOCK):
+            columns = range(start, min(start + _BLOCK, n))
+            # Nothing reads the multipliers of earlier blocks again, so those are not swapped.
+            self._factor(columns, swapped=range(start, total))
+            self._update(columns, range(columns.stop, total))
+
+    def substitute_back(self) -> None:
+        """Turn the right-hand sides of an eliminated system into its solutions."""
+        _, n, total = self.work.shape
+        self._substitute(range(n), range(n, total), upper=True)
+
+    def _balance(self, lines: Operand, *, columns: bool) -> None:
+        matrices, count, size = lines.shape
+        lanes = team_lanes(self.plan, size)
+        self.plan.launch(
+            "linalg/lu_balance.comp",
+            ceil_div(matrices * count * lanes, self.plan.threads),
+            reads={"a": lines, **({"shifts": self.shifts} if columns else {})},
+            writes={"shifts": self.shifts, **({"a": lines} if columns else {})},
+            values={
+                "matrices": matrices,
+                "lines": Divisor(count),
+                "size": size,
+                "lanes": lanes,
+                "strides": lines.strides,
+                "shifts_stride": self.shifts.shape[1],
+            },
+            defines={"COLUMNS": columns},
+        )
+
+    def _factor(self, columns: range, swapped: range) -> None:
+        rows = range(columns.start, self.work.shape[1])
+        shape = _panel_shape(self.plan, len(rows), self.work.dtype.itemsize)
+        if len(columns) <= shape.width:
+            self._panel(rows, columns, shape)
+            self._swap(block(self.work, rows, swapped), 2 * len(columns), seats=2 * shape.width)
+            return
+        left, right = halves(columns)
+        self._factor(left, swapped)
+        self._update(left, right)
+        self._factor(right, swapped)
+
+    def _update(self, factored: range, columns: range) -> None:
+        """Carry the elimination by the `factored` columns over to later ones."""
+        if columns:
+            self._substitute(factored, columns, upper=False)
+            self._subtract(range(factored.stop, self.work.shape[1]), factored, columns)
+
+    def _subtract(self, rows: range, inner: range, columns: range) -> None:
+        a, b = block(self.work, rows, inner), block(self.work, inner, columns)
+        multiply(self.plan, block(self.work, rows, columns), a, b, update="-=")
+
+    def _panel(self, rows: range, columns: range, shape: _Panel) -> None:
+        matrices, n, _ = self.work.shape
+        panel = block(self.work, rows, columns)
+        self.plan.launch(
+            "linalg/lu_panel.comp",
+            matrices,
+            threads=shape.threads,
+            reads={"a": panel},
+            writes={
+                "a": panel,
+                "pivots": self.pivots.narrow(1, columns.start, len(columns)),
+                "moves": self.moves,
+            },
+            values={"rows": len(rows), "width": len(columns), "pivots_stride": n, **self._strides},
+            defines={"ROWS": shape.rows, "WIDTH": shape.width, "TALL": shape.tall},
+        )
+
+    def _swap(self, x: Operand, count: int, seats: int) -> None:
+        matrices, _, columns = x.shape
+        x = x.bitcast(dtypes.raw(x.dtype))
+        self.plan.launch(
+            "linalg/lu_swap.comp",
+            ceil_div(matrices * columns * seats, self.plan.threads),
+            reads={"a": x, "moves": self.moves},
+            writes={"a": x},
+            values={
+                "matrices": matrices,
+                "columns": Divisor(columns),
+                "count": count,
+                "seats": seats,
+                **self._strides,
+            },
+            cost=matrices * columns * count * 64,  # each element is on a cache line of its own
+        )
+
+    def _substitute(self, rows: range, columns: range, *, upper: bool) -> None:
+        """Solve by the diagonal block at `rows`: its upper triangle, or its unit lower one."""
+        plan, matrices = self.plan, self.work.shape[0]
+        lanes = team_lanes(plan, 32)
+        size = min(_TRIANGLE, 4 * lanes)
+        while size**2 * self.work.dtype.itemsize > plan.device.limits["maxComputeSharedMemorySize"]:
+            size //= 2
+        if len(rows) > size:
+            first, second = halves(rows)[:: -1 if upper else 1]
+            self._substitute(first, columns, upper=upper)
+            self._subtract(second, first, columns)
+            self._substitute(second, columns, upper=upper)
+            return
+
+        t, b = block(self.work, rows, rows), block(self.work, rows, columns)
+        if upper:
+            t, b = _flipped(_flipped(t, 1), 2), _flipped(b, 1)
+        blocks = ceil_div(len(columns), plan.threads // lanes * _TEAM_COLUMNS)
+        plan.launch(
+            "linalg/substitute.comp",
+            matrices * blocks,
+            reads={"t": t, "b": b},
+            writes={"b": b},
+            values={
+                "size": len(rows),
+                "columns": len(columns),
+                "blocks": Divisor(blocks),
+                "direction": b.strides[1],
+                "unit": int(not upper),
+                "last": rows[-1],
+                **self._strides,
+            },
+            defines={"SIZE": size, "LANES": lanes, "COLUMNS": _TEAM_COLUMNS},
+            fault=singular(plan),
+        )
+
+    @property
+    def _strides(self) -> dict[str, int]:
+        return {"matrix_stride": self.work.strides[0], "pitch": self.work.strides[2]}
+
+
+def _flipped(x: Operand, axis: int) -> Operand:
+    strides = [-stride if each == axis else stride for each, stride in enumerate(x.strides)]
+    return x.view(x.shape, strides, (x.shape[axis] - 1) * x.strides[axis])

@@ -1,0 +1,163 @@
+"""`solve`, `inv`, `det` and `slogdet`, all by LU factorisation with partial pivoting.
+
+Rows and then columns are first scaled by powers of two. A matrix with no more rows than a subgroup
+has lanes is done in one dispatch; a larger one is a blocked `System`.
+"""
+
+import math
+
+import numpy as np
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.shapes import Shape, ceil_div, ceil_pow2
+from vkarray._dispatch import glsl
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Apply, Literal, Position, apply, assign
+from vkarray._kernels.linalg_lu import System, singular, team_lanes
+from vkarray._kernels.linalg_stacks import check_square, stacked
+from vkarray._tensor.tensor import VkTensor
+
+_MOST_SMALL_ROWS = 32
+# A small matrix's team takes its right-hand sides one after another.
+_MOST_SMALL_COLUMNS = 64
+_SMALL_THREADS = 128
+
+
+def _solve_result(a: VkTensor, b: VkTensor) -> Result:
+    check_square("solve", a)
+    if b.dtype != a.dtype:
+        raise TypeError(f"solve: a has dtype {a.dtype} but b has {b.dtype}")
+    if not b.ndim or b.shape[max(b.ndim - 2, 0)] != a.shape[-1]:
+        raise ValueError(
+            f"solve: a has shape {a.shape}, so b must have shape ({a.shape[-1]},) or "
+            f"(..., {a.shape[-1]}, K), not {b.shape}"
+        )
+    return Result((*shapes.broadcast("solve", a.shape[:-2], b.shape[:-2]), *b.shape[-2:]), a.dtype)
+
+
+def _inv_result(x: VkTensor) -> Result:
+    check_square("inv", x)
+    return Result(x.shape, x.dtype)
+
+
+def _det_result(x: VkTensor) -> Result:
+    check_square("det", x)
+    return Result(x.shape[:-2], x.dtype)
+
+
+def _slogdet_result(x: VkTensor) -> list[Result]:
+    check_square("slogdet", x)
+    return [Result(x.shape[:-2], dtype) for dtype in (x.dtype, dtypes.real_part(x.dtype))]
+
+
+solve = define("vkarray::solve", result=_solve_result)
+inv = define("vkarray::inv", result=_inv_result)
+det = define("vkarray::det", result=_det_result)
+slogdet = define("vkarray::slogdet", result=_slogdet_result)
+
+
+@solve.kernel("buffer", planned=True)
+def _solve(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
+    if b.ndim == 1:
+        b, out = b.reshape(b.size, 1), out.reshape(*out.shape, 1)
+    batch, columns = out.shape[:-2], out.shape[-1]
+    if not _is_small(plan, a) or columns > _MOST_SMALL_COLUMNS:
+        _solve_blocked(plan, out, a, b)
+        return
+    b = stacked(plan, b, batch)
+    _factor_small(plan, stacked(plan, a, batch), b, {"result": out})
+
+
+@inv.kernel("buffer", planned=True)
+def _inv(plan: Plan, out: Operand, x: Operand) -> None:
+    identity = plan.temporary(x.shape[-2:], x.dtype)
+    below = Position((1, -1), dtypes.INT32)
+    assign(plan, identity, apply(plan, "equal", below, Literal(np.int32(0))))
+    _solve(plan, out, x, identity)
+
+
+@det.kernel("buffer", planned=True)
+def _det(plan: Plan, out: Operand, x: Operand) -> None:
+    _determinant(plan, x, {"result": out})
+
+
+@slogdet.kernel("buffer", planned=True)
+def _slogdet(plan: Plan, outs: list[Operand], x: Operand) -> None:
+    _determinant(plan, x, {"result": outs[0], "logarithms": outs[1]})
+
+
+def _is_small(plan: Plan, a: Operand) -> bool:
+    return _team_size(a) <= min(plan.subgroup, _MOST_SMALL_ROWS)
+
+
+def _team_size(a: Operand) -> int:
+    return ceil_pow2(max(a.shape[-1], 4))
+
+
+def _factor_small(plan: Plan, a: Operand, b: Operand | None, results: dict[str, Operand]) -> None:
+    matrices, n, _ = a.shape
+    values: dict[str, Value] = {"matrices": matrices, "size": n, "a_strides": a.strides}
+    if b:
+        values |= {"b_strides": b.strides, "columns": b.shape[-1]}
+    plan.launch(
+        "linalg/lu_small.comp",
+        ceil_div(matrices * _team_size(a), _SMALL_THREADS),
+        threads=_SMALL_THREADS,
+        reads={"a": a, "b": b} if b else {"a": a},
+        writes=results,
+        values=values,
+        defines={"SIZE": _team_size(a)},
+        fault=singular(plan) if b else None,
+    )
+
+
+def _solve_blocked(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
+    """Along batch axes that `a` lacks, a matrix is factored once, with more right-hand sides."""
+    *batch, n, columns = out.shape
+    own: Shape = (*(1,) * (out.ndim - a.ndim), *a.shape[:-2])
+    shared = tuple(size if mine == 1 else 1 for size, mine in zip(batch, own, strict=True))
+    system = System.of(plan, stacked(plan, a, own), math.prod(shared) * columns)
+
+    def like_out(x: Operand, matrix: int, row: int, column: int, start: int) -> Operand:
+        """A view with the shape of `out`, from the strides of a stack."""
+        steps = zip(own, shapes.dense_strides(own), shapes.dense_strides(shared), strict=True)
+        outer = [i * matrix if mine > 1 else j * columns * column for mine, i, j in steps]
+        return x.view(out.shape, (*outer, row, column), start)
+
+    work, shifts = system.work, system.shifts
+    sides = like_out(work, work.strides[0], 1, work.strides[2], start=n * work.strides[2])
+    plan.copy(sides, b)
+    system.eliminate()
+    system.substitute_back()
+    of_side = like_out(shifts, shifts.shape[1], 0, 1, start=2 * n)
+    of_unknown = like_out(shifts, shifts.shape[1], 1, 0, start=n)
+    shift = apply(plan, "subtract", of_side, of_unknown)
+    assign(plan, out, Apply("shifted", "linalg/balance.glsl", (sides, shift), out.dtype, generic=0))
+
+
+def _determinant(plan: Plan, x: Operand, results: dict[str, Operand]) -> None:
+    a = stacked(plan, x, x.shape[:-2])
+    matrices, n, _ = a.shape
+    if n == 0 or _is_small(plan, a):
+        pivots = plan.temporary((matrices, n), a.dtype)
+        shifts = plan.temporary((matrices, 2 * n), dtypes.INT32)
+        if n:
+            _factor_small(plan, a, None, {"pivots": pivots, "shifts": shifts})
+    else:
+        system = System.of(plan, a, 0)
+        system.eliminate()
+        pivots, shifts = system.pivots, system.shifts
+    lanes = team_lanes(plan, ceil_div(n, 4))
+    plan.launch(
+        "linalg/determinant.comp",
+        ceil_div(matrices * lanes, plan.threads),
+        reads={"pivots": pivots, "shifts": shifts},
+        writes=results,
+        values={"matrices": matrices, "size": n, "lanes": lanes},
+        defines={"real_t": glsl.type_of(dtypes.real_part(a.dtype)), "COMPLEX": a.dtype.kind == "c"},
+        strict=True,
+    )

@@ -1,0 +1,48 @@
+"""Stacks of matrices as the factorisations see them: (matrices, rows, columns)."""
+
+import math
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._tensor.tensor import VkTensor
+
+
+def check_square(op: str, x: VkTensor) -> None:
+    """What the public functions have ensured, for whoever calls an operator directly."""
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(f"{op}: shape {x.shape} is not that of square matrices")
+    if x.dtype.kind not in "fc" or x.dtype == dtypes.FLOAT16:
+        raise TypeError(f"{op}: dtype {x.dtype} is not a float of 32 or 64 bits a part")
+
+
+def stacked(plan: Plan, x: Operand, batch: Shape) -> Operand:
+    """`x` broadcast to the axes `batch`, which are then joined. Copies only if it must."""
+    x = x.broadcast_to((*batch, *x.shape[-2:]))
+    shape = (math.prod(batch), *x.shape[-2:])
+    if shapes.reshaped_strides(x.shape, x.strides, shape) is None:
+        x = plan.dense(x)
+    return x.reshape(*shape)
+
+
+def column_major(plan: Plan, matrices: int, rows: int, columns: int, dtype: DType) -> Operand:
+    """Scratch matrices whose columns are dense, and aligned for vector loads."""
+    pitch = ceil_div(rows, 4) * 4
+    whole = plan.temporary((matrices, columns, pitch), dtype)
+    return whole.view((matrices, rows, columns), (columns * pitch, 1, pitch))
+
+
+def block(x: Operand, rows: range, columns: range) -> Operand:
+    return x.narrow(1, rows.start, len(rows)).narrow(2, columns.start, len(columns))
+
+
+def transposed(x: Operand) -> Operand:
+    return x.permute((0, 2, 1))
+
+
+def halves(span: range) -> tuple[range, range]:
+    """Two parts, the first of a power of two, which keeps blocks aligned and tiles full."""
+    middle = shapes.ceil_pow2(len(span)) // 2
+    return span[:middle], span[middle:]

@@ -1,0 +1,124 @@
+"""The products and diagonals of `vkarray.linalg`."""
+
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+from numpy.typing import DTypeLike
+
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.linalg_arguments import LinAlgError
+from vkarray._api.linear_algebra import matmul, tensordot, vecdot
+from vkarray._api.manipulation import matrix_transpose
+from vkarray._api.statistical import sum
+from vkarray._core import shapes
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import views
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = [
+    "cross",
+    "diagonal",
+    "matmul",
+    "matrix_transpose",
+    "multi_dot",
+    "outer",
+    "tensordot",
+    "trace",
+    "vecdot",
+]
+
+
+def cross(x1: TensorLike, x2: TensorLike, /, *, axis: SupportsIndex = -1) -> VkTensor:
+    """The cross product of 3-vectors along `axis`. The other axes broadcast. Integers wrap."""
+    return ops._cross(*as_tensors("cross", x1, x2), axis=shapes.as_int("cross", "axis", axis))
+
+
+def outer(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
+    """The matrix of `x1[i] * x2[j]`, for 1-D operands. Neither is conjugated."""
+    a, b = as_tensors("outer", x1, x2)
+    if a.ndim != 1 or b.ndim != 1:
+        raise ValueError(f"outer: both operands must be 1-D, not of shapes {a.shape} and {b.shape}")
+    return ops.multiply(views.reshape(a.to_storage(Storage.BUFFER), (a.size, 1)), b)
+
+
+def _diagonal(op: str, x: VkTensor, offset: SupportsIndex) -> VkTensor:
+    k = shapes.as_int(op, "offset", offset)
+    if x.ndim < 2:
+        raise ValueError(f"{op}: x must have at least two axes, but has shape {x.shape}")
+    *batch, rows, columns = x.shape
+    *strides, down, across = x._layout.strides
+    row, column = max(-k, 0), max(k, 0)
+    length = max(min(rows - row, columns - column), 0)
+    start = row * down + column * across
+    return views.view(x, (*batch, length), (*strides, down + across), start, writeable=False)
+
+
+def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> VkTensor:
+    """A read-only view of each matrix's diagonal: above the main one if `offset` is positive.
+
+    It is empty if the offset lies outside the matrix.
+    """
+    return _diagonal("diagonal", as_tensor("diagonal", x), offset)
+
+
+def trace(
+    x: TensorLike, /, *, offset: SupportsIndex = 0, dtype: DTypeLike | None = None
+) -> VkTensor:
+    """The sum of `diagonal(x, offset=offset)`, with the dtype that `sum` gives it."""
+    # A view would move the caller's texture to a Buffer.
+    matrices = as_tensor("trace", x).to_storage(Storage.BUFFER)
+    return sum(_diagonal("trace", matrices, offset), axis=-1, dtype=dtype)
+
+
+def multi_dot(arrays: Iterable[TensorLike], *, out: VkTensor | None = None) -> VkTensor:
+    """The product of two or more matrices, in the order that takes the fewest multiplications.
+
+    The first may be a 1-D row and the last a 1-D column; the result then lacks that axis.
+    """
+    factors = as_tensors("multi_dot", *arrays)
+    if len(factors) < 2:
+        raise ValueError(f"multi_dot: needs at least two arrays, but got {len(factors)}")
+    if out is not None and not isinstance(out, VkTensor):
+        raise TypeError(f"multi_dot: out must be a VkTensor, not {type(out).__name__}")
+    sizes = _chain_sizes([x.shape for x in factors])
+    cuts = _cheapest_cuts(sizes)
+
+    def product(start: int, stop: int, target: VkTensor | None = None) -> VkTensor:
+        if stop - start == 1:
+            return factors[start]
+        a, b = product(start, cuts[start, stop]), product(cuts[start, stop], stop)
+        return ops.matmul(a, b) if target is None else ops.matmul.into(target, a, b)
+
+    return product(0, len(factors), out)
+
+
+def _chain_sizes(given: list[shapes.Shape]) -> list[int]:
+    """Factor i has `sizes[i]` rows and `sizes[i + 1]` columns."""
+    first, *middle, last = given
+    chain = [(1, *first) if len(first) == 1 else first, *middle]
+    chain.append((*last, 1) if len(last) == 1 else last)
+    if any(len(shape) != 2 for shape in chain):
+        raise LinAlgError(f"multi_dot: takes matrices, or a vector at either end, not {given}")
+    sizes = [chain[0][0], *(columns for _, columns in chain)]
+    if sizes[:-1] != [rows for rows, _ in chain]:
+        raise ValueError(f"multi_dot: the inner sizes of shapes {given} do not match")
+    return sizes
+
+
+def _cheapest_cuts(sizes: list[int]) -> dict[tuple[int, int], int]:
+    """For each run of factors, where to make its last multiplication."""
+    count = len(sizes) - 1
+    costs = {(start, start + 1): 0 for start in range(count)}
+    cuts = {}
+    for length in range(2, count + 1):
+        for start in range(count - length + 1):
+            stop = start + length
+            costs[start, stop], cuts[start, stop] = min(
+                (
+                    costs[start, cut] + costs[cut, stop] + sizes[start] * sizes[cut] * sizes[stop],
+                    cut,
+                )
+                for cut in range(start + 1, stop)
+            )
+    return cuts

@@ -1,0 +1,92 @@
+"""Factorisations that solve linear systems, and what follows from them."""
+
+from typing import Any, NamedTuple, SupportsIndex
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.creation import eye
+from vkarray._api.linalg_arguments import as_inexact, as_square_matrices, require_square
+from vkarray._core import shapes
+from vkarray._runtime.device import context
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import views
+from vkarray._tensor.ops import TensorOperator, list_ops, ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["cholesky", "det", "inv", "matrix_power", "slogdet", "solve"]
+
+
+class SlogdetResult(NamedTuple):
+    sign: VkTensor
+    logabsdet: VkTensor
+
+
+def _checked(operator: TensorOperator, *operands: VkTensor, **attrs: Any) -> VkTensor:
+    """Run an operator and wait, so that what its kernels find is raised here, in this thread."""
+    opened = context(operands[0].device)
+    with opened.stream.lock:
+        result = operator(*operands, **attrs)
+        opened.synchronize()
+    return result
+
+
+def cholesky(x: TensorLike, /, *, upper: bool = False) -> VkTensor:
+    """The lower triangular L with `L @ conj(L).mT == x`; with `upper`, its conjugate transpose.
+
+    Only that triangle of `x` is used, and only the real part of the diagonal. The call waits for
+    the device, and raises `LinAlgError` if a matrix is not positive definite. NaN gives NaN.
+    """
+    return _checked(ops.cholesky, as_square_matrices("cholesky", x), upper=bool(upper))
+
+
+def solve(a: TensorLike, b: TensorLike) -> VkTensor:
+    """The x with `a @ x == b`. `b` is one vector, or matrices whose other axes broadcast with `a`.
+
+    The call waits for the device, and raises `LinAlgError` if a pivot is exactly zero. As in
+    NumPy, rounding can hide that a matrix is singular; the solution is then huge. NaN gives NaN.
+    """
+    a, b = as_inexact("solve", a, b)
+    require_square("solve", a, "a")
+    return _checked(ops.solve, a, b)
+
+
+def inv(a: TensorLike) -> VkTensor:
+    """The inverse of each matrix. It waits, and raises `LinAlgError`, as `solve` does."""
+    return _checked(ops.inv, as_square_matrices("inv", a))
+
+
+def det(a: TensorLike) -> VkTensor:
+    """The determinant of each matrix: 0 if a pivot is zero, and 1 for an empty matrix.
+
+    It overflows or underflows only if its final value does. `slogdet` never does.
+    """
+    return ops.det(as_square_matrices("det", a))
+
+
+def slogdet(a: TensorLike) -> SlogdetResult:
+    """The determinant's sign, of modulus 1, and the logarithm of its modulus.
+
+    A singular matrix gives 0 and `-inf`.
+    """
+    return SlogdetResult(*list_ops.slogdet(as_square_matrices("slogdet", a)))
+
+
+def matrix_power(a: TensorLike, n: SupportsIndex) -> VkTensor:
+    """Each matrix multiplied by itself `n` times, by repeated squaring. The result is new.
+
+    Integers stay integers and wrap, unless `n` is negative: that is a power of `inv(a)`.
+    """
+    x, left = as_tensor("matrix_power", a), shapes.as_int("matrix_power", "n", n)
+    require_square("matrix_power", x, "a")
+    if left == 0:
+        identity = eye(x.shape[-1], dtype=x.dtype, device=x.device, storage=Storage.BUFFER)
+        return ops.copy(views.broadcast_to("matrix_power", identity, x.shape), storage=x.storage)
+    if left == 1:
+        return ops.copy(x)
+    if left < 0:
+        x, left = inv(x), -left
+    result = x
+    for bit in f"{left:b}"[1:]:
+        result = ops.matmul(result, result)
+        if bit == "1":
+            result = ops.matmul(result, x)
+    return result
