@@ -1,6 +1,7 @@
 """NumPy on any GPU: an eager array library on Vulkan."""
 
 from vkarray import _kernels as _kernels
+from vkarray import fft as fft
 from vkarray import linalg as linalg
 from vkarray import nn as nn
 from vkarray import ops as ops

@@ -1,0 +1,39 @@
+"""Fourier transforms: long and batched, real, in two dimensions, and of awkward lengths."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _case(
+    function: str, shape: tuple[int, ...], dtype: str = "complex64", target: float | None = None
+) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        noise = normal(1 << 21)
+        values = noise.view(np.complex64) if np.dtype(dtype).kind == "c" else noise
+        # An odd period keeps the repeats from thinning the spectrum out.
+        x = library.upload(np.resize(values[1:].astype(dtype), shape))
+        call = getattr(library.xp.fft, function)
+        return lambda: call(x)
+
+    whole_power = len(shape) == 1 and shape[0].bit_count() == 1
+    size = f"2^{int(math.log2(shape[0]))}" if whole_power else "x".join(map(str, shape))
+    tolerance = 20 * float(np.finfo(dtype).eps)
+    return Case(f"{function} {size} {dtype}", prepare, target, tolerance=tolerance)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    size = 1 << (18 if small else 24)
+    side = math.isqrt(size)
+    yield _case("fft", (size,), target=0.5)
+    yield _case("fft", (side, side), target=0.5)
+    yield _case("fft", (side // 4, side), "complex128")
+    yield _case("rfft", (side, side), "float32")
+    yield _case("fft2", (side // 2, side // 2))
+    yield _case("fft", (side, 1000))
+    yield _case("fft", (side, 1009))

@@ -1,0 +1,142 @@
+"""How a workgroup transforms a few columns: its radices, and their layout in shared memory.
+
+One general shader takes any length, so small work never waits for a compile. Large work gets a
+shader for its own length of column, which is several times faster.
+"""
+
+import math
+from dataclasses import dataclass
+
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.plan import Plan
+
+# The primes that have butterflies. The general shader holds all of its own, so it has fewer.
+GENERAL_PRIMES = (13, 11, 7, 5, 3, 2)
+SPECIAL_PRIMES = (31, 29, 23, 19, 17, *GENERAL_PRIMES)
+
+_GENERAL_BYTES = 32768
+_GENERAL_NUMBERS = 512
+_THREADS = 128
+_MOST_THREADS = 512
+_LEAST_PER_THREAD = 8
+# Memory moves in sectors, so strided access takes enough neighbouring columns to fill one.
+_SECTOR_BYTES = 32
+_LEAST_RUN_BYTES = 32
+_RUN_BYTES = 128
+# What a thread and a workgroup can keep in registers while parts take turns in the tile.
+_THREAD_BYTES = 256
+_HELD_BYTES = 131072
+_HELD_ACROSS_BYTES = 0
+_SHARED_BYTES = 49152
+
+
+@dataclass(frozen=True)
+class Access:
+    """Whether neighbouring threads go across columns rather than down one, to read and to write."""
+
+    x_across: bool
+    y_across: bool
+
+    @property
+    def strided(self) -> bool:
+        return self.x_across or self.y_across
+
+
+@dataclass(frozen=True)
+class Tile:
+    """shaders/fft/pass.comp and tile.glsl describe these. A radix of 1 only moves numbers."""
+
+    rows: int
+    columns: int
+    column_pitch: int
+    part_pitch: int
+    capacity: int
+    threads: int
+    middle: tuple[int, ...]
+    first: int = 1
+    last: int = 1
+    kept_parts: int = 1
+    parts: int = 1
+
+
+def factors(n: int, primes: tuple[int, ...]) -> list[int] | None:
+    """The prime factors from the largest, if all are among `primes`."""
+    found = []
+    for prime in primes:
+        while n % prime == 0:
+            found.append(prime)
+            n //= prime
+    return found if n == 1 else None
+
+
+def general_tile(plan: Plan, dtype: DType, rows: int, all_columns: int) -> Tile | None:
+    """A tile of the general shader, if the column fits. It repeats a radix while that divides."""
+    capacity = _room(plan, dtype, _GENERAL_BYTES)
+    if rows > capacity:
+        return None
+    columns = min(ceil_div(_GENERAL_NUMBERS, rows | 1), all_columns)
+    return Tile(rows, columns, rows | 1, 0, capacity, plan.threads, (*GENERAL_PRIMES[:-1], 4, 2))
+
+
+def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: bool) -> Tile | None:
+    """A tile for this length alone, if one fits. For a `real` line it keeps half of the parts."""
+    room = _room(plan, dtype, _SHARED_BYTES)
+    sector = _SECTOR_BYTES // dtype.itemsize
+    least = _LEAST_RUN_BYTES // dtype.itemsize if access.strided else 1
+
+    def arrange(radices: list[int], columns: int, rounds: int) -> Tile:
+        middle = list(radices)
+        # Going down a column, the threads of an end stage must cover whole sectors.
+        first = middle.pop(0) if middle and (access.x_across or rows >= middle[0] * sector) else 1
+        last = middle.pop(0) if middle and (access.y_across or rows >= middle[0] * sector) else 1
+        kept = first // 2 + 1 if real else first
+        parts, part_pitch = ceil_div(kept, rounds), rows // first | 1
+        pitch = parts * part_pitch
+        if access.strided:  # spread the columns evenly over the banks
+            spread = max(_RUN_BYTES // dtype.itemsize // columns, 1)
+            pitch += (spread - pitch) % (2 * spread)
+        each = first if rounds > 1 else max([*radices, _LEAST_PER_THREAD])
+        threads = ceil_div(columns * rows, each * plan.subgroup) * plan.subgroup
+        if rounds == 1:
+            threads = min(threads, most_threads)
+        return Tile(
+            rows, columns, pitch, part_pitch, columns * pitch, threads, tuple(middle),
+            first, last, kept, parts,
+        )  # fmt: skip
+
+    most_threads = min(plan.max_threads, _MOST_THREADS)
+    radices = _radices(rows)
+    columns = max(_THREADS * max([*radices, _LEAST_PER_THREAD]) // rows, 1)
+    if access.strided:
+        columns = max(ceil_pow2(columns + 1) // 2, _RUN_BYTES // dtype.itemsize)
+    while columns >= least:
+        tile = arrange(radices, columns, 1)
+        if tile.capacity <= room:
+            return tile
+        columns //= 2
+
+    if least * rows * dtype.itemsize > (_HELD_ACROSS_BYTES if access.strided else _HELD_BYTES):
+        return None
+    widest = math.gcd(rows, _THREAD_BYTES // dtype.itemsize)
+    radices = max(radices, [widest, *_radices(rows // widest)])
+    for rounds in range(2, radices[0] // sector + 1):
+        tile = arrange(radices, least, rounds)
+        if tile.capacity <= room and tile.threads <= min(plan.max_threads, 2 * _MOST_THREADS):
+            return tile
+    return None
+
+
+def _room(plan: Plan, dtype: DType, most_bytes: int) -> int:
+    room: int = min(most_bytes, plan.device.limits["maxComputeSharedMemorySize"]) // dtype.itemsize
+    return room
+
+
+def _radices(rows: int) -> list[int]:
+    """From the largest: each odd prime, and the twos in a few even shares of at most 16."""
+    primes = factors(rows, SPECIAL_PRIMES)
+    assert primes is not None
+    twos = primes.count(2)
+    stages = 2 if rows == 16 else ceil_div(twos, 4)
+    even = [1 << (twos + stage) // stages for stage in range(stages)]
+    return sorted(even + [prime for prime in primes if prime != 2], reverse=True)

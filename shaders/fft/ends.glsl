@@ -1,0 +1,46 @@
+// Generic over vec2 and dvec2: how the operands x and y stand for complex lines.
+// kernels/fft_passes.py describes the constants, as `Lines`.
+#include "fft/roots.glsl" T
+
+// The coordinates before the transformed axis, along it and after it.
+struct Place {
+    index_t outer;
+    index_t along;
+    index_t inner;
+};
+
+Place place_of(index_t column) {
+    Place at;
+    at.outer = divmod(divmod(column, p.inner, at.inner), p.line_columns, at.along);
+    return at;
+}
+
+index_t offset_of(Place at, index_t along, index_t strides[3]) {
+    return at.outer * strides[0] + at.inner * strides[2] + along * strides[1];
+}
+
+// Such a number of a Hermitian line is real.
+bool is_own_mirror(index_t along) { return along == 0 || 2 * along == p.period; }
+
+T as_complex(T z) { return z; }
+T as_complex(R x) { return T(x, 0); }
+
+// No branch depends on the place, so that a thread's loads can all be in flight together.
+T read_x(Place at, index_t along) {
+    bool mirrored = X_HERMITIAN != 0 && 2 * along > p.period;
+    index_t stored = mirrored ? p.period - along : along, last = p.x_length - 1;
+    bool absent = X_PADDED != 0 && (stored > last || mirrored && stored <= 0);
+    T z = as_complex(load_x(offset_of(at, absent ? last : stored, p.x_strides)));
+    z.y *= mirrored ? -p.x_sign : p.x_sign;
+    if (X_HERMITIAN != 0) z = T(z.x + (is_own_mirror(along) ? R(0) : z.y), 0);
+    if (X_WEIGHTED != 0) z = product(z, conjugate(load_x_weights(absent ? last : along)));
+    return absent ? T(0) : z;
+}
+
+void store(index_t offset, T z, T kind) { store_y(offset, y_t(z)); }
+void store(index_t offset, T z, R kind) { store_y(offset, y_t(z.x - z.y)); }
+
+void write_y(Place at, index_t along, T z) {
+    if (Y_HERMITIAN != 0 && is_own_mirror(along)) z.y = 0;
+    if (Y_CUT == 0 || along < p.y_length) store(offset_of(at, along, p.y_strides), z * p.scale, y_t(0));
+}

@@ -1,0 +1,64 @@
+// Generic over vec2 and dvec2: the stages of a transform that work in shared memory.
+// The tile holds PARTS parts of each of COLUMNS columns. Each part is transformed in place, by
+// decimation in frequency, which leaves its results in the order of their reversed digits.
+#include "fft/butterflies.glsl" T
+
+shared T tile[CAPACITY];
+
+#define PART_LENGTH (ROWS / FIRST)
+
+int part_start(int column, int part) { return column * COLUMN_PITCH + part * PART_PITCH; }
+
+// The quotient and the remainder. Unsigned division is the cheaper.
+ivec2 divided(int n, int d) { return ivec2(uint(n) / uint(d), uint(n) % uint(d)); }
+
+// The column and the row of a cell, where neighbouring cells lie across the columns or down them.
+ivec2 cell_of(int number, int columns, int rows, bool across) {
+    ivec2 at = divided(number, across ? columns : rows);
+    return across ? at.yx : at;
+}
+
+// Shares out `count` items among the threads, in a way that unrolls where the count is a constant.
+#define FOR_EACH(item, count) \
+    for (int start = 0, item = THREAD; start < (count); start += THREADS, item += THREADS) \
+        if (start + THREADS <= (count) || item < (count))
+
+// Cuts each transform of `span` numbers into `radix` shorter ones. A butterfly writes the places
+// that it read, and no other touches them, so one barrier is enough.
+void stage(const int radix, inout int span) {
+    int gap = span / radix, parts = COLUMNS * PARTS, each = PART_LENGTH / radix;
+    FOR_EACH(butterfly, parts * each) {
+        // Short runs would meet in the same banks, and the parts' odd pitch keeps them apart.
+        ivec2 at = cell_of(butterfly, parts, each, gap < 16);
+        ivec2 part = divided(at.x, PARTS), within = divided(at.y, gap);
+        int first = part_start(part.x, part.y) + within.x * span + within.y;
+        T v[WIDEST];
+        [[unroll]] for (int i = 0; i < radix; ++i) v[i] = tile[first + i * gap];
+        BUTTERFLY(v, radix);
+        if (gap > 1) twiddle(v, radix, true, 0, within.y * (ROWS / span), ROWS, p.rows_unit);
+        [[unroll]] for (int i = 0; i < radix; ++i) tile[first + i * gap] = v[i];
+    }
+    span = gap;
+    barrier();
+}
+
+// Leaves transforms of LAST numbers to be done. Every thread must call this.
+void middle_stages() {
+    int span = PART_LENGTH;
+    barrier();
+#define STAGE(radix) REPEAT (span % radix == 0) stage(radix, span);
+    MIDDLE(STAGE)
+}
+
+// Where those stages leave the numbers from which a part's frequency k comes.
+int position_of(int k) {
+    int span = PART_LENGTH, position = 0;
+#define DIGIT(radix) REPEAT (span % radix == 0) { \
+        ivec2 digits = divided(k, radix); \
+        span /= radix; \
+        position += digits.y * span; \
+        k = digits.x; \
+    }
+    MIDDLE(DIGIT)
+    return position;
+}
