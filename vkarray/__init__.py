@@ -17,6 +17,9 @@ from vkarray._api.inspection import *
 from vkarray._api.joining import *
 from vkarray._api.linear_algebra import *
 from vkarray._api.manipulation import *
+from vkarray._api.numpy.ordering import *
+from vkarray._api.numpy.products import *
+from vkarray._api.numpy.running import *
 from vkarray._api.runtime import *
 from vkarray._api.searching import *
 from vkarray._api.sets import *

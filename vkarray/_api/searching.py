@@ -1,8 +1,9 @@
 """Searching functions."""
 
-from typing import SupportsIndex
+from typing import SupportsIndex, overload
 
 from vkarray._api.arguments import TensorLike
+from vkarray._api.indexing import nonzero
 from vkarray._api.statistical import AxesLike, reduced
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
@@ -40,6 +41,19 @@ def count_nonzero(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = F
     return reduced("count_nonzero", x, axis, keepdims)
 
 
-def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1` where `condition` is true and `x2` elsewhere, all three broadcast together."""
+@overload
+def where(condition: TensorLike, /) -> tuple[VkTensor, ...]: ...
+@overload
+def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> VkTensor: ...
+def where(
+    condition: TensorLike, x1: TensorLike | None = None, x2: TensorLike | None = None, /
+) -> VkTensor | tuple[VkTensor, ...]:
+    """`x1` where `condition` is true and `x2` elsewhere, all three broadcast together.
+
+    With only a condition it is `nonzero(condition)`.
+    """
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where: give both x1 and x2, or neither")
     return ops.where(condition, x1, x2)

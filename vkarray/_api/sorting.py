@@ -23,6 +23,8 @@ def sort(
     x: TensorLike,
     /,
     axis: SupportsIndex | None = -1,
+    kind: str | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
@@ -32,7 +34,9 @@ def sort(
     The sort is always stable, in either direction, and keeps every bit of each element. -0.0 ties
     with 0.0. NaN counts as the largest value, so it comes last, or first if `descending`. Complex
     numbers go by real part and then imaginary part, with those that hold a NaN at the end.
+    Every `kind` of NumPy's gives this one sort.
     """
+    _check_algorithm("sort", kind, order)
     return _sorted("sort", ops.sort, as_tensor("sort", x), axis, descending)
 
 
@@ -40,6 +44,8 @@ def argsort(
     x: TensorLike,
     /,
     axis: SupportsIndex | None = -1,
+    kind: str | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
@@ -48,8 +54,23 @@ def argsort(
 
     Ties keep their order in either direction. A 0-d tensor counts as one element, as in NumPy.
     """
+    _check_algorithm("argsort", kind, order)
     x = as_tensor("argsort", x)
     return _sorted("argsort", ops.argsort, x if x.ndim else x.reshape(1), axis, descending)
+
+
+def _check_algorithm(op: str, kind: str | None, order: None) -> None:
+    if kind is not None and not isinstance(kind, str):
+        raise TypeError(f"{op}: kind must be a string, not {kind!r}")
+    # NumPy reads only the first letter.
+    if kind is not None and kind[:1].lower() not in ("q", "h", "m", "s"):
+        raise ValueError(f"{op}: kind {kind!r} is none of quicksort, heapsort, mergesort, stable")
+    require_no_fields(op, order)
+
+
+def require_no_fields(op: str, order: object) -> None:
+    if order is not None:
+        raise ValueError(f"{op}: order is {order!r}, but a tensor has no fields to order by")
 
 
 def _sorted(

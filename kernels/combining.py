@@ -1,0 +1,136 @@
+"""Combining values at repeated indices, with the same bits at every run.
+
+Counts are integers, so atomics may add them in any order. Other values are sorted by their index,
+and each run of one index is then combined in a tree.
+"""
+
+import math
+
+import numpy as np
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import FUNCTIONS, Literal, assign
+from vkarray._kernels.indexing import check, locate
+from vkarray._kernels.sort_rows import LONGEST_ROW, index_dtype, sort_rows
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.picking import Axis, Pattern
+from vkarray._tensor.tensor import VkTensor
+
+# A thread combines up to this many values in one level of the tree.
+_FAN = 32
+# The counters that a workgroup keeps in shared memory, and the indices that a thread counts.
+_LOCAL_COUNTERS = 2048
+_INDICES_PER_THREAD = 32
+
+
+def _check_indices(op: str, indices: VkTensor) -> None:
+    dtypes.require_kind(op, "indices", indices.dtype, "iu")
+    if indices.size > LONGEST_ROW:
+        raise ValueError(f"{op}: cannot take {indices.size} indices; the limit is {LONGEST_ROW}")
+
+
+def _count_at_result(indices: VkTensor, *, size: int) -> Result:
+    _check_indices("count_at", indices)
+    return Result((size,), index_dtype(indices.device), Storage.BUFFER)
+
+
+def _combine_at_result(
+    x: VkTensor, indices: VkTensor, values: VkTensor, *, function: str, axes: int = 1
+) -> list[Result]:
+    op = f"{function}.at"
+    _check_indices(op, indices)
+    if FUNCTIONS[function].source(x.dtype) is None:
+        raise TypeError(f"{op}: is not defined for {x.dtype}")
+    if not x._layout.writeable:
+        raise ValueError(f"{op}: the tensor (shape {x.shape}) is a read-only view")
+    if not shapes.broadcasts_to(values.shape, shape := indices.shape + x.shape[axes:]):
+        raise ValueError(f"{op}: values of shape {values.shape} cannot be broadcast to {shape}")
+    return []
+
+
+# How often each of 0 to `size` - 1 is among the indices. Any other index is not counted.
+count_at = define("vkarray::_count_at", result=_count_at_result)
+# `x[i] = function(x[i], value)` in place, for each index and its value. `function` is an
+# associative row of the elementwise table. An index counts through the first `axes` axes of `x` in
+# row-major order. The values are cast to the dtype of `x`, and may overlap it.
+combine_at = define("vkarray::_combine_at", result=_combine_at_result, key_operand=0)
+
+
+@count_at.kernel("buffer", planned=True)
+def _count_at(plan: Plan, out: Operand, indices: Operand, *, size: int) -> None:
+    counts = _zeros(plan, size)
+    plan.launch(
+        "indexing/count.comp",
+        ceil_div(indices.size, plan.threads * _INDICES_PER_THREAD),
+        reads={"indices": plan.dense(indices)},
+        writes={"counts": counts},
+        values={"count": indices.size, "size": size},
+        defines={"LOCAL_COUNTERS": _LOCAL_COUNTERS, "ITEMS": _INDICES_PER_THREAD},
+        cost=indices.size * (16 if size <= _LOCAL_COUNTERS else 256),
+    )
+    plan.copy(out, counts)
+
+
+@combine_at.kernel(*STORAGES, planned=True)
+def _combine_at(
+    plan: Plan,
+    _: list[Operand],
+    x: Operand,
+    indices: Operand,
+    values: Operand,
+    *,
+    function: str,
+    axes: int = 1,
+) -> None:
+    count, places, width = indices.size, math.prod(x.shape[:axes]), math.prod(x.shape[axes:])
+    pattern = Pattern(f"{function}.at", (), (), (Axis(0, places, 1),), 0, 1, False)
+    if not count or not x.size:
+        check(plan, pattern, [indices])
+        return
+    spoiled = _zeros(plan, 1)
+    keys, order = _by_place(plan, locate(plan, pattern, [indices], spoiled).indices, places)
+    values = values if values.dtype == x.dtype else plan.dense(values, x.dtype)
+    values = plan.dense(values.broadcast_to(indices.shape + x.shape[axes:]))
+    target = plan.dense_target(x, load=True)
+    totals = plan.temporary((count, width), dtypes.accumulator(x.dtype))
+    source = FUNCTIONS[function].source(totals.dtype)
+
+    def launch(reads: dict[str, Operand], writes: dict[str, Operand], step: int) -> None:
+        block = min(step * _FAN, ceil_pow2(count))
+        plan.launch(
+            "indexing/combine.comp",
+            ceil_div(totals.size, plan.threads),
+            reads={"keys": keys, **reads},
+            writes=writes,
+            values={"count": count, "width": Divisor(width), "step": step, "block": block},
+            defines={"COMBINE": f"op_{function}"},
+            generated={"function": f'#include "{source}" totals_t'},
+            strict=True,
+        )
+
+    launch({"x": target, "values": values, "order": order}, {"totals": totals}, 1)
+    step = _FAN
+    while step < count:
+        launch({}, {"totals": totals}, step)
+        step *= _FAN
+    launch({"totals": totals, "spoiled": spoiled}, {"x": target}, 1)
+
+
+def _by_place(plan: Plan, places: Operand, bound: int) -> tuple[Operand, Operand]:
+    """The places in order, and where each came from. Each byte of a key costs the sort a pass."""
+    dtype = np.min_scalar_type(bound - 1) if bound <= 1 << 16 else places.dtype
+    keys, order = (plan.temporary((places.size,), each) for each in (dtype, dtypes.UINT32))
+    sort_rows(plan, plan.dense(places, dtype).reshape(places.size), values=keys, order=order)
+    return keys, order
+
+
+def _zeros(plan: Plan, size: int) -> Operand:
+    zeros = plan.temporary((size,), dtypes.UINT32)
+    assign(plan, zeros, Literal(np.uint32(0)))
+    return zeros

@@ -1,0 +1,34 @@
+// Combines the values of each run of equal `keys`, in a tree that depends on the keys alone.
+//
+// In one level, the rows at multiples of p.step hold totals. Of those, a row that starts a run or a
+// block takes in the rest of its run within that block, so no thread reads what another writes.
+// The first level takes its rows from `values`, and a last launch stores each run's total in x.
+#include "function"
+
+void run(index_t group) {
+    index_t at = group * THREADS + THREAD, column, row = divmod(at, p.width, column);
+    if (row >= p.count) return;
+    keys_t key = load_keys(row);
+    bool starts_run = row == 0 || load_keys(row - 1) != key;
+    index_t place = index_t(key) * p.width.value + column;
+
+#ifdef spoiled_t
+    if (starts_run && load_spoiled(0) == 0u) store_x(place, load_totals(at));
+#else
+    index_t in_block = p.block - 1;  // steps and blocks are powers of two
+    if (!starts_run && (row & in_block) != 0) return;
+#ifdef values_t
+#define VALUE(row) load_values(index_t(load_order(row)) * p.width.value + column)
+    totals_t total = starts_run ? COMBINE(load_x(place), VALUE(row)) : VALUE(row);
+#else
+#define VALUE(row) load_totals((row) * p.width.value + column)
+    totals_t total = VALUE(row);
+#endif
+    index_t last = min(row | in_block, p.count - 1);
+    for (index_t next = (row | (p.step - 1)) + 1; next <= last; next += p.step) {
+        if (load_keys(next) != key) break;
+        total = COMBINE(total, VALUE(next));
+    }
+    store_totals(at, total);
+#endif
+}

@@ -1,0 +1,1 @@
+"""NumPy's functions beyond the standard, one module for each family."""

@@ -1,0 +1,88 @@
+"""What NumPy's composed functions do to their operands and results. No texture is moved."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._runtime.device import narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import views
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+
+def viewable(x: VkTensor) -> VkTensor:
+    """`x`, or a copy of it if it is a texture, which a view would move to a Buffer."""
+    return x.to_storage(Storage.BUFFER) if x.extents else x
+
+
+def shaped(x: VkTensor, shape: ShapeLike) -> VkTensor:
+    """`x` in another shape, to be read. It may be `x` itself, a view or a copy."""
+    return x if x.shape == shape else views.reshape(viewable(x), shape)
+
+
+def flat(x: VkTensor) -> VkTensor:
+    return shaped(x, (x.size,))
+
+
+def moved_last(x: VkTensor, axes: Sequence[int]) -> VkTensor:
+    """`x` with `axes`, which count from the front, behind the others."""
+    order = [*(axis for axis in range(x.ndim) if axis not in axes), *axes]
+    return x if order == sorted(order) else views.permute(viewable(x), order)
+
+
+def along(x: VkTensor, axis: int, start: int | None, stop: int | None) -> VkTensor:
+    """A slice of one axis, which counts from the front."""
+    return viewable(x)[(*(slice(None),) * axis, slice(start, stop))]
+
+
+def with_ones(shape: Shape, axes: Sequence[int]) -> Shape:
+    """The shape that `keepdims` leaves of a reduction over `axes`."""
+    return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+
+
+def common_dtype(x: VkTensor, *others: Any) -> DType:
+    """The dtype in which `x` meets tensors, dtypes and Python's number types on its device."""
+    kinds = [each.dtype if isinstance(each, VkTensor) else each for each in (x, *others)]
+    return narrowed(x.device, dtypes.promote_kinds(kinds))
+
+
+def converted(x: VkTensor, dtype: DType) -> VkTensor:
+    """`x` itself if it has `dtype`, else a copy. The dtype is narrowed to fit the device."""
+    return x.astype(narrowed(x.device, dtype), copy=False)
+
+
+def inexact(x: VkTensor) -> VkTensor:
+    """Floats as they are, and anything else as float64."""
+    return x if x.dtype.kind in "fc" else converted(x, dtypes.FLOAT64)
+
+
+def as_scalar(x: VkTensor) -> VkTensor:
+    """A result that is ours to give away: if it is 0-d, in the form that acts as a NumPy scalar."""
+    return x if x.ndim or x._layout.scalar else x[()]
+
+
+def stored(op: str, result: VkTensor, out: VkTensor | None) -> VkTensor:
+    """`result`, or `out` once it has been given the values, with any cast that takes."""
+    if out is None:
+        return as_scalar(result)
+    if not isinstance(out, VkTensor):
+        raise TypeError(f"{op}: out must be a VkTensor, not a {type(out).__name__}")
+    if out.shape != result.shape:
+        raise ValueError(f"{op}: a result of shape {result.shape} does not fit out of {out.shape}")
+    if not out._layout.writeable:
+        raise ValueError(f"{op}: out (shape {out.shape}) is a read-only view")
+    return ops.copy.into(out, result.astype(out.dtype, copy=False))
+
+
+def require_vector(op: str, name: str, x: VkTensor) -> None:
+    if x.ndim != 1:
+        raise ValueError(f"{op}: {name} must have one axis, but its shape is {x.shape}")
+
+
+def require_choice(op: str, name: str, value: object, choices: Sequence[object]) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{op}: {name} must be one of {listed}, not {value!r}")
