@@ -1,0 +1,40 @@
+"""Linear systems: one large matrix, and stacks of small ones."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+@functools.lru_cache(maxsize=1)
+def _definite(*shape: int) -> NDArray[np.float32]:
+    """Symmetric and well conditioned, so that the libraries' results can be compared."""
+    a, n = normal(*shape), shape[-1]
+    return a + a.mT + np.float32(8 * n**0.5) * np.eye(n, dtype=np.float32)
+
+
+def _case(function: str, shape: tuple[int, ...], target: float | None = None) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        a = _definite(*shape)
+        if function != "cholesky":  # nearly every step must then swap rows
+            a = a.take(np.random.default_rng(0).permutation(shape[-1]), axis=-2)
+        operands = [library.upload(a)]
+        if function == "solve":
+            operands.append(library.upload(normal(*shape[:-1], 1, seed=1)))
+        call = getattr(library.xp.linalg, function)
+        return lambda: call(*operands)
+
+    return Case(f"{function} {'x'.join(map(str, shape))}", prepare, target)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    side, count = (128, 100) if small else (4096, 10_000)
+    yield _case("cholesky", (side, side), target=0.4)
+    yield _case("solve", (side, side), target=0.4)
+    yield _case("solve", (count, 16, 16), target=0.8)
+    yield _case("inv", (side // 4, side // 4))
