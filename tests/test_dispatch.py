@@ -18,11 +18,12 @@ def new_operator(**rules):
     return vk.ops.define(f"tests::op{next(_numbers)}", **rules)
 
 
-def test_the_table_lists_each_key_and_no_built_in_runs_on_the_host():
+def test_the_table_lists_each_key_and_only_eig_runs_on_the_host():
     table = vk.ops.table()
     for name in ("add", "where", "astype", "batch_norm", "layer_norm"):
         assert table[f"vkarray::{name}"] == STORAGES
-    assert not [name for name, keys in table.items() if name[:7] == "vkarray" and "host" in keys]
+    on_host = [name for name, keys in table.items() if name[:7] == "vkarray" and "host" in keys]
+    assert on_host == ["vkarray::eig", "vkarray::eigvals"]
     assert_matches_numpy(vk.ops.vkarray.add(vk.ones(2), 1), np.full(2, 2.0))
 
 

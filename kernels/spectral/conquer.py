@@ -1,0 +1,103 @@
+"""Divide and conquer, for symmetric tridiagonal and for bidiagonal matrices.
+
+Blocks start as single slots and merge in pairs. In the basis of its halves' vectors, a merged block
+is a diagonal matrix of poles plus one term made of a vector z. Its values are then the roots of a
+secular equation, which lie between the poles, and its vectors follow from them in closed form.
+
+Nothing is sequential. Poles are rounded to the block's precision, so that close ones become equal
+and form a cluster. A cluster has one root; its other slots keep their values, as do those with a
+negligible z. Slots stay where they are until the last merge sorts them.
+
+For singular values a block's last row counts as zero, and enters as z when the block is a first
+half. Its last slot therefore has the value 0, and that row's unit vector on the left.
+"""
+
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels.linalg_stacks import transposed
+from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.spectral.matrices import number_defines
+
+_FIELDS = 9  # as shaders/spectral/merge.glsl lists them
+
+
+def conquer(
+    plan: Plan, diagonal: Operand, beside: Operand, *, singular: bool, vectors: bool
+) -> tuple[Operand, dict[str, Operand]]:
+    """The sorted values, and if wanted the "right" vectors and for `singular` the "left" ones.
+
+    `diagonal` is (matrices, n) for an n of at least 2, and `beside` the n - 1 elements above it.
+    """
+    (matrices, side), dtype = diagonal.shape, diagonal.dtype
+    slots = diagonal.size
+    values, ordered = (plan.temporary(diagonal.shape, dtype) for _ in range(2))
+    state = plan.temporary((_FIELDS, slots), dtype)
+    # A row of a basis holds only its own block's columns, from the left edge.
+    basis, merged, turns = (
+        {
+            name: plan.temporary((matrices, side, side), dtype)
+            for name in ("right", "left")[: 1 + singular]
+        }
+        for _ in range(3)
+    )
+    matrix = {"diagonal": diagonal, "beside": beside}
+    defines = {**number_defines(dtype), "SINGULAR": singular}
+    sizes: dict[str, Value] = {"side": Divisor(side), "slots": slots}
+    plan.launch(
+        "spectral/leaves.comp",
+        ceil_div(slots, plan.threads),
+        reads=matrix,
+        writes={"values": values, **basis},
+        values=sizes,
+        defines=defines,
+        cost=4 * slots * dtype.itemsize,
+    )
+
+    for half in (1 << level for level in range((side - 1).bit_length())):
+        last = 2 * half >= side
+        stages = {
+            "poles": ({**matrix, "values": values, "right": basis["right"]}, {"state": state}),
+            "roots": ({}, {"state": state, "values": values}),
+            "weights": ({}, {"state": state}),
+            "vectors": ({"state": state, "values": values}, {"sorted": ordered, **turns}),
+        }
+        for stage, (reads, writes) in stages.items():
+            plan.launch(
+                f"spectral/merge_{stage}.comp",
+                ceil_div(slots * plan.subgroup, plan.threads),
+                reads=reads,
+                writes=writes,
+                values={**sizes, "half_size": half, "sorts": int(last)},
+                defines=defines,
+                strict=True,
+                cost=8 * slots * half * dtype.itemsize,
+            )
+        # The values need only the right vectors of the smaller blocks.
+        for name in basis if vectors else () if last else ("right",):
+            _turn(plan, merged[name], basis[name], transposed(turns[name]), half)
+        basis, merged = merged, basis
+    return ordered, basis if vectors else {}
+
+
+def _turn(plan: Plan, out: Operand, basis: Operand, turns: Operand, half: int) -> None:
+    """Multiply each half's basis by its rows of `turns`: the whole halves, then a ragged one."""
+    matrices, side, _ = out.shape
+    whole, rest = divmod(side, half)
+
+    def blocks(x: Operand, start: int, count: int, rows: int, columns: int) -> Operand:
+        matrix, row, column = x.strides
+        return x.view(
+            (matrices, count, rows, columns), (matrix, half * row, row, column), start * row
+        )
+
+    for start, count, rows in (0, whole, half), (side - rest, 1, rest):
+        if rows:
+            width = min(2 * half, side - (start & -2 * half))
+            multiply(
+                plan,
+                blocks(out, start, count, rows, width),
+                blocks(basis, start, count, rows, rows),
+                blocks(turns, start, count, rows, width),
+            )

@@ -1,0 +1,98 @@
+"""What the factorisations share. Their operands are stacks: (matrices, rows, columns)."""
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+from vkarray._dispatch import glsl
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels.elementwise import Apply, Expression, Literal, Position, apply, assign, cast
+from vkarray._kernels.linalg_stacks import stacked, transposed
+from vkarray._kernels.reduction_engine import Reduction, reduce
+from vkarray._tensor.tensor import VkTensor
+
+_BALANCE = "spectral/balance.glsl"
+
+
+def number_defines(dtype: DType) -> dict[str, object]:
+    """What shaders/spectral/numbers.glsl needs to know of a dtype."""
+    real = dtypes.real_part(dtype)
+    return {
+        "scalar_t": glsl.type_of(dtype),
+        "real_t": glsl.type_of(real),
+        "SIGNIFICAND": np.finfo(real).nmant + 1,
+    }
+
+
+def checked_shape(op: str, x: VkTensor, *, square: bool = False) -> Shape:
+    """The shape of an operand that a kernel may trust. The public functions convert the rest."""
+    if x.dtype.kind not in "fc" or x.dtype == dtypes.FLOAT16:
+        raise TypeError(f"{op}: dtype {x.dtype} is not a float of 32 or 64 bits, nor complex")
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        kind = "square matrices" if square else "matrices"
+        raise np.linalg.LinAlgError(f"{op}: shape {x.shape} is not that of {kind}")
+    return x.shape
+
+
+def flattened(plan: Plan, x: Operand) -> Operand:
+    return stacked(plan, x, x.shape[:-2])
+
+
+def vectors_of(out: Operand) -> Operand:
+    """A dense result with a vector for each matrix, as (matrices, length)."""
+    return out.reshape(out.size // out.shape[-1], out.shape[-1])
+
+
+def as_row(x: Operand) -> Operand:
+    """A stack of vectors as one of matrices with one row."""
+    return x.view((x.shape[0], 1, x.shape[1]), (x.strides[0], 0, x.strides[1]))
+
+
+def largest_sizes(plan: Plan, x: Operand, *, by_column: bool = False) -> Operand:
+    """The size of the largest element of each matrix or column, shaped to broadcast with `x`."""
+    matrices, width = x.shape[0], x.shape[2] if by_column else 1
+    sizes = plan.temporary((matrices, width) if by_column else (matrices,), dtypes.UINT32)
+    largest = Reduction("spectral/largest.glsl", x.dtype, x.dtype)
+    reduce(plan, sizes, x, (1,) if by_column else (1, 2), largest)
+    return sizes.reshape(matrices, 1, width)
+
+
+def balanced(x: Expression, sizes: Operand) -> Expression:
+    """`x` scaled exactly, so that its largest element is near 1. All NaN if that is not finite."""
+    return Apply("balanced", _BALANCE, (x, sizes), x.dtype, generic=0)
+
+
+def restored(x: Expression, sizes: Operand) -> Expression:
+    return Apply("restored", _BALANCE, (x, sizes), x.dtype, generic=0)
+
+
+def balanced_columns(plan: Plan, x: Operand, sizes: Operand) -> Operand:
+    """A balanced copy of `x` whose columns are contiguous."""
+    lines = plan.temporary(transposed(x).shape, x.dtype)
+    assign(plan, lines, balanced(transposed(x), transposed(sizes)))
+    return transposed(lines)
+
+
+def zero(dtype: DType) -> Literal:
+    return Literal(dtype.type(0))
+
+
+def by_triangle(
+    plan: Plan, above: Expression, diagonal: Expression, below: Expression
+) -> Expression:
+    """One of three values of a dtype, by where an element lies in its matrix."""
+    offset = Position((0, -1, 1), dtypes.INT32)
+    is_above = apply(plan, "greater", offset, zero(dtypes.INT32))
+    return apply(plan, "where", offset, apply(plan, "where", is_above, above, below), diagonal)
+
+
+def embed(plan: Plan, out: Operand, block: Operand | None = None) -> None:
+    """Make `out` the identity, but for a square block in its first corner."""
+    if block is None or block.shape != out.shape:
+        nothing = zero(out.dtype)
+        assign(plan, out, by_triangle(plan, nothing, Literal(out.dtype.type(1)), nothing))
+    if block is not None:
+        side = block.shape[1]
+        assign(plan, out.narrow(1, 0, side).narrow(2, 0, side), cast(block, out.dtype))

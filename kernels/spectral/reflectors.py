@@ -1,0 +1,191 @@
+"""Householder reflectors: made one to a dispatch, and applied in blocks by matrix products."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels.linalg_stacks import transposed
+from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.spectral.matrices import number_defines
+
+# The reflectors in a block. Each needs a thread, and a device may have no more.
+_BLOCK = 128
+# A panel is reduced a reflector at a time if it is this narrow, or small enough that a step costs
+# hardly more than its dispatch.
+_NARROW_PANEL = 16
+_CHEAP_PANEL_BYTES = 1 << 20
+# The elements of a line that one thread should have, and the most before the line is cut.
+_SHARE = 4
+_MOST_SHARE = 64
+# With this many threads at work, longer shares cost nothing.
+_ENOUGH_THREADS = 1 << 17
+_THREADS = 256
+_ADJACENT_LINES = 8
+_LOADS = 4
+_PART = 2048
+
+
+@dataclass(frozen=True)
+class Reflectors:
+    """For each matrix, the factors of Q = H_0 H_1 ..., where H_j = I - tau_j v_j v_j^H."""
+
+    vectors: Operand  # (matrices, count, length); v_j starts with j zeros and a 1
+    taus: Operand  # (matrices, count)
+    heads: Operand  # (matrices, count), real: what each reflector left of its column
+
+    @classmethod
+    def empty(cls, plan: Plan, matrices: int, count: int, length: int, dtype: DType) -> Self:
+        return cls(
+            plan.temporary((matrices, count, length), dtype),
+            plan.temporary((matrices, count), dtype),
+            plan.temporary((matrices, count), dtypes.real_part(dtype)),
+        )
+
+    @property
+    def count(self) -> int:
+        return self.taus.shape[1]
+
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {"vectors": self.vectors, "taus": self.taus, "heads": self.heads}
+
+
+@dataclass(frozen=True)
+class Teams:
+    """How the threads of shaders/spectral/team.glsl cover the lines of a stack."""
+
+    threads: int
+    lanes: int
+    spacing: int
+    tiles: int  # the workgroups for a matrix
+    loads: int
+
+    @classmethod
+    def of(cls, plan: Plan, matrices: int, lines: int, length: int, adjacent: bool = False) -> Self:
+        """`adjacent` says that neighbours in memory belong to neighbouring lines."""
+        on_cpu = plan.device.kind == "cpu"
+        # A software driver pays for each thread at each barrier, and gains nothing from many.
+        threads = min(4 * plan.subgroup if on_cpu else _THREADS, plan.max_threads)
+        wanted = min(
+            ceil_div(length, _SHARE), 1 if on_cpu else _ENOUGH_THREADS // matrices // lines
+        )
+        lanes = ceil_pow2(max(wanted, min(length, 8 if adjacent or on_cpu else 32), 1))
+        lanes = min(lanes, threads // (_ADJACENT_LINES if adjacent else 1))
+        spacing = threads // lanes if adjacent else 1
+        return cls(
+            threads, lanes, spacing, ceil_div(lines * lanes, threads), 1 if on_cpu else _LOADS
+        )
+
+    @property
+    def values(self) -> dict[str, Value]:
+        return {"tiles": Divisor(self.tiles), "lanes": self.lanes, "spacing": self.spacing}
+
+
+def reflect(
+    plan: Plan, a: Operand, made: Reflectors, step: int, end: int, sums: Operand | None = None
+) -> None:
+    """Make reflector `step` from that column of `a`, and apply it to the next ones up to `end`.
+
+    Given `sums` from `partial_sums`, several workgroups share each column.
+    """
+    matrices, length, _ = a.shape
+    lines, left = end - step, length - step
+    parts = 1 if sums is None else ceil_div(left, _PART)
+    part = ceil_div(left, parts) if parts == 1 else _PART
+    teams = Teams.of(plan, matrices * parts, lines, part, a.strides[2] < a.strides[1])
+    values: dict[str, Value] = {
+        "parts": Divisor(parts),
+        "part": part,
+        "step": step,
+        "lines": end,
+        "rows": length,
+        "count": made.count,
+        "strides": transposed(a).strides,
+    }
+
+    def launch(reads: dict[str, Operand], writes: dict[str, Operand]) -> None:
+        phases = {"MEASURES": "sums" not in reads, "APPLIES": "a" in writes}
+        plan.launch(
+            "spectral/reflect.comp",
+            matrices * parts * teams.tiles,
+            threads=teams.threads,
+            reads=reads,
+            writes=writes,
+            values={**teams.values, **values},
+            defines={**number_defines(a.dtype), **phases, "LOADS": teams.loads},
+            strict=True,
+            cost=2 * matrices * lines * left * a.dtype.itemsize,
+        )
+
+    if sums is None or parts == 1:
+        launch({}, {"a": a, **made.operands})
+    else:
+        launch({"a": a}, {"sums": sums})
+        launch({"sums": sums}, {"a": a, **made.operands})
+
+
+def partial_sums(plan: Plan, a: Operand) -> Operand | None:
+    """Scratch memory for `reflect`, if the columns of `a` are too long for a workgroup each."""
+    matrices, rows, columns = a.shape
+    if rows <= _MOST_SHARE * plan.threads:
+        return None
+    return plan.temporary((matrices, columns, ceil_div(rows, _PART) + 1), a.dtype)
+
+
+def triangularize(plan: Plan, a: Operand) -> Reflectors:
+    """Blocked QR in place. R is then above the diagonal of `a`, and in the heads."""
+    matrices, rows, columns = a.shape
+    made = Reflectors.empty(plan, matrices, min(rows, columns), rows, a.dtype)
+    sums = partial_sums(plan, a)
+
+    def reduce_panel(start: int, end: int) -> None:
+        last = min(end, made.count)
+        while last - start > _NARROW_PANEL:
+            if matrices * (rows - start) * (end - start) * a.dtype.itemsize <= _CHEAP_PANEL_BYTES:
+                break
+            middle = start + min(ceil_pow2(last - start) // 2, _BLOCK)
+            reduce_panel(start, middle)
+            _apply_block(plan, made, start, middle, a.narrow(2, middle, end - middle), adjoint=True)
+            start = middle
+        for step in range(start, last):
+            reflect(plan, a, made, step, end, sums)
+
+    reduce_panel(0, columns)
+    return made
+
+
+def apply_reflectors(plan: Plan, made: Reflectors, x: Operand, *, identity: bool = False) -> None:
+    """`x = Q @ x`. Work is saved if `x` is known to hold the first columns of the `identity`."""
+    for start in reversed(range(0, made.count, _BLOCK)):
+        target = x.narrow(2, start, x.shape[2] - start) if identity else x
+        _apply_block(plan, made, start, min(start + _BLOCK, made.count), target)
+
+
+def _apply_block(
+    plan: Plan, made: Reflectors, start: int, end: int, x: Operand, *, adjoint: bool = False
+) -> None:
+    """Multiply `x` by the product of these reflectors, I - V T V^H, or by its adjoint."""
+    matrices, rows, columns = x.shape
+    width = end - start
+    lines = made.vectors.narrow(1, start, width).narrow(2, start, rows - start)
+    x = x.narrow(1, start, rows - start)
+    gram, factor = (plan.temporary((matrices, width, width), x.dtype) for _ in range(2))
+    overlaps, shares = (plan.temporary((matrices, width, columns), x.dtype) for _ in range(2))
+    multiply(plan, gram, lines, transposed(lines), conjugate_a=True)
+    multiply(plan, overlaps, lines, x, conjugate_a=True)
+    plan.launch(
+        "spectral/block_factor.comp",
+        matrices * width,
+        threads=_BLOCK,
+        reads={"gram": gram, "taus": made.taus.narrow(1, start, width)},
+        writes={"factor": factor},
+        values={"width": Divisor(width), "tau_stride": made.count},
+        defines=number_defines(x.dtype),
+    )
+    multiply(plan, shares, transposed(factor) if adjoint else factor, overlaps, conjugate_a=adjoint)
+    multiply(plan, x, transposed(lines), shares, update="-=")

@@ -1,0 +1,20 @@
+// The blocks of one slot from which divide and conquer starts.
+#include "spectral/numbers.glsl"
+
+void run(index_t group) {
+    index_t number = group * THREADS + THREAD, n = p.side.value, position;
+    index_t above = number - divmod(number, p.side, position);
+    if (number >= p.slots) return;
+    real_t value = load_diagonal(number);
+#if SINGULAR
+    // Every row but the last joins two blocks, and counts as zero until then.
+    if (position < n - 1) value = real_t(0);
+    store_left(number * n, copy_sign(real_t(1), value));
+    value = abs(value);
+#else
+    if (position > 0) value -= abs(load_beside(above - 1));
+    if (position < n - 1) value -= abs(load_beside(above));
+#endif
+    store_values(number, value);
+    store_right(number * n, real_t(1));
+}

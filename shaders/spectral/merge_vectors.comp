@@ -1,0 +1,56 @@
+// The last stage of a merge: each slot's vectors in the basis of the two halves' vectors, stored as
+// a line. With p.sorts, they and the value go to the place of the value's rank.
+#include "spectral/merge.glsl"
+
+real_t pole, z, earlier, origin, offset, root;
+
+// Element k of this slot's right and left vectors, before they are normalised.
+void elements(int k, out real_t right, out real_t left) {
+    real_t other = field(POLE, k), exact = field(EXACT, k), weight = field(WEIGHT, k);
+    real_t unit = real_t(k == slot);
+    if (z == real_t(0)) {
+        right = left = unit;
+    } else if (earlier > real_t(0)) {
+        // A vector of the cluster that is orthogonal to z, and to those of the earlier slots.
+        right = other == pole && precedes(k, slot) ? z * weight : -earlier * unit;
+        // The rows of a zero pole are empty, and must stay apart from the joining row.
+        left = pole == real_t(0) ? unit : right;
+    } else {
+        // Times the offset, which is the least of the distances, so that nothing overflows.
+        right = weight == real_t(0) ? weight : exact * (offset / (gap(other, origin) - offset));
+        left = (k == joint ? -offset : other * right) / root;
+    }
+}
+
+void run(index_t group) {
+    if (!take_slot(group)) return;
+    pole = field(POLE, slot);
+    z = field(WEIGHT, slot);
+    earlier = field(EARLIER, slot);
+    origin = field(ORIGIN, slot);
+    offset = field(OFFSET, slot);
+    root = sqrt(origin * origin + offset);
+
+    real_t value = load_values(base + slot), right, left;
+    real_t right_squares = real_t(0), left_squares = real_t(0);
+    int rank = 0;
+    EACH_SLOT(k) {
+        elements(k, right, left);
+        right_squares += right * right;
+        left_squares += left * left;
+        rank += int(sorts_before(load_values(base + k), k, value, slot, SINGULAR != 0));
+    }
+    rank = subgroupAdd(rank);
+    if (p.sorts != 0 && LANE == 0) store_sorted(base + rank, value);
+
+    index_t line = (matrix * p.side.value + (p.sorts != 0 ? rank : slot)) * p.side.value + start;
+    real_t right_norm = moderate_root(block_sum(right_squares));
+    real_t left_norm = moderate_root(block_sum(left_squares));
+    EACH_SLOT(k) {
+        elements(k, right, left);
+        store_right(line + k, right / right_norm);
+#if SINGULAR
+        store_left(line + k, left / left_norm);
+#endif
+    }
+}

@@ -1,0 +1,25 @@
+// The third stage of a merge: the weights for which the computed roots are exact. Vectors made from
+// these are orthogonal however close the roots are, as Gu and Eisenstat showed.
+#include "spectral/merge.glsl"
+
+void run(index_t group) {
+    if (!take_slot(group)) return;
+    real_t pole = field(POLE, slot), z = field(WEIGHT, slot);
+    // The factors from lower poles are below 1 and the others above, but no product leaves the range.
+    real_t product = real_t(1), own = real_t(0);
+    EACH_SLOT(k) {
+        real_t other = field(POLE, k), origin = field(ORIGIN, k), offset = field(OFFSET, k);
+        if (!has_root(k)) continue;
+        if (other == pole) {
+            own = gap(origin, pole) + offset;
+            continue;
+        }
+        // Most factors are close to 1, and as 1 + excess they carry almost no error.
+        real_t apart = gap(other, pole), excess = (gap(origin, other) + offset) / apart;
+        product = excess > real_t(-0.5) ? product + product * excess
+                                        : product * ((gap(origin, pole) + offset) / apart);
+    }
+    OVER_LANES(product, product * other)
+    real_t ratio = product * block_sum(own) / field(CLUSTER, slot);
+    if (LANE == 0) SET_FIELD(EXACT, z == real_t(0) ? z : z * moderate_root(ratio));
+}

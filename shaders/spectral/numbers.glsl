@@ -1,0 +1,31 @@
+// What every shader of this family starts from. It computes in scalar_t, whose parts are real_t.
+#include "math/sqrt.glsl" real_t
+#include "spectral/balance.glsl" scalar_t
+#include "spectral/balance.glsl" real_t
+#include "spectral/lanes.glsl" scalar_t
+#include "spectral/lanes.glsl" real_t
+
+#define ZERO scalar_t(0)
+#define ONE as_scalar(real_t(1), ZERO)
+#define POWER_OF_TWO(n) two_to(n, real_t(0))
+// The largest relative error of one rounding.
+#define ROUNDOFF POWER_OF_TWO(-SIGNIFICAND)
+
+// This thread's number, counted subgroup by subgroup.
+#define SEAT int(gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID)
+
+// conj(a) b
+scalar_t inner(scalar_t a, scalar_t b) { return times(conjugate(a), b); }
+
+// An integer that orders as x does. Unlike `<`, it gives a NaN a place too.
+ivec2 order_key(real_t x) {
+    ivec2 key = ivec2(high_word(x) & 0x7fffffffu, low_word(x));
+    return sign_bit(x) ? ~key : key;
+}
+
+// Whether x, at position i, comes before y at position j. Ties keep their order.
+bool sorts_before(real_t x, int i, real_t y, int j, bool descending) {
+    ivec2 a = order_key(x), b = order_key(y);
+    if (a == b) return i < j;
+    return (a.x != b.x ? a.x < b.x : uint(a.y) < uint(b.y)) != descending;
+}

@@ -1,0 +1,135 @@
+"""What follows from the singular values: rank, pseudo-inverse, least squares and condition."""
+
+import numbers
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.creation import zeros
+from vkarray._api.data_types import astype
+from vkarray._api.linalg_arguments import LinAlgError, as_inexact, as_matrices
+from vkarray._api.linalg_spectral import singular_triplets, singular_values
+from vkarray._api.statistical import reduced
+from vkarray._core import dtypes, shapes
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["lstsq", "matrix_rank", "pinv"]
+
+# Rounding leaves a zero singular value below this many eps of the largest.
+_NOISE = 8
+
+
+def _tolerance(op: str, name: str, given: TensorLike, values: VkTensor) -> VkTensor | float:
+    """A number, or one for each matrix, that can be set against the singular values."""
+    if isinstance(given, numbers.Real):
+        return float(given)
+    tolerances = as_tensor(op, given, values.device)
+    dtypes.require_kind(op, name, tolerances.dtype, "biuf")
+    shapes.broadcast(f"{op}: {name}", tolerances.shape, values.shape[:-1])
+    return astype(tolerances, values.dtype)[..., None]
+
+
+def _cutoff(op: str, x: VkTensor, values: VkTensor, rtol: TensorLike | None) -> VkTensor:
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * float(np.finfo(values.dtype).eps)
+    return values[..., :1] * _tolerance(op, "rtol", rtol, values)
+
+
+def _rank(op: str, values: VkTensor, cutoff: VkTensor | float) -> VkTensor:
+    # An integer cannot carry a NaN on to the caller.
+    if not np.isfinite(np.asarray(values[..., :1])).all():
+        raise LinAlgError(f"{op}: a matrix has a NaN or an infinity, or its norm overflows")
+    return reduced("count_nonzero", values > cutoff, -1, False)
+
+
+def _divided(rows: VkTensor, values: VkTensor, cutoff: VkTensor) -> VkTensor:
+    """Each row over its singular value, or zero where that does not pass the cutoff."""
+    return ops.where((values <= cutoff)[..., None], 0, rows / values[..., None])
+
+
+def _adjoint(x: VkTensor) -> VkTensor:
+    return (ops.conj(x) if x.dtype.kind == "c" else x).mT
+
+
+def matrix_rank(
+    A: TensorLike,
+    tol: TensorLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: TensorLike | None = None,
+) -> VkTensor:
+    """How many singular values exceed `tol`, or else `rtol` times the largest.
+
+    Either may have one value for each matrix. `rtol` defaults to max(M, N) times the dtype's eps.
+    A vector or a number has rank 1 unless it is zero. The call waits for the device, and raises
+    `LinAlgError` if a matrix is not finite.
+    """
+    if tol is not None and rtol is not None:
+        raise ValueError("matrix_rank: give tol or rtol, not both")
+    x = as_tensor("matrix_rank", A)
+    if x.ndim < 2:
+        return reduced("count_nonzero", reduced("any", x, None, False), None, False)
+    values = singular_values("matrix_rank", x, hermitian)
+    if tol is not None:
+        return _rank("matrix_rank", values, _tolerance("matrix_rank", "tol", tol, values))
+    return _rank("matrix_rank", values, _cutoff("matrix_rank", x, values, rtol))
+
+
+def pinv(
+    a: TensorLike,
+    rcond: TensorLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: TensorLike | None = None,
+) -> VkTensor:
+    """The Moore-Penrose pseudo-inverse. A matrix that is not finite gives NaN.
+
+    Singular values of up to `rtol` times the largest count as zero; `rcond` is its other name. It
+    may have one value for each matrix, and defaults to max(M, N) times the dtype's eps.
+    """
+    if rcond is not None and rtol is not None:
+        raise ValueError("pinv: give rcond or rtol, not both")
+    x = as_matrices("pinv", a)
+    u, values, vh = singular_triplets("pinv", x, False, hermitian)
+    cutoff = _cutoff("pinv", x, values, rtol if rcond is None else rcond)
+    return _adjoint(_divided(vh, values, cutoff)) @ _adjoint(u)
+
+
+def lstsq(
+    a: TensorLike, b: TensorLike, rcond: float | None = None
+) -> tuple[VkTensor, VkTensor, VkTensor, VkTensor]:
+    """The shortest x that minimises `norm(b - a @ x)`, its residuals, a's rank and singular values.
+
+    `a` is one M x N matrix, and `b` a vector or columns. The residuals are sums of squares, one for
+    each column, and empty unless the rank is N and M > N. Singular values of up to `rcond` times
+    the largest count as zero. It defaults to max(M, N) times float64's eps, and in single precision
+    to 8 times that dtype's. The call waits, and raises `LinAlgError` if `a` is not finite.
+    """
+    a, b = as_inexact("lstsq", a, b)
+    if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
+        raise LinAlgError(
+            f"lstsq: takes a matrix and a vector or matrix with as many rows, "
+            f"not shapes {a.shape} and {b.shape}"
+        )
+    u, values, vh = singular_triplets("lstsq", a, False)
+    cutoff = values[:1] * _least_squares_rcond(a, rcond)
+    columns = b[:, None] if b.ndim == 1 else b
+    x = _adjoint(vh) @ _divided(_adjoint(u) @ columns, values, cutoff)
+    rank = astype(_rank("lstsq", values, cutoff), dtypes.INT32)
+    if int(rank) == a.shape[1] < a.shape[0]:
+        residuals = reduced("sum", ops.abs(columns - a @ x) ** 2, 0, False)
+    else:
+        residuals = zeros(0, dtype=values.dtype, device=a.device)
+    return x[:, 0] if b.ndim == 1 else x, residuals, rank, values
+
+
+def _least_squares_rcond(a: VkTensor, rcond: float | None) -> float:
+    """As in LAPACK, a value that is not between 0 and 1 asks for the machine's precision."""
+    if rcond is not None and 0 < float(rcond) < 1:
+        return float(rcond)
+    eps = float(np.finfo(a.dtype).eps)
+    # NumPy solves in float64. Its rule with float32's eps would drop sound values of a tall matrix.
+    if dtypes.real_part(a.dtype) == dtypes.FLOAT32:
+        return _NOISE * eps
+    return eps * (max(a.shape) if rcond is None else 1)
