@@ -75,7 +75,7 @@ def test_outer(storage):
 
 @pytest.mark.parametrize(
     "given_shapes",
-    [[(3, 4), (4, 2)], [(4,), (4, 2), (2, 3), (3,)], [(3, 1), (1, 4), (4, 2), (2, 4), (4,)]],
+    [[(2, 3, 4), (4, 2)], [(4,), (4, 2), (2, 3), (3,)], [(3, 1), (1, 4), (4, 2), (2, 4), (4,)]],
 )
 def test_multi_dot(given_shapes):
     arrays = [(3 * random_array(shape)).round() for shape in given_shapes]
@@ -124,6 +124,36 @@ def test_vector_norms_keep_to_the_range(dtype, order):
     assert_matches_numpy(linalg.vector_norm(a, axis=-1, ord=order), wanted, ulp=8)
 
 
+@pytest.mark.parametrize("order", ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf])
+def test_matrix_norm(order):
+    a = random_array((3, 4, 5))
+    x = vk.asarray(a, storage="texture3d")
+    wanted = np.linalg.matrix_norm(a, ord=order)
+    assert_matches_numpy(linalg.matrix_norm(x, ord=order), wanted, rtol=4e-6)
+    assert x.storage == "texture3d"
+    for scale in np.float32([1e-30, 1e30]):
+        assert_matches_numpy(linalg.matrix_norm(x * scale, ord=order), wanted * scale, rtol=4e-6)
+    for axis, keepdims in [((2, 0), True), ((0, -1), False)]:
+        wanted = np.linalg.norm(a, order, axis, keepdims)
+        assert_matches_numpy(linalg.norm(x, order, axis, keepdims), wanted, rtol=4e-6)
+
+
+@pytest.mark.parametrize("order", ["fro", "nuc", 1, 2, np.inf])
+@pytest.mark.parametrize("shape", [(0, 3), (2, 3, 0), (0, 2, 2)])
+def test_norms_of_empty_matrices(shape, order):
+    a = np.ones(shape, "float32")
+    assert_matches_numpy(linalg.matrix_norm(a, ord=order), np.linalg.matrix_norm(a, ord=order))
+
+
+@pytest.mark.parametrize(
+    ("shape", "order", "axis"),
+    [((), None, None), ((2, 3, 4), None, None), ((5,), 3, None), ((3, 4), 1, None), ((3, 4), 1, 0)],
+)
+def test_norm_chooses_vectors_or_matrices(shape, order, axis):
+    a = random_array(shape)
+    assert_matches_numpy(linalg.norm(a, order, axis), np.linalg.norm(a, order, axis), ulp=4)
+
+
 def test_a_long_vector_norm():
     a = random_array(300_000) * np.float32(1e30)
     assert_matches_numpy(linalg.vector_norm(a), numpy_norm("vector_norm", a), ulp=4)
@@ -149,6 +179,12 @@ def test_norms_of_integers_and_of_nothing(order):
         ("vector_norm", ValueError, [(2,)], {"axis": 1}),
         ("vector_norm", ValueError, [(2, 2)], {"axis": (0, 0)}),
         ("vector_norm", ValueError, [(0,)], {"ord": -np.inf}),
+        ("matrix_norm", ValueError, [(2,)], {}),
+        ("matrix_norm", ValueError, [(2, 2)], {"ord": 3}),
+        ("matrix_norm", ValueError, [(2, 0)], {"ord": -1}),
+        ("norm", ValueError, [(2, 2, 2)], {"ord": 2}),
+        ("norm", ValueError, [(2,)], {"ord": "nuc"}),
+        ("norm", ValueError, [(2, 2)], {"axis": (1, -1)}),
     ],
 )
 def test_bad_arguments(name, error, operands, options):
@@ -156,7 +192,7 @@ def test_bad_arguments(name, error, operands, options):
         getattr(linalg, name)(*map(np.ones, operands), **options)
 
 
-@pytest.mark.parametrize("chain", [[(2, 2)], [(2, 3), (2, 3)], [(2, 2), (2,), (2, 2)]])
+@pytest.mark.parametrize("chain", [[(2, 2)], [(2, 3), (2, 3), (3,)], [(2, 2), (2,), (2, 2)]])
 def test_bad_chains(chain):
     with pytest.raises(ValueError, match="multi_dot"):
         linalg.multi_dot([np.ones(shape) for shape in chain])

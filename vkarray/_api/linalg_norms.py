@@ -4,15 +4,15 @@ import math
 import numbers
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.data_types import astype
+from vkarray._api.linalg_spectral import singular_values
+from vkarray._api.manipulation import expand_dims
+from vkarray._api.numpy.operands import as_scalar, converted, inexact, moved_last
 from vkarray._api.statistical import AxesLike, reduced
 from vkarray._core import dtypes, shapes
-from vkarray._core.dtypes import DType
-from vkarray._runtime.device import narrowed
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["vector_norm"]
+__all__ = ["matrix_norm", "norm", "vector_norm"]
 
 
 def vector_norm(
@@ -28,14 +28,40 @@ def vector_norm(
     return _vector_norm("vector_norm", x, axes, keepdims, ord)
 
 
-def _norm_dtype(x: VkTensor) -> DType:
-    inexact = x.dtype.kind in "fc"
-    return dtypes.real_part(x.dtype) if inexact else narrowed(x.device, dtypes.FLOAT64)
+def matrix_norm(
+    x: TensorLike, /, *, keepdims: bool = False, ord: float | str | None = "fro"
+) -> VkTensor:
+    """A norm of each matrix in the last two axes. The result is a real float.
+
+    `ord` is "fro" for the root of the sum of squares, "nuc" for the sum of singular values, 2 for
+    the greatest of those, 1 for the greatest sum of a column's moduli and `inf` for that of a
+    row's. -2, -1 and `-inf` give the least instead, and raise if there is none.
+    """
+    x = as_tensor("matrix_norm", x)
+    if x.ndim < 2:
+        raise ValueError(f"matrix_norm: x must have at least two axes, but has shape {x.shape}")
+    return _matrix_norm("matrix_norm", x, (x.ndim - 2, x.ndim - 1), keepdims, ord)
+
+
+def norm(
+    x: TensorLike, ord: float | str | None = None, axis: AxesLike = None, keepdims: bool = False
+) -> VkTensor:
+    """`vector_norm` over one axis, or `matrix_norm` over a pair: the rows' and the columns'.
+
+    `axis=None` means every axis. There may then be any number of them, unless `ord` is given.
+    """
+    x = as_tensor("norm", x)
+    axes = shapes.as_axes("norm", axis, x.ndim)
+    if len(axes) == 1 or (axis is None and ord is None):
+        return _vector_norm("norm", x, axes, keepdims, ord)
+    if len(axes) != 2:
+        raise ValueError(f"norm: takes one or two axes, not axes {axes} of shape {x.shape}")
+    return _matrix_norm("norm", x, axes, keepdims, ord)
 
 
 def _moduli(x: VkTensor) -> VkTensor:
     """Integers are converted first, since the most negative has no absolute value."""
-    return ops.abs(x if x.dtype.kind in "fc" else astype(x, _norm_dtype(x)))
+    return ops.abs(inexact(x))
 
 
 def _extreme(
@@ -44,7 +70,7 @@ def _extreme(
     if all(sizes.shape[axis] for axis in axes):
         return reduced("max" if greatest else "min", sizes, axes, keepdims)
     if not greatest:
-        raise ValueError(f"{op}: there is no least of no elements; the norm needs ord >= 0")
+        raise ValueError(f"{op}: a negative ord takes a minimum, but there are no elements")
     return reduced("sum", sizes, axes, keepdims)
 
 
@@ -57,15 +83,35 @@ def _vector_norm(
     if power == 2:
         return reduced("_length", x, axes, keepdims)
     if power == 0:
-        return astype(reduced("count_nonzero", x, axes, keepdims), _norm_dtype(x))
+        dtype = dtypes.real_part(x.dtype) if x.dtype.kind in "fc" else dtypes.FLOAT64
+        return as_scalar(converted(reduced("count_nonzero", x, axes, keepdims), dtype))
     if math.isinf(power):
         return _extreme(op, _moduli(x), axes, keepdims, greatest=power > 0)
     if power == 1:
         return reduced("sum", _moduli(x), axes, keepdims)
     if x.dtype == dtypes.FLOAT16:
-        wide = _vector_norm(op, astype(x, dtypes.FLOAT32), axes, keepdims, power)
-        return astype(wide, x.dtype)
+        wide = _vector_norm(op, converted(x, dtypes.FLOAT32), axes, keepdims, power)
+        return as_scalar(converted(wide, x.dtype))
     return _power_norm(_moduli(x), axes, keepdims, power)
+
+
+def _matrix_norm(
+    op: str, x: VkTensor, axes: tuple[int, ...], keepdims: bool, ord: float | str | None
+) -> VkTensor:
+    if ord not in (None, "fro", "f", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise ValueError(f"{op}: ord must be 'fro', 'nuc', or ±1, ±2 or ±inf, not {ord!r}")
+    if ord in (None, "fro", "f"):
+        return reduced("_length", x, axes, keepdims)
+    if ord in ("nuc", 2, -2):
+        values = singular_values(op, moved_last(x, axes))
+        power = 1 if ord == "nuc" else math.inf if ord == 2 else -math.inf
+        result = _vector_norm(op, values, (values.ndim - 1,), False, power)
+    else:
+        summed, compared = axes if ord in (1, -1) else axes[::-1]
+        sums = reduced("sum", _moduli(x), summed, False)
+        left = (compared - (compared > summed),)
+        result = _extreme(op, sums, left, False, greatest=ord in (1, math.inf))
+    return expand_dims(result, axes) if keepdims else result
 
 
 def _power_norm(sizes: VkTensor, axes: tuple[int, ...], keepdims: bool, power: float) -> VkTensor:

@@ -9,9 +9,9 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.linalg_arguments import LinAlgError
 from vkarray._api.linear_algebra import matmul, tensordot, vecdot
 from vkarray._api.manipulation import matrix_transpose
-from vkarray._api.statistical import sum
+from vkarray._api.numpy import products
+from vkarray._api.numpy.operands import stored
 from vkarray._core import shapes
-from vkarray._storage.kinds import Storage
 from vkarray._tensor import views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -31,7 +31,10 @@ __all__ = [
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: SupportsIndex = -1) -> VkTensor:
     """The cross product of 3-vectors along `axis`. The other axes broadcast. Integers wrap."""
-    return ops._cross(*as_tensors("cross", x1, x2), axis=shapes.as_int("cross", "axis", axis))
+    a, b = as_tensors("cross", x1, x2)
+    if any(x.shape[shapes.as_axis("cross", axis, x.ndim)] != 3 for x in (a, b)):
+        raise ValueError(f"cross: axis {axis} must have size 3 in shapes {a.shape} and {b.shape}")
+    return products.cross(a, b, axis=axis)
 
 
 def outer(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
@@ -39,19 +42,7 @@ def outer(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
     a, b = as_tensors("outer", x1, x2)
     if a.ndim != 1 or b.ndim != 1:
         raise ValueError(f"outer: both operands must be 1-D, not of shapes {a.shape} and {b.shape}")
-    return ops.multiply(views.reshape(a.to_storage(Storage.BUFFER), (a.size, 1)), b)
-
-
-def _diagonal(op: str, x: VkTensor, offset: SupportsIndex) -> VkTensor:
-    k = shapes.as_int(op, "offset", offset)
-    if x.ndim < 2:
-        raise ValueError(f"{op}: x must have at least two axes, but has shape {x.shape}")
-    *batch, rows, columns = x.shape
-    *strides, down, across = x._layout.strides
-    row, column = max(-k, 0), max(k, 0)
-    length = max(min(rows - row, columns - column), 0)
-    start = row * down + column * across
-    return views.view(x, (*batch, length), (*strides, down + across), start, writeable=False)
+    return products.outer(a, b)
 
 
 def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> VkTensor:
@@ -59,38 +50,41 @@ def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> VkTensor:
 
     It is empty if the offset lies outside the matrix.
     """
-    return _diagonal("diagonal", as_tensor("diagonal", x), offset)
+    x, k = as_tensor("diagonal", x), shapes.as_int("diagonal", "offset", offset)
+    if x.ndim < 2:
+        raise ValueError(f"diagonal: x must have at least two axes, but has shape {x.shape}")
+    x = x[..., max(-k, 0) :, max(k, 0) :]
+    *strides, down, across = x._layout.strides
+    shape = (*x.shape[:-2], min(x.shape[-2:]))
+    return views.view(x, shape, (*strides, down + across), writeable=False)
 
 
 def trace(
     x: TensorLike, /, *, offset: SupportsIndex = 0, dtype: DTypeLike | None = None
 ) -> VkTensor:
     """The sum of `diagonal(x, offset=offset)`, with the dtype that `sum` gives it."""
-    # A view would move the caller's texture to a Buffer.
-    matrices = as_tensor("trace", x).to_storage(Storage.BUFFER)
-    return sum(_diagonal("trace", matrices, offset), axis=-1, dtype=dtype)
+    return products.trace(x, offset, -2, -1, dtype)
 
 
 def multi_dot(arrays: Iterable[TensorLike], *, out: VkTensor | None = None) -> VkTensor:
     """The product of two or more matrices, in the order that takes the fewest multiplications.
 
-    The first may be a 1-D row and the last a 1-D column; the result then lacks that axis.
+    The first may be a 1-D row and the last a 1-D column; the result then lacks that axis. Two
+    arrays may have any shapes that `dot` takes.
     """
     factors = as_tensors("multi_dot", *arrays)
     if len(factors) < 2:
         raise ValueError(f"multi_dot: needs at least two arrays, but got {len(factors)}")
-    if out is not None and not isinstance(out, VkTensor):
-        raise TypeError(f"multi_dot: out must be a VkTensor, not {type(out).__name__}")
-    sizes = _chain_sizes([x.shape for x in factors])
-    cuts = _cheapest_cuts(sizes)
+    if len(factors) == 2:
+        return products.dot(factors[0], factors[1], out)
+    cuts = _cheapest_cuts(_chain_sizes([x.shape for x in factors]))
 
-    def product(start: int, stop: int, target: VkTensor | None = None) -> VkTensor:
+    def product(start: int, stop: int) -> VkTensor:
         if stop - start == 1:
             return factors[start]
-        a, b = product(start, cuts[start, stop]), product(cuts[start, stop], stop)
-        return ops.matmul(a, b) if target is None else ops.matmul.into(target, a, b)
+        return ops.matmul(product(start, cuts[start, stop]), product(cuts[start, stop], stop))
 
-    return product(0, len(factors), out)
+    return stored("multi_dot", product(0, len(factors)), out)
 
 
 def _chain_sizes(given: list[shapes.Shape]) -> list[int]:
