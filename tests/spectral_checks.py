@@ -16,7 +16,7 @@ def adjoint(a):
 
 
 def assert_small(error, like, what):
-    """Each matrix of errors has a 2-norm of a few eps, growing with the root of its shorter side."""
+    """Each matrix of errors has a 2-norm of a few eps, growing with the root of the rank."""
     limit = (12 + 4 * np.sqrt(min(like.shape[-2:]))) * np.finfo(like.dtype).eps
     assert np.isfinite(error).all(), what
     norms = np.linalg.svdvals(error).max(axis=-1, initial=0)

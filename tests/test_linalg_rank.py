@@ -14,8 +14,13 @@ PAIR = ["float32", "complex128"]
 def of_rank(shape, rank, dtype):
     """Small integers, so that the rank is exact."""
     *batch, rows, columns = shape
-    left = (3 * random_array((*batch, rows, rank), dtype)).round()
-    return left @ (3 * random_array((*batch, rank, columns), dtype, 1)).round()
+    left, right = (
+        (
+            random_array((*batch, side, rank), dtype, side) + 6 * np.eye(side, rank, dtype="f")
+        ).round()
+        for side in (rows, columns)
+    )
+    return left @ right.mT
 
 
 def assert_close(got, wanted):
@@ -92,6 +97,30 @@ def test_lstsq_keeps_the_weak_columns_of_a_tall_float32_matrix():
     x, _, rank, _ = linalg.lstsq(a, a[:, 0] + 10_000 * a[:, 1])
     assert rank == 2
     np.testing.assert_allclose(np.asarray(x), [0.2, 10_000, 0.4], rtol=1e-2)
+
+
+@pytest.mark.parametrize("p", [None, 2, -2, 1, -1, np.inf, -np.inf, "fro", "nuc"])
+@pytest.mark.parametrize("dtype", PAIR)
+def test_cond(p, dtype):
+    a = of_rank((4, 4, 4), 4, dtype)
+    a[1], a[2, 0] = 0, 0
+    got = np.asarray(linalg.cond(a, p))
+    assert_close(got[::3], np.linalg.cond(a[::3], p))
+    assert got[1] == np.inf
+    assert (got[2] < 1e-6) if p == -2 else (got[2] > 1e6)
+    a[0, 0, 0] = np.nan
+    assert np.isnan(np.asarray(linalg.cond(a, p))).tolist() == [True, False, False, False]
+
+
+def test_cond_of_one_matrix():
+    assert_matches_numpy(linalg.cond([[4, 0], [0, 1], [0, 0]]), np.float64(4))
+    assert_matches_numpy(linalg.cond([[4, 0], [0, 1]], 1), np.float64(4))
+    with pytest.raises(linalg.LinAlgError, match="cond: .*square"):
+        linalg.cond(vk.ones((3, 2)), 1)
+    with pytest.raises(linalg.LinAlgError, match=r"cond: .*empty.*\(0, 0\)"):
+        linalg.cond(vk.ones((0, 0)))
+    with pytest.raises(ValueError, match="cond: p .* not 3"):
+        linalg.cond(vk.eye(2), 3)
 
 
 def test_bad_input():

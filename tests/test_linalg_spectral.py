@@ -1,4 +1,4 @@
-"""`qr`, `eigh`, `svd` and `eig`. Up to 32 columns take the one-workgroup path on any device."""
+"""`qr`, `eigh`, `svd` and `eig`. Sides up to 20 take the one-workgroup path, and past 64 never."""
 
 import numpy as np
 import pytest

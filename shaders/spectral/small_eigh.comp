@@ -2,7 +2,8 @@
 // from both sides.
 #include "spectral/jacobi.glsl"
 
-void run(index_t matrix) {
+void run(index_t group) {
+    index_t matrix = p.first + group;
     load_matrix(matrix, false);
     start_sweeps();
     for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {

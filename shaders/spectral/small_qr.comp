@@ -1,7 +1,8 @@
 // The QR factors of a matrix that fits in shared memory. Q is wanted only with p.vectors.
 #include "spectral/small_householder.glsl"
 
-void run(index_t matrix) {
+void run(index_t group) {
+    index_t matrix = p.first + group;
     load_matrix(matrix, true);
     factor_columns();
     EACH_ELEMENT(i, j, p.kept.value, p.columns) {

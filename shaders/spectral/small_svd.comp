@@ -31,7 +31,8 @@ real_t norm_of(int column) {
     return restored(moderate_root(sum), size);
 }
 
-void run(index_t matrix) {
+void run(index_t group) {
+    index_t matrix = p.first + group;
     load_matrix(matrix, false);
     start_sweeps();
     for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {

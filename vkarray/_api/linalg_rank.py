@@ -1,20 +1,23 @@
 """What follows from the singular values: rank, pseudo-inverse, least squares and condition."""
 
+import math
 import numbers
 
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.creation import zeros
+from vkarray._api.creation import eye, zeros
 from vkarray._api.data_types import astype
-from vkarray._api.linalg_arguments import LinAlgError, as_inexact, as_matrices
+from vkarray._api.linalg_arguments import LinAlgError, as_inexact, as_matrices, require_square
+from vkarray._api.linalg_norms import matrix_norm
+from vkarray._api.linalg_solvers import inv, slogdet
 from vkarray._api.linalg_spectral import singular_triplets, singular_values
 from vkarray._api.statistical import reduced
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["lstsq", "matrix_rank", "pinv"]
+__all__ = ["cond", "lstsq", "matrix_rank", "pinv"]
 
 # Rounding leaves a zero singular value below this many eps of the largest.
 _NOISE = 8
@@ -94,6 +97,32 @@ def pinv(
     u, values, vh = singular_triplets("pinv", x, False, hermitian)
     cutoff = _cutoff("pinv", x, values, rtol if rcond is None else rcond)
     return _adjoint(_divided(vh, values, cutoff)) @ _adjoint(u)
+
+
+def cond(x: TensorLike, p: float | str | None = None) -> VkTensor:
+    """The norm of each matrix times that of its inverse, for a `p` that `matrix_norm` takes.
+
+    By default it is the largest singular value over the least. Unless `p` is that, 2 or -2, the
+    matrices must be square. A singular one gives infinity, or a huge number if rounding hides it.
+    """
+    a = as_matrices("cond", x)
+    if 0 in a.shape[-2:]:
+        raise LinAlgError(f"cond: an empty matrix has no condition number (shape {a.shape})")
+    if p in (None, 2, -2):
+        values = singular_values("cond", a)
+        largest, least = values[..., 0], values[..., -1]
+        return ops.where(largest == 0, math.inf, least / largest if p == -2 else largest / least)
+    if p not in (1, -1, math.inf, -math.inf, "fro", "nuc"):
+        raise ValueError(f"cond: p must be None, ±1, ±2, ±inf, 'fro' or 'nuc', not {p!r}")
+    require_square("cond", a)
+    # `inv` would raise for the whole stack.
+    singular = slogdet(a).sign == 0
+    identity = eye(a.shape[-1], dtype=a.dtype, device=a.device)
+    inverse = inv(ops.where(singular[..., None, None], identity, a))
+    norm = matrix_norm(a, ord=p)
+    product = norm * matrix_norm(inverse, ord=p)
+    # An inverse that overflows has NaNs of its own.
+    return ops.where((singular | ops.isnan(product)) & ~ops.isnan(norm), math.inf, product)
 
 
 def lstsq(
