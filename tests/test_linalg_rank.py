@@ -92,11 +92,11 @@ def test_lstsq_drops_what_rcond_says(rcond):
 
 
 def test_lstsq_keeps_the_weak_columns_of_a_tall_float32_matrix():
-    a = random_array((17_000, 3)) * np.float32([1, 1e-4, 1])
+    a = random_array((17_000, 3)) * np.float32([1, 1e-6, 1])
     a[:, 2] = 2 * a[:, 0]
-    x, _, rank, _ = linalg.lstsq(a, a[:, 0] + 10_000 * a[:, 1])
+    x, _, rank, _ = linalg.lstsq(a, a[:, 1])
     assert rank == 2
-    np.testing.assert_allclose(np.asarray(x), [0.2, 10_000, 0.4], rtol=1e-2)
+    np.testing.assert_allclose(np.asarray(x), [0, 1, 0], atol=1e-6)
 
 
 @pytest.mark.parametrize("p", [None, 2, -2, 1, -1, np.inf, -np.inf, "fro", "nuc"])

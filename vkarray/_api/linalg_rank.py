@@ -14,13 +14,11 @@ from vkarray._api.linalg_solvers import inv, slogdet
 from vkarray._api.linalg_spectral import singular_triplets, singular_values
 from vkarray._api.statistical import reduced
 from vkarray._core import dtypes, shapes
+from vkarray._runtime.device import narrowed
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["cond", "lstsq", "matrix_rank", "pinv"]
-
-# Rounding leaves a zero singular value below this many eps of the largest.
-_NOISE = 8
 
 
 def _tolerance(op: str, name: str, given: TensorLike, values: VkTensor) -> VkTensor | float:
@@ -132,8 +130,9 @@ def lstsq(
 
     `a` is one M x N matrix, and `b` a vector or columns. The residuals are sums of squares, one for
     each column, and empty unless the rank is N and M > N. Singular values of up to `rcond` times
-    the largest count as zero. It defaults to max(M, N) times float64's eps, and in single precision
-    to 8 times that dtype's. The call waits, and raises `LinAlgError` if `a` is not finite.
+    the largest count as zero; it defaults to max(M, N) times float64's eps. As in NumPy, the
+    work is in double precision, if the device has it. The call waits, and raises `LinAlgError` if
+    `a` is not finite.
     """
     a, b = as_inexact("lstsq", a, b)
     if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
@@ -141,24 +140,28 @@ def lstsq(
             f"lstsq: takes a matrix and a vector or matrix with as many rows, "
             f"not shapes {a.shape} and {b.shape}"
         )
+    dtype, real = a.dtype, dtypes.real_part(a.dtype)
+    # In float32, no cutoff tells a tall matrix's weak columns from the noise of dependent ones.
+    wide = narrowed(a.device, dtypes.promote_kinds([dtype, dtypes.FLOAT64]))
+    a, b = astype(a, wide, copy=False), astype(b, wide, copy=False)
     u, values, vh = singular_triplets("lstsq", a, False)
     cutoff = values[:1] * _least_squares_rcond(a, rcond)
     columns = b[:, None] if b.ndim == 1 else b
     x = _adjoint(vh) @ _divided(_adjoint(u) @ columns, values, cutoff)
     rank = astype(_rank("lstsq", values, cutoff), dtypes.INT32)
     if int(rank) == a.shape[1] < a.shape[0]:
-        residuals = reduced("sum", ops.abs(columns - a @ x) ** 2, 0, False)
+        residuals = astype(reduced("sum", ops.abs(columns - a @ x) ** 2, 0, False), real)
     else:
-        residuals = zeros(0, dtype=values.dtype, device=a.device)
-    return x[:, 0] if b.ndim == 1 else x, residuals, rank, values
+        residuals = zeros(0, dtype=real, device=a.device)
+    return astype(x[:, 0] if b.ndim == 1 else x, dtype), residuals, rank, astype(values, real)
 
 
 def _least_squares_rcond(a: VkTensor, rcond: float | None) -> float:
-    """As in LAPACK, a value that is not between 0 and 1 asks for the machine's precision."""
-    if rcond is not None and 0 < float(rcond) < 1:
-        return float(rcond)
-    eps = float(np.finfo(a.dtype).eps)
-    # NumPy solves in float64. Its rule with float32's eps would drop sound values of a tall matrix.
-    if dtypes.real_part(a.dtype) == dtypes.FLOAT32:
-        return _NOISE * eps
-    return eps * (max(a.shape) if rcond is None else 1)
+    eps, longest = float(np.finfo(a.dtype).eps), max(a.shape)
+    if rcond is not None:
+        # As in LAPACK, a value outside this range asks for the machine's precision.
+        return float(rcond) if 0 < float(rcond) < 1 else eps
+    # In float32 the usual rule would reach 1 at eight million rows.
+    return eps * (
+        math.sqrt(longest) + 2 if dtypes.real_part(a.dtype) == dtypes.FLOAT32 else longest
+    )
