@@ -14,7 +14,7 @@ from bench import cases, harness, libraries
 
 def _row(result: dict[str, Any], names: list[str]) -> str:
     seconds = result["seconds"]
-    cells = [f"{seconds[name] * 1e6:11.1f}" if name in seconds else f"{'-':>11}" for name in names]
+    cells = [f"{seconds[name] * 1e6:14.1f}" if name in seconds else f"{'-':>14}" for name in names]
     rate = result["gigabytes_per_second"]
     cells.append(f"{rate:7.0f}" if rate else f"{'-':>7}")
     if result["peer"]:
@@ -38,6 +38,11 @@ def main() -> int:
         choices=("full", "small"),
         help="default: small on a software driver, else full; targets are for full",
     )
+    parser.add_argument(
+        "--compilers",
+        action="store_true",
+        help="also time programs under torch.compile and jax.jit",
+    )
     options = parser.parse_args()
     small = options.size == "small" if options.size else vk.zeros(()).device.kind == "cpu"
     modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
@@ -50,11 +55,11 @@ def main() -> int:
     if not chosen:
         parser.error(f"no case's name contains any of {options.only}")
 
-    found = libraries.installed()
+    found = libraries.installed(compilers=options.compilers)
     names = [library.name for library in found]
     for library in found:
         print(library.name, library.description)
-    print(f"\n{'microseconds per call':<44}{''.join(f'{name:>11}' for name in names)}{'GB/s':>7}")
+    print(f"\n{'microseconds per call':<44}{''.join(f'{name:>14}' for name in names)}{'GB/s':>7}")
     results = []
     for case in chosen:
         results.append(harness.measure(case, found))

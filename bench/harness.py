@@ -41,6 +41,7 @@ class Case:
     peers: tuple[str, ...] = ("torch", "cupy")
     moved_bytes: int = 0
     tolerance: float = 1e-5  # on the norm of the error, over the norm of the reference
+    is_program: bool = False  # whether `prepare` serves the libraries that compile
     reference: Callable[[], NDArray[Any]] | None = None
     summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
 
@@ -67,6 +68,9 @@ def _sample(case: Case, library: Library, result: Any) -> tuple[tuple[int, ...],
     """A result's shape, and the summary of every element or of an even sample of four million."""
     if isinstance(result, float):
         return (), np.array([result])
+    if isinstance(result, tuple):
+        samples = [_sample(case, library, each)[1] for each in result]
+        return tuple(len(each) for each in samples), np.concatenate(samples)
     step = math.prod(result.shape) // _CHECKED_ELEMENTS | 1
     values = library.download(result.reshape(-1)[::step])
     return tuple(result.shape), case.summary(values.astype(np.result_type(values, np.float64)))
@@ -78,7 +82,7 @@ def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
     def round_of(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
-            call()
+            library.start(call())
         library.wait()
         return (time.perf_counter() - start) / calls
 
@@ -94,15 +98,18 @@ def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
 def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
     """Check and time a case in each library. The last library must be NumPy."""
     seconds: dict[str, float] = {}
+    firsts: dict[str, float] = {}
     errors: dict[str, float] = {}
     reference = _sample(case, NUMPY, case.reference()) if case.reference else None
     for library in reversed(libraries):
-        call = case.prepare(library)
+        call = case.prepare(library) if case.is_program or not library.compile else None
         if call is None:
             continue
         start = time.perf_counter()
         result = call()
-        first = time.perf_counter() - start
+        library.start(result)
+        library.wait()
+        first = firsts[library.name] = time.perf_counter() - start
         shape, values = sample = _sample(case, library, result)
         wanted_shape, wanted = reference = reference or sample
         errors[library.name] = (
@@ -118,6 +125,7 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
     return {
         "name": case.name,
         "seconds": seconds,
+        "first_seconds": firsts,
         "errors": errors,
         "correct": errors["vkarray"] <= case.tolerance,
         "gigabytes_per_second": case.moved_bytes / seconds["vkarray"] / 1e9 or None,

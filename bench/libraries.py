@@ -1,8 +1,10 @@
 """The libraries under test, behind the few calls in which they differ."""
 
 import importlib
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,17 @@ class Library:
     upload: Callable[..., Any]  # from a NumPy array and, for vkarray alone, `storage=`
     download: Callable[[Any], Any]
     wait: Callable[[], None]
+    # Given each timed call's result. vkarray would never compute one that nothing can read.
+    start: Callable[[Any], Any] = lambda _: None
+    compile: Callable[[Any], Any] | None = None  # for a library that runs whole programs only
 
 
 def _vkarray() -> Library:
     device = vk.zeros(()).device
     about = f"{vk.__version__} on {device.name} ({device.driver})"
-    return Library("vkarray", vk, about, vk.asarray, np.asarray, vk.synchronize)
+    return Library(
+        "vkarray", vk, about, vk.asarray, np.asarray, vk.synchronize, lambda _: vk.flush()
+    )
 
 
 def _torch() -> Library:
@@ -47,13 +54,36 @@ def _cupy() -> Library:
     )
 
 
+def _torch_compiled() -> Library:
+    eager = _torch()
+    return replace(eager, name="torch.compile", compile=partial(eager.xp.compile, dynamic=False))
+
+
+def _jax() -> Library:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = importlib.import_module("jax")
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_matmul_precision", "highest")
+    latest: list[Any] = [None]
+    return Library(
+        "jax.jit",
+        jax.numpy,
+        f"{jax.__version__} on {jax.devices()[0].device_kind}",
+        lambda a, **_: jax.numpy.asarray(a),
+        np.asarray,
+        lambda: jax.block_until_ready(latest),
+        partial(latest.__setitem__, 0),
+        jax.jit,
+    )
+
+
 NUMPY = Library("numpy", np, np.__version__, lambda a, **_: a, np.asarray, lambda: None)
 
 
-def installed() -> list[Library]:
+def installed(*, compilers: bool) -> list[Library]:
     """vkarray, then each peer that loads."""
     found = [_vkarray()]
-    for load in (_torch, _cupy):
+    for load in (_torch, _cupy, *((_torch_compiled, _jax) if compilers else ())):
         try:
             found.append(load())
         except (ImportError, RuntimeError) as error:

@@ -21,8 +21,10 @@ from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch import glsl
 from vkarray._dispatch.constants import Value
+from vkarray._dispatch.expression import Assignments, Description
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
+from vkarray._kernels.reduction_input import Computed, describe_input
 from vkarray._kernels.reduction_walk import Axis, Teams, Walk, form_teams, is_walkable, merged, walk
 
 
@@ -123,6 +125,7 @@ class Pass:
     result: Operand
     reads_states: bool
     writes_states: bool
+    computed: Computed | None = None  # stands for the elements of `x`, which is then not read
 
     def launch(
         self,
@@ -137,12 +140,19 @@ class Pass:
         defines: Mapping[str, object] = {},
     ) -> None:
         walk_values, walk_defines = walked.describe()
+        source = describe_input(self.x, self.computed, walked)
         plan.launch(
             shader,
             teams.groups,
-            reads={"x": self.x, **reads},
+            reads={**source.reads, **reads},
             writes={"result": self.result},
-            values={**reduction.values, **walk_values, **teams.describe(), **values},
+            values={
+                **reduction.values,
+                **walk_values,
+                **teams.describe(),
+                **source.values,
+                **values,
+            },
             defines={
                 "value_t": glsl.type_of(reduction.accumulator),
                 "number_t": glsl.type_of(reduction.number or dtypes.INT32),
@@ -154,9 +164,15 @@ class Pass:
                 "WRITES_TEXELS": self.result.is_texture,
                 **reduction.defines,
                 **walk_defines,
+                **source.defines,
                 **defines,
             },
-            generated={"reduction": f'#include "{reduction.source}" value_t'},
+            generated={
+                "reduction": f'#include "{reduction.source}" value_t',
+                "program": source.text,
+            },
+            per_operand=source.per_operand,
+            cost=source.cost,
             # Memory sets the pace, so keeping NaN, infinities and the order of sums costs little.
             strict=True,
         )
@@ -180,14 +196,35 @@ def reduce(
     """Reduce `axes` of `x` into `out`, which has the other axes. Both may have any layout."""
     if not out.size:
         return
-    x = x if is_walkable(x) else plan.dense(x)
+    if not (x.dense and x.size and is_walkable(x)):
+        _reduce(plan, out, x if is_walkable(x) else plan.dense(x), axes, reduction, None)
+        return
+
+    def lower(merged_plan: Plan, assignments: Assignments) -> None:
+        ((result, value),) = assignments
+        _reduce(merged_plan, result, x, axes, reduction, Computed(value, axes))
+
+    with plan.describing(Description(out, x, x.shape, lower, reduces=True)):
+        _reduce(plan, out, x, axes, reduction, None)
+
+
+def _reduce(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    axes: Collection[int],
+    reduction: Reduction,
+    computed: Computed | None,
+) -> None:
     target = out if out.dense and not out.is_texture else plan.temporary(out.shape, out.dtype)
     walked = walk(x, axes, numbered=reduction.number is not None)
     reads_states = False
     while (teams := form_teams(walked, plan.threads)).parts > 1:
         states = reduction.states(plan, teams.parts * out.size)
-        reduce_parts(plan, Pass(x, states, reads_states, True), reduction, walked, teams, out.size)
-        x, walked, reads_states = states, walk_parts(teams.parts, out.size), True
-    reduce_parts(plan, Pass(x, target, reads_states, False), reduction, walked, teams, out.size)
+        ends = Pass(x, states, reads_states, True, computed)
+        reduce_parts(plan, ends, reduction, walked, teams, out.size)
+        x, walked, reads_states, computed = states, walk_parts(teams.parts, out.size), True, None
+    ends = Pass(x, target, reads_states, False, computed)
+    reduce_parts(plan, ends, reduction, walked, teams, out.size)
     if target is not out:
         plan.copy(out, target)

@@ -1,5 +1,6 @@
 """What several test modules need."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -7,6 +8,10 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+
+import vkarray as vk
+from vkarray._dispatch import operator, plan
+from vkarray._dispatch.queue.queue import queue_of
 
 ROOT = Path(__file__).resolve().parent.parent
 STORAGES = ("texture3d", "texture2d", "buffer")
@@ -42,6 +47,35 @@ def edge_values(dtype):
         return values.ravel()
     sizes = [0, info.smallest_normal, 1e-3, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 100, 1e4, info.max, np.inf]
     return np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype)
+
+
+@contextlib.contextmanager
+def dispatches():
+    """Gives a function that, after the block, says how many dispatches it took."""
+    vk.synchronize()
+    counts = [vk.stats()["dispatches"]]
+    yield lambda: counts[1] - counts[0]
+    vk.synchronize()
+    counts.append(vk.stats()["dispatches"])
+
+
+@contextlib.contextmanager
+def merging(on, *, at_once=False):
+    """`VKARRAY_FUSE` for a block. With `at_once`, every tensor counts as large."""
+    queue = queue_of(vk.zeros(()).device)
+
+    def choose(merges, large):
+        vk.flush()
+        if large != plan._LARGE:
+            operator._plans.clear()
+        queue.merges, plan._LARGE = merges, large
+
+    before = queue.merges, plan._LARGE
+    choose(on, 1 if at_once else plan._LARGE)
+    try:
+        yield
+    finally:
+        choose(*before)
 
 
 def run_script(source, *, check=True, timeout=300, **variables):

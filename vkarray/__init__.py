@@ -8,6 +8,7 @@ from vkarray import ops as ops
 from vkarray import random as random
 from vkarray._api.arithmetic import *
 from vkarray._api.bitwise import *
+from vkarray._api.capture import *
 from vkarray._api.constants import *
 from vkarray._api.creation import *
 from vkarray._api.data_types import *

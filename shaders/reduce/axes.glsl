@@ -34,6 +34,7 @@ ivec3 texel_at(index_t offset) {
 }
 #endif
 
+#if !COMPUTED
 x_t[LANES] load_lanes(index_t offset) {
 #if TEXELS
     return load_texel_x(texel_at(offset));
@@ -43,3 +44,4 @@ x_t[LANES] load_lanes(index_t offset) {
     return x_t[1](load_x(offset));
 #endif
 }
+#endif

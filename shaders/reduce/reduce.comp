@@ -2,13 +2,18 @@
 // then across the subgroup, then through shared memory. The order is fixed, and so are the bits.
 #include "reduce/axes.glsl"
 #include "reduce/team.glsl"
+#include "program"
 
-State[LINES] take_step(index_t origin, x_t first[LANES], index_t step) {
+#if !COMPUTED
+x_t[LANES] load_step(index_t line, index_t step, index_t offset) { return load_lanes(offset); }
+#endif
+
+State[LINES] take_step(index_t line, index_t origin, x_t first[LANES], index_t step) {
     Place at = locate(step, KEPT, REDUCED);
 #if READS_STATES
     return State[1](read_state(p.x, origin + at.offset));
 #else
-    x_t values[LANES] = load_lanes(origin + at.offset);
+    x_t values[LANES] = load_step(line, step, origin + at.offset);
     State s[LANES];
     [[unroll]] for (int lane = 0; lane < LANES; ++lane) {
 #if LANES_KEPT || LANES == 1
@@ -60,20 +65,20 @@ void run(index_t group) {
     State s[LINES];
     [[unroll]] for (int k = 0; k < LINES; ++k) s[k] = identity();
     if (inside && step < end) {
-        x_t first[LANES] = load_lanes(line.offset);
+        x_t first[LANES] = load_step(seat.line, 0, line.offset);
         int team = team_size();
 #if UNROLLED
         // Four loads in flight hide the memory's latency, and make the chain of sums shorter.
         for (; step + 3 * team < end; step += 4 * team) {
-            State a[LINES] = take_step(line.offset, first, step);
-            State b[LINES] = take_step(line.offset, first, step + team);
-            State c[LINES] = take_step(line.offset, first, step + 2 * team);
-            State d[LINES] = take_step(line.offset, first, step + 3 * team);
+            State a[LINES] = take_step(seat.line, line.offset, first, step);
+            State b[LINES] = take_step(seat.line, line.offset, first, step + team);
+            State c[LINES] = take_step(seat.line, line.offset, first, step + 2 * team);
+            State d[LINES] = take_step(seat.line, line.offset, first, step + 3 * team);
             s = combine_lines(s, combine_lines(combine_lines(a, b), combine_lines(c, d)));
         }
 #endif
         [[dont_unroll]] for (; step < end; step += team) {
-            s = combine_lines(s, take_step(line.offset, first, step));
+            s = combine_lines(s, take_step(seat.line, line.offset, first, step));
         }
     }
 

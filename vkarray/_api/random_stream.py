@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from vkarray._api.arguments import TensorLike
+from vkarray._dispatch import recording
 from vkarray._tensor.tensor import VkTensor
 
 Seed: TypeAlias = (
@@ -39,6 +40,11 @@ class Stream:
 
     def advance(self) -> Draw:
         """The next draw. Every sampler calls this once, and nothing else moves the count."""
+        if recording.current():
+            raise RuntimeError(
+                "capture: the function draws random numbers, and each replay would repeat them. "
+                "Draw them outside, and pass them as an argument"
+            )
         with self._lock:
             number = self.number
             self.number = (number + 1) % _WORD**2

@@ -8,7 +8,7 @@ from vkarray._core.errors import (
     VulkanError,
 )
 from vkarray._runtime import device
-from vkarray._runtime.device import Device
+from vkarray._runtime.device import Device, flush
 from vkarray._runtime.profiling import profile, stats
 from vkarray._storage.kinds import Storage, default_storage
 
@@ -23,6 +23,7 @@ __all__ = [
     "default_storage",
     "devices",
     "empty_cache",
+    "flush",
     "profile",
     "stats",
     "synchronize",
@@ -44,4 +45,5 @@ def empty_cache() -> None:
     """Give the driver back the pooled memory that no tensor uses. This waits for queued work."""
     for context in device.open_contexts():
         with context.stream.lock:
+            context.flush()
             context.pool.release()

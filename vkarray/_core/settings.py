@@ -23,8 +23,9 @@ def choice(name: str, options: Sequence[str]) -> str:
     return value
 
 
-def switch(name: str) -> bool:
-    return _SWITCH_WORDS[choice(name, ("0", *(word for word in _SWITCH_WORDS if word != "0")))]
+def switch(name: str, *, default: bool = False) -> bool:
+    unset_first = sorted(_SWITCH_WORDS, key=lambda word: _SWITCH_WORDS[word] != default)
+    return _SWITCH_WORDS[choice(name, unset_first)]
 
 
 def limit_overrides() -> dict[str, int]:

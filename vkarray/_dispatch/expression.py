@@ -1,6 +1,6 @@
 """Elementwise work as data: a graph of GLSL functions over operands that broadcast together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -47,6 +47,22 @@ class Position:
 
 
 Expression: TypeAlias = Operand | Scalar | Literal | Position | Apply
+Assignments: TypeAlias = Sequence[tuple[Operand, Expression]]
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that a plan does, in a form that can merge with other commands.
+
+    It computes `value` over `shape`, and stores it in `out` or, if it `reduces`, something made of
+    it. `lower` adds the launches that do the same for other values and outputs to another plan.
+    """
+
+    out: Operand
+    value: Expression
+    shape: Shape
+    lower: Callable[[Any, Assignments], None]
+    reduces: bool = False
 
 
 def cast(x: Expression, dtype: DType) -> Expression:
@@ -59,13 +75,14 @@ def cast(x: Expression, dtype: DType) -> Expression:
 
 def nodes(*roots: Expression) -> list[Expression]:
     """Each node once, after those that it uses."""
-    seen: dict[Any, None] = {}
-
-    def visit(node: Expression) -> Iterator[Expression]:
-        if node not in seen:
-            seen[node] = None
-            for arg in node.args if isinstance(node, Apply) else ():
-                yield from visit(arg)
-            yield node
-
-    return [node for root in roots for node in visit(root)]
+    done: dict[Expression, None] = {}
+    # A stack, since a chain of merged commands can be deeper than Python lets a function recurse.
+    stack = list(reversed(roots))
+    while stack:
+        node = stack[-1]
+        needed = [arg for arg in node.args if arg not in done] if isinstance(node, Apply) else []
+        if needed:
+            stack += reversed(needed)
+        else:
+            done[stack.pop()] = None
+    return list(done)

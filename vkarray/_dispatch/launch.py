@@ -1,7 +1,7 @@
 """One dispatch of a plan: built once from a shader and its operands, then recorded at each call."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +49,7 @@ class Launch:
         scalars = {name: v for name, v in work.values.items() if isinstance(v, Scalar)}
         assert not any(texture.offset for texture in textures.values())
 
-        wide = _needs_wide_indices(op, device, work)
+        wide = needs_wide_indices(op, device, work)
         constants = Constants(wide)
         for name in buffers:
             constants.add_address(name)
@@ -75,6 +75,7 @@ class Launch:
         self._block = api.ffi.new("char[]", size) if spilled else self._command.constants
         self._bytes = memoryview(api.ffi.buffer(self._block))
         self._bytes[:] = constants.data
+        self.tensors = [x.slot for x in operands.values()]
         self._pack = constants.varying.pack_into
         self._buffers = [(x.slot, x.offset, name in work.writes) for name, x in buffers.items()]
         self._scalars = [(s.slot, glsl.encoder(op, s.dtype)) for s in scalars.values()]
@@ -83,8 +84,13 @@ class Launch:
             for binding, (name, x) in enumerate(textures.items())
         ]
 
-    def record(self, slots: Sequence[Any]) -> None:
-        """Call with the stream's lock held."""
+    @property
+    def self_contained(self) -> bool:
+        """Whether it is one command, with all its constants in it."""
+        return self._spill is None
+
+    def record(self, slots: Sequence[Any], dispatch: Callable[..., None] | None = None) -> None:
+        """Call with the stream's lock held. `dispatch` may stand in for the stream's."""
         reads: list[Block] = []
         writes: list[Block] = []
         varying: list[int | bytes] = []
@@ -101,7 +107,7 @@ class Launch:
             (writes if written else reads).append(block)
         self._pack(self._bytes, 0, *varying)
         if self._spill is None:
-            self._dispatch(self._command, reads, writes)
+            (dispatch or self._dispatch)(self._command, reads, writes)
             return
         # Too many constants to push: they travel in the command buffer to a block of their own.
         block = self._context.pool.take(self._spill)
@@ -113,7 +119,7 @@ class Launch:
             self._spill.free.append(block)
 
 
-def _needs_wide_indices(op: str, device: Device, work: Work) -> bool:
+def needs_wide_indices(op: str, device: Device, work: Work) -> bool:
     operands = [*work.reads.values(), *work.writes.values()]
     spans = [shapes.span(x.shape, x.strides) for x in operands]
     largest = max(

@@ -124,7 +124,7 @@ class Operator:
         signature: list[Any] = [self]
         for slot, arg in enumerate(args):
             if isinstance(arg, Stored):
-                if arg._cell is out._cell and not same_elements(arg, out) and may_overlap(arg, out):
+                if arg is not out and may_overlap(arg, out) and not same_elements(arg, out):
                     arg = operators["vkarray::copy"](arg, storage=Storage.BUFFER)
                     args = (*args[:slot], arg, *args[slot + 1 :])
                 signature.append(arg._layout)
@@ -212,7 +212,7 @@ class Operator:
             outs = [plan.allocate(layout) for layout in call.results]
         else:
             check_target(self._op, call.results[0], target, broadcast=True)
-            plan = Plan(self.name, key, call.device, [*kinds, target], copy)
+            plan = Plan(self.name, key, call.device, [*kinds, target], copy, has_target=True)
             outs = [Operand.of(len(args), target)]
 
         def placeholder(slot: int, kind: object) -> Operand | Scalar | None:

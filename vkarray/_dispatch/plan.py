@@ -1,14 +1,19 @@
 """Plans: what a kernel makes of a signature, and what runs at each call with that signature."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from vkarray._core import counters
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
+from vkarray._dispatch import glsl, recording
 from vkarray._dispatch.constants import Value
-from vkarray._dispatch.launch import Launch, Work
-from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.expression import Apply, Description, Position, nodes
+from vkarray._dispatch.launch import Launch, Work, needs_wide_indices
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.queue.queue import queue_of
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime import profiling
 from vkarray._runtime.device import Device, context
@@ -18,8 +23,14 @@ from vkarray._storage.cell import Cell
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
 
+# From this many elements on, merging a chain is worth a compile the first time that it is seen.
+_LARGE = 1 << 16
+# A smaller result waits once this many of its plan's results went on to commands that could merge.
+_FEEDS = 4
+
 _new = object.__new__
 _profiles = profiling.active.get
+_recorder = recording.current
 
 
 class MovedError(Exception):
@@ -39,8 +50,14 @@ class Plan:
         device: Device,
         arguments: Sequence[object],
         copy: Callable[["Plan", Operand, Operand], None],
+        *,
+        has_target: bool = False,
     ) -> None:
+        """With `has_target`, the last argument takes the result."""
         self.name = name
+        self.merged: tuple[str, ...] = (name,)
+        self.has_target = has_target
+        self.queue = queue_of(device)
         self.op = name.removeprefix("vkarray::")
         self.key = key
         self.device = device
@@ -49,18 +66,37 @@ class Plan:
         # The usual workgroup size: a power of two, and whole subgroups.
         self.threads = 1 << min(256, self._context.pipelines.max_threads).bit_length() - 1
         self.max_threads = self._context.pipelines.max_threads
+        self.max_images = self._context.pipelines.max_images
         self.subgroup: int = device.limits["subgroupSize"]
         self._copy = copy
+        self._arguments = arguments
         self._slots = len(arguments)
         self._textures = [
             slot for slot, each in enumerate(arguments) if isinstance(each, Layout) and each.extents
         ]
         self._allocations: list[tuple[Layout, list[Any]]] = []
-        self._launches: list[Launch] = []
+        self._unbuilt: list[Work] = []
+        self.launches: list[Launch] = []
         self._written: set[int] = set()
         self._stand_ins: list[tuple[Operand, Operand]] = []
         self._conversions = 0
         self._returned: int | slice = 0
+        self.written_arguments: list[int] = []
+
+        # These are set only for a plan that can merge with others.
+        self.description: Any = None
+        self.tensors: list[int] = []  # the slots of its operands
+        self.numbers: list[tuple[int, Callable[[Any], bytes]]] = []  # with their range checks
+        self.large = False
+        self._feeds = 0.0
+        self._maker: Plan | None = None
+        self._described: tuple[Description, int] | None = None
+
+    def for_merging(self, names: Sequence[str], arguments: int) -> "Plan":
+        """An empty plan with this one's key, to do the work of the operators `names`."""
+        plan = Plan("+".join(names), self.key, self.device, [None] * arguments, self._copy)
+        plan.merged, plan.op = tuple(names), self.op
+        return plan
 
     def allocate(self, layout: Layout) -> Operand:
         self._allocations.append((layout, layout.bin.free))
@@ -128,8 +164,16 @@ class Plan:
                 shader, groups, size, reads, writes, values, defines, generated, per_operand,
                 strict, fault, cost,
             )  # fmt: skip
-            self._launches.append(Launch(self.op, self.device, work))
+            needs_wide_indices(self.op, self.device, work)  # or raises, as a check of the call
+            self._unbuilt.append(work)
             self._written.update(x.slot for x in writes.values())
+
+    @contextlib.contextmanager
+    def describing(self, description: Description) -> Iterator[None]:
+        """Say what the launches in the block do. If there are no others, the plan can merge."""
+        first = not self._unbuilt
+        yield
+        self._described = (description, len(self._unbuilt)) if first else None
 
     def seal(self, returned: int | slice) -> None:
         """End the planning. A call will return these slots."""
@@ -138,27 +182,88 @@ class Plan:
             if stand_in.slot in self._written:
                 self.copy(x, stand_in)
                 self._conversions += x.is_texture
+        self.written_arguments = [slot for slot in self._written if slot < len(self._arguments)]
+        if self._described and self._described[1] == len(self._unbuilt):
+            self._allow_merging(self._described[0])
+        if not (self.large or _recorder()):  # else it may well never run alone
+            self._build()
+
+    def _allow_merging(self, description: Description) -> None:
+        out, graph = description.out, nodes(description.value)
+        operands = self._arguments[: len(self._arguments) - self.has_target]
+        if (
+            out != Operand.of(len(operands), out.layout)
+            or self._returned != out.slot
+            or not any(isinstance(x, Operand) for x in graph)
+            or any(isinstance(x, Operand) and x.slot >= out.slot for x in graph)
+            # A fault must be raised even if the result is never read.
+            or any(isinstance(x, Position) or (isinstance(x, Apply) and x.fault) for x in graph)
+        ):
+            return
+        self.description = description
+        self.tensors = [slot for slot, kind in enumerate(operands) if isinstance(kind, Layout)]
+        scalars = [x for x in graph if isinstance(x, Scalar)]
+        self.numbers = [(x.slot, glsl.encoder(self.op, x.dtype)) for x in scalars]
+        self.large = math.prod(description.shape) >= _LARGE
+        if not description.reduces:
+            self._maker = self
+            self._feeds = math.inf if self.large else 0
+
+    def _build(self) -> None:
+        self.launches = [Launch(self.op, self.device, work) for work in self._unbuilt]
+        self._unbuilt = []
+
+    def ran_alone(self) -> None:
+        """Note that a result waited for nothing."""
+        if not self.large:
+            self._feeds = min(self._feeds, 2 * _FEEDS) - 1
 
     def run(self, args: tuple[Any, ...]) -> Any:
-        slots = [*args]
+        """Make a call: now, or by leaving it with the queue."""
+        queue = self.queue
         with self._stream.lock:
             for slot in self._textures:
                 if args[slot]._layout.storage is Storage.BUFFER:
                     raise MovedError
-            for layout, free in self._allocations:
-                tensor = _new(Tensors.cls)
-                tensor._layout = layout
-                tensor._offset = 0
-                tensor._cell = cell = Cell()
-                cell.block = free.pop() if free else self._context.pool.grow(layout.bin)
-                slots.append(tensor)
-            if _profiles():
-                with profiling.timed(self._stream, self.name, self.key.value):
-                    for launch in self._launches:
-                        launch.record(slots)
-            else:
-                for launch in self._launches:
+            if recorder := _recorder():
+                recorder.called(queue, args)
+            if self.tensors:
+                waits = self._feeds >= _FEEDS or recorder
+                for slot in self.tensors:
+                    cell = args[slot]._cell
+                    if cell.maker is not None:
+                        cell.maker._feeds += 1
+                        cell.maker = None
+                    if cell.block is None:
+                        waits = True
+                if waits and queue.merges and (result := queue.offer(self, args)) is not None:
+                    return result
+            if queue.waiting or queue.write:
+                queue.settle(args, self.written_arguments)
+            return self.execute([*args])
+
+    def execute(self, slots: list[Any]) -> Any:
+        """Allocate the further slots and record. Call with the lock held, on stored operands."""
+        if self._unbuilt:
+            self._build()
+        for layout, free in self._allocations:
+            tensor = _new(Tensors.cls)
+            tensor._layout = layout
+            tensor._offset = 0
+            tensor._cell = cell = Cell()
+            cell.value = None
+            cell.maker = self._maker
+            cell.block = free.pop() if free else self.queue.grow(layout.bin)
+            slots.append(tensor)
+        if recorder := _recorder():
+            recorder.ran(self, slots, len(self._arguments))
+        if _profiles():
+            with profiling.timed(self._stream, self.name, self.key.value, self.merged):
+                for launch in self.launches:
                     launch.record(slots)
+        else:
+            for launch in self.launches:
+                launch.record(slots)
         if self._conversions:
             counters.count("conversions", self._conversions)
         return slots[self._returned]

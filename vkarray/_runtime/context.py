@@ -1,6 +1,7 @@
 """An opened device: the logical device and everything that lives on it."""
 
 import contextlib
+from collections.abc import Callable
 
 from vkarray._core.errors import VulkanError
 from vkarray._runtime import capabilities
@@ -9,6 +10,7 @@ from vkarray._runtime.faults import FaultLog
 from vkarray._runtime.heap import Heap
 from vkarray._runtime.pipelines import Pipelines
 from vkarray._runtime.pool import Pool
+from vkarray._runtime.sequence import Sequences
 from vkarray._runtime.stream import Stream
 from vkarray._runtime.transfer import Transfers
 
@@ -31,9 +33,13 @@ class Context:
         self.faults = FaultLog(self.heap)
         self.transfers = Transfers(self.pool, self.stream, self.faults)
         self.pipelines = Pipelines(self.handle, offers)
+        self.sequences = Sequences(self.handle, family, self.stream)
+        # Records the commands that wait to be merged. Their queue, in a layer above, sets it.
+        self.flush: Callable[[], None] = lambda: None
 
     def synchronize(self) -> None:
         with self.stream.lock:
+            self.flush()
             self.stream.finish()
             self.faults.raise_any()
 

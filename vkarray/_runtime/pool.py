@@ -36,7 +36,7 @@ class Pool:
         self._bins: weakref.WeakValueDictionary[Hashable, Bin] = weakref.WeakValueDictionary()
         self._stock: Counter[Bin] = Counter()  # how many blocks each bin has, free or not
         self._open: dict[Hashable, Chunk] = {}  # by arena: `None`, or an image memory type
-        self._reserved = 0
+        self.reserved = 0
         self._new_images = 0
 
     def _bin(self, key: Hashable, fresh: Bin) -> Bin:
@@ -82,7 +82,7 @@ class Pool:
             bin.size * ((0 if bin.extents else count) - len(bin.free))
             for bin, count in self._stock.items()
         )
-        return used, self._reserved - used
+        return used, self.reserved - used
 
     def _cut(self, bin: Bin, arena: int | None, alignment: int) -> Block:
         chunk = self._open.get(arena)
@@ -106,7 +106,7 @@ class Pool:
             )
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"{size} more bytes were refused ({error})") from None
-        self._reserved += size
+        self.reserved += size
         chunk = Chunk(memory, arena)
         if shared:
             self._open[arena] = chunk
@@ -170,5 +170,5 @@ class Pool:
         for chunk in empty:
             if self._open.get(chunk.arena) is chunk:
                 del self._open[chunk.arena]
-            self._reserved -= chunk.allocation.size
+            self.reserved -= chunk.allocation.size
             self.heap.free(chunk.allocation)

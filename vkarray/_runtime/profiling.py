@@ -7,20 +7,22 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from vkarray._core import counters
-from vkarray._runtime.device import open_contexts
+from vkarray._runtime.device import flush, open_contexts
 from vkarray._runtime.stream import Stream
 
 
 @dataclass
 class Event:
-    """One operator call. `seconds` is its time on the device, filled in when the profile ends.
+    """One kernel. `seconds` is its time on the device, filled in when the profile ends.
 
+    `merged` names each operator call whose work it did, and `op` is those names joined by "+".
     A kernel that only calls other operators, or runs on the host, has 0 seconds.
     """
 
     op: str
     key: str
     seconds: float = 0.0
+    merged: tuple[str, ...] = ()
 
 
 @dataclass
@@ -33,30 +35,35 @@ active: ContextVar[tuple[Profile, ...]] = ContextVar("vkarray.profiles", default
 
 @contextlib.contextmanager
 def profile() -> Iterator[Profile]:
-    """Record every operator called in the block, with its kernel's key and its device time.
+    """Record the kernels of the operators called in the block, with their keys and device times.
 
-    Operators run one at a time meanwhile, and leaving the block waits for them.
+    Kernels run one at a time meanwhile, and leaving the block waits for them. A result that
+    nothing reads is computed all the same.
     """
     result = Profile()
+    flush()
     token = active.set((*active.get(), result))
     try:
         yield result
     finally:
-        active.reset(token)
+        try:
+            flush()
+        finally:
+            active.reset(token)
         for context in open_contexts():
             with context.stream.lock:
                 _deliver(context.stream)
 
 
-def note(op: str, key: str) -> Event:
-    event = Event(op, key)
+def note(op: str, key: str, merged: tuple[str, ...] = ()) -> Event:
+    event = Event(op, key, merged=merged or (op,))
     for each in active.get():
         each.events.append(event)
     return event
 
 
 @contextlib.contextmanager
-def timed(stream: Stream, op: str, key: str) -> Iterator[None]:
+def timed(stream: Stream, op: str, key: str, merged: tuple[str, ...]) -> Iterator[None]:
     """Time the commands recorded in the block. Call with the stream's lock held."""
     if stream.timestamps.full:
         _deliver(stream)
@@ -64,7 +71,7 @@ def timed(stream: Stream, op: str, key: str) -> Iterator[None]:
     stream.timestamps.start(stream.commands())
     with stream.one_batch():
         yield
-        receiver = functools.partial(setattr, note(op, key), "seconds")
+        receiver = functools.partial(setattr, note(op, key, merged), "seconds")
         stream.timestamps.stop(stream.commands(), receiver)
 
 

@@ -227,11 +227,32 @@ class Stream:
         if command.descriptors is not None:
             self._describe(commands, self._bind_point, command.layout, 0, 1, command.descriptors)
         self._push(commands, command.layout, self._stage, 0, command.size, command.constants)
+        self.dispatches += 1  # first, since Ctrl-C is heard as the next call returns
         self._dispatch(commands, *command.grid)
-        self.dispatches += 1
         self._cost += command.cost
         if self._cost >= self._budget or findings:
             self._submit_if_due()
+
+    def write(self, commands: Handle, command: Command, *, barrier: bool) -> None:
+        """Record a dispatch in some other command buffer."""
+        if barrier:
+            self._depend(commands, self._between)
+        self._bind(commands, self._bind_point, command.pipeline)
+        if command.descriptors is not None:
+            self._describe(commands, self._bind_point, command.layout, 0, 1, command.descriptors)
+        self._push(commands, command.layout, self._stage, 0, command.size, command.constants)
+        self._dispatch(commands, *command.grid)
+
+    def execute(self, secondary: Handle, dispatches: int, cost: int) -> None:
+        """Run a secondary command buffer, with a barrier on each side."""
+        self.barrier()
+        self._bound = None
+        self.dispatches += dispatches
+        try:
+            api.vkCmdExecuteCommands(self._recording, 1, secondary)
+        finally:
+            self.barrier()
+        self.spend(cost)
 
     def spend(self, cost: int) -> None:
         """Count a command other than a dispatch against the batch."""

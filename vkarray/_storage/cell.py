@@ -1,23 +1,32 @@
 """Ownership of device memory."""
 
+from typing import Any
+
 from vkarray._core import shapes
-from vkarray._runtime.block import Block
 from vkarray._storage.layout import Layout
 
 
 class Cell:
-    """The memory that a tensor and its views share. The last of them to go returns the block."""
+    """The memory that a tensor and its views share. The last of them to go returns the block.
 
-    __slots__ = ("block",)
-    block: Block
+    The queue of waiting commands, in the layer above, fills in `value` and `maker`.
+    """
+
+    __slots__ = ("__weakref__", "block", "maker", "value")
+    block: Any  # a Block, or `None` while the command that makes it waits
+    value: Any  # what waiting commands know of it; if set, it owns the block
+    maker: Any  # the plan that made it, until a command that could have merged with that reads it
 
     def __del__(self) -> None:
         # The collector may run this anywhere, so it must neither lock nor call Vulkan.
         try:
-            block = self.block
-        except AttributeError:  # interrupted before it got one
+            block, value = self.block, self.value
+        except AttributeError:  # interrupted before it got them
             return
-        block.bin.free.append(block)
+        if value is not None:
+            value.abandon()
+        elif block is not None:
+            block.bin.free.append(block)
 
 
 class Stored:
@@ -33,20 +42,26 @@ class Stored:
     _offset: int  # in bytes
 
 
+def share_memory(a: Stored, b: Stored) -> bool:
+    """A capture's stand-in for an argument has a cell of its own, with the argument's value."""
+    return a._cell is b._cell or (a._cell.value is not None and a._cell.value is b._cell.value)
+
+
 def may_overlap(a: Stored, b: Stored) -> bool:
     """Whether the address ranges of two tensors meet."""
-    if a._cell is not b._cell or not (a._layout.size and b._layout.size):
+    if not (share_memory(a, b) and a._layout.size and b._layout.size):
         return False
-    (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
+    a_start, a_end = byte_range(a._offset, a._layout)
+    b_start, b_end = byte_range(b._offset, b._layout)
     return a_start < b_end and b_start < a_end
 
 
 def same_elements(a: Stored, b: Stored) -> bool:
     """Whether each element of one tensor is the same memory as that element of the other."""
-    return a._cell is b._cell and a._offset == b._offset and a._layout is b._layout
+    return a._layout is b._layout and a._offset == b._offset and share_memory(a, b)
 
 
-def _byte_range(x: Stored) -> tuple[int, int]:
-    low, high = shapes.span(x._layout.shape, x._layout.strides)
-    itemsize = x._layout.dtype.itemsize
-    return x._offset + low * itemsize, x._offset + (high + 1) * itemsize
+def byte_range(offset: int, layout: Layout) -> tuple[int, int]:
+    low, high = shapes.span(layout.shape, layout.strides)
+    itemsize = layout.dtype.itemsize
+    return offset + low * itemsize, offset + (high + 1) * itemsize

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import OperandTypeError
-from vkarray._dispatch.upward import Tensors
+from vkarray._dispatch import recording
+from vkarray._dispatch.queue.queue import queue_of
 from vkarray._runtime.device import Device, context, narrowed
 from vkarray._storage import layout as layouts
-from vkarray._storage.cell import Cell
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
 from vkarray._tensor.ops import ops
@@ -22,12 +22,8 @@ if TYPE_CHECKING:
 
 def allocate(layout: Layout) -> "VkTensor":
     """A tensor that holds anything."""
-    opened = context(layout.device)
-    tensor = object.__new__(Tensors.cls)
-    tensor._layout, tensor._offset, tensor._cell = layout, 0, Cell()
-    with opened.stream.lock:
-        tensor._cell.block = opened.pool.take(layout.bin)
-    return cast("VkTensor", tensor)
+    with context(layout.device).stream.lock:
+        return cast("VkTensor", queue_of(layout.device).allocate(layout))
 
 
 def upload(
@@ -43,11 +39,18 @@ def upload(
         array = np.asarray(array, dtype, order="C")
     if dtype == dtypes.BOOL:
         array = np.asarray(array.view(np.uint8) != 0)  # a view of other bytes can hold any value
-    tensor = allocate(layouts.placed(op, device, layout.shape, dtype, Storage.BUFFER))
-    opened = context(device)
+    buffer = layouts.placed(op, device, layout.shape, dtype, Storage.BUFFER)
+    # A replay must start from these values, whatever the function then does to them.
+    recorder, queue, opened = recording.current(), queue_of(device), context(device)
+    tensor: VkTensor
     with opened.stream.lock:
+        tensor = queue.allocate_constant(buffer, recorder) if recorder else queue.allocate(buffer)
         opened.transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
-    return tensor if layout.extents is None else ops.copy(tensor, storage=layout.storage)
+        if recorder or layout.extents:
+            tensor = ops.copy(tensor, storage=layout.storage)
+            if not recorder:
+                queue.settle([tensor])
+    return tensor
 
 
 def _as_array(op: str, values: Any, dtype: DType | None) -> NDArray[Any]:
@@ -77,12 +80,21 @@ def _check_narrowing(op: str, array: NDArray[Any], dtype: DType) -> None:
 
 def download(x: "VkTensor") -> NDArray[Any]:
     """A new, writeable array with the values of `x`. A texture stays where it is."""
+    if recording.current():
+        raise RuntimeError(
+            f"capture: the function reads a tensor (shape {x.shape}, {x.dtype}) on the host, which "
+            "a replay could not repeat. float, bool, item, printing and np.asarray do that, and "
+            "so does an operator whose result's size or whose errors depend on values"
+        )
     if x._layout.storage is not Storage.BUFFER or not x._layout.dense:
         x = ops.copy(x, storage=Storage.BUFFER)
     layout = x._layout
     opened = context(layout.device)
     size = layout.size * layout.dtype.itemsize
     with opened.stream.lock:
+        queue = queue_of(layout.device)
+        if queue.waiting or queue.write:
+            queue.settle([x])
         if size <= opened.transfers.step:
             staged = opened.transfers.read(x._cell.block, x._offset, size)
             return np.ndarray(layout.shape, layout.dtype, staged).copy()

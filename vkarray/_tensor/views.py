@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from vkarray._core import shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._dispatch import recording
 from vkarray._runtime.device import context
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
@@ -21,6 +22,7 @@ def move_to_buffer(x: "VkTensor") -> None:
         return
     with context(x.device).stream.lock:
         moved = x.to_storage(Storage.BUFFER)
+        recording.note_move(x._cell)
         x._cell, x._layout = moved._cell, moved._layout
 
 

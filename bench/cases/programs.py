@@ -1,0 +1,108 @@
+"""Whole programs, written once for every library as a NumPy user would write them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import vkarray as vk
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def expression(xp: Any, x: Any, y: Any) -> Any:
+    return xp.exp(-x * x / 2) * y + xp.sqrt(x * x + y * y) - 3 * x
+
+
+def _normal_cdf(xp: Any, d: Any) -> Any:
+    """Abramowitz and Stegun's formula 26.2.17."""
+    k = 1 / (1 + 0.2316419 * xp.abs(d))
+    series = 0.31938153 + k * (
+        -0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))
+    )
+    tail = 0.3989422804014327 * xp.exp(-0.5 * d * d) * k * series
+    return xp.where(d > 0, 1 - tail, tail)
+
+
+def black_scholes(xp: Any, spot: Any, strike: Any, years: Any) -> Any:
+    rate, volatility = 0.02, 0.3
+    spread = volatility * xp.sqrt(years)
+    d1 = (xp.log(spot / strike) + (rate + 0.5 * volatility**2) * years) / spread
+    n1, n2 = _normal_cdf(xp, d1), _normal_cdf(xp, d1 - spread)
+    discounted = strike * xp.exp(-rate * years)
+    return spot * n1 - discounted * n2, discounted * (1 - n2) - spot * (1 - n1)
+
+
+def heat(xp: Any, u: Any) -> Any:
+    change = 0.2 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1])
+    if hasattr(u, "at"):  # JAX's arrays cannot be written to
+        return u.at[1:-1, 1:-1].add(change)
+    u[1:-1, 1:-1] += change
+    return u
+
+
+def n_body(xp: Any, position: Any, mass: Any) -> Any:
+    offset = position[None, :, :] - position[:, None, :]
+    squared = xp.sum(offset * offset, axis=-1) + 0.01
+    pull = mass[None, :] / (squared * xp.sqrt(squared))
+    return xp.sum(offset * pull[:, :, None], axis=1)
+
+
+def nearest_centre(xp: Any, points: Any, centres: Any) -> Any:
+    squared = xp.sum((points[:, None, :] - centres[None, :, :]) ** 2, axis=-1)
+    return xp.sqrt(getattr(xp, "amin", xp.min)(squared, axis=1))
+
+
+def small_step(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
+    """Forty layers of five operators."""
+    for _ in range(40):
+        x = xp.tanh(x @ weight + bias) * 0.5 + x
+    return x
+
+
+def _prepare(
+    program: Callable[..., Any], inputs: Callable[[], Any], dtype: Any, library: Library
+) -> Callable[[], Any]:
+    arguments = [library.upload(each.astype(dtype, copy=program is heat)) for each in inputs()]
+    function = partial(program, library.xp)
+    if library.compile:
+        function = library.compile(lambda *args: program(library.xp, *args))
+    elif program is small_step and library.xp is vk:
+        function = vk.capture(function)
+    return lambda: function(*arguments)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    n, options, side, bodies, points = (20, 18, 512, 512, 10) if small else (28, 24, 4096, 8192, 18)
+    programs: list[tuple[str, Callable[..., Any], Callable[[], Any], float]] = [
+        (f"expression 2^{n}", expression, lambda: [normal(2**n, seed=s) for s in (0, 1)], 6),
+        (
+            f"Black-Scholes 2^{options}",
+            black_scholes,
+            lambda: [np.abs(normal(2**options, seed=s)) + 1 for s in (0, 1, 2)],
+            3,
+        ),
+        (f"heat equation {side}x{side}", heat, lambda: [normal(side, side)], 2),
+        (f"n-body {bodies}", n_body, lambda: [normal(bodies, 3), np.abs(normal(bodies))], 3),
+        (
+            f"nearest of 64 centres 2^{points}x16",
+            nearest_centre,
+            lambda: [normal(2**points, 16), normal(64, 16, seed=1)],
+            3,
+        ),
+        (
+            "captured step of 200 operators",
+            small_step,
+            lambda: [normal(16, 64), normal(64, 64) / 32, normal(64)],
+            2,
+        ),
+    ]
+    for dtype in (np.float32, np.float64):
+        for name, program, inputs, target in programs:
+            yield Case(
+                f"program: {name} {dtype.__name__}",
+                partial(_prepare, program, inputs, dtype),
+                target if dtype is np.float32 else None,
+                is_program=True,
+            )

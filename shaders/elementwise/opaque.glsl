@@ -1,0 +1,13 @@
+// Generic over floats and complex numbers: x itself, given a zero that the driver cannot see.
+// Between merged commands it keeps each rounding, which drivers drop from `double(float(x))`.
+
+T opaque(T x, uint zero) {
+#if BITS == 32
+    return uintBitsToFloat(floatBitsToUint(x) ^ zero);
+#elif IS_FLOAT
+    return packDouble2x32(unpackDouble2x32(x) ^ uvec2(0u, zero));
+#else
+    return T(packDouble2x32(unpackDouble2x32(x.x) ^ uvec2(0u, zero)),
+             packDouble2x32(unpackDouble2x32(x.y) ^ uvec2(0u, zero)));
+#endif
+}

@@ -1,0 +1,296 @@
+"""A device's waiting commands, and the moments at which they must run."""
+
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from vkarray._core import settings
+from vkarray._core.errors import OutOfMemoryError
+from vkarray._dispatch import recording
+from vkarray._dispatch.queue import evaluation
+from vkarray._dispatch.queue.graph import Graph
+from vkarray._dispatch.queue.value import Use, Value
+from vkarray._dispatch.upward import Tensors
+from vkarray._runtime import profiling
+from vkarray._runtime.block import Bin, Block
+from vkarray._runtime.device import Device, context
+from vkarray._storage.cell import Cell, Stored
+from vkarray._storage.layout import Layout
+
+if TYPE_CHECKING:
+    from vkarray._dispatch.plan import Plan
+
+# Of one kernel: its commands and stored operands together, and its results.
+_MOST_MEMBERS = 160
+_MOST_RESULTS = 8
+# Each write looks through the waiting values.
+_MOST_WAITING = 64
+# Large blocks that only waiting commands keep in use.
+_MOST_ORPHANS = 3
+# A result of this many bytes waits only if there will be room for it.
+_BULKY = 16 << 20
+
+_new = object.__new__
+
+
+class Queue:
+    """Call every method with the stream's lock held.
+
+    A result waits in its cell until something needs it in memory. The latest write waits too, so
+    that in `x += 2 * x` the product is gone before the choice of whether to store it.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.merges = settings.switch("VKARRAY_FUSE", default=True)
+        self.waiting: set[weakref.ref[Cell]] = set()
+        self.write: tuple[Value, Use] | None = None
+        self._context = context(device)
+        self._context.flush = self.flush
+        self._forget = self.waiting.discard
+        self._orphans: list[weakref.ref[Value]] = []
+        # Under a profile, results that nothing has read, which would else be dropped unmeasured.
+        self._profiled: dict[Value, Cell] = {}
+        self._relieving = False
+
+    def allocate(self, layout: Layout) -> Any:
+        """A tensor that holds anything."""
+        tensor = tensor_in(self.cell_from(layout.bin), layout)
+        if recorder := recording.current():
+            recorder.made(tensor._cell.block)
+        return tensor
+
+    def allocate_constant(self, layout: Layout, recorder: recording.Recorder) -> Any:
+        recorder.called(self, ())
+        return tensor_in(self.cell_from(layout.bin, recorder.unused_block(layout.bin)), layout)
+
+    def cell_from(self, bin: Bin, block: Block | None = None) -> Cell:
+        cell = Cell()
+        cell.value = cell.maker = None
+        cell.block = block or (bin.free.pop() if bin.free else self.grow(bin))
+        return cell
+
+    def grow(self, bin: Bin) -> Block:
+        try:
+            return self._context.pool.grow(bin)
+        except OutOfMemoryError:
+            if self._relieving or not self._release_orphans(0):
+                raise
+        return self._context.pool.take(bin)
+
+    def offer(self, plan: "Plan", args: Sequence[Any]) -> Any:
+        """Take a call of a described plan. Returns its result, or `None` to decline it."""
+        described = plan.description
+        for slot, encode in plan.numbers:
+            encode(args[slot])  # raises for one that is out of range
+        if len(self._orphans) > _MOST_ORPHANS:
+            self._release_orphans(_MOST_ORPHANS)
+        if len(self.waiting) >= _MOST_WAITING:
+            self._store(self._live()[: _MOST_WAITING // 2])
+        if plan.has_target:
+            return self._offer_write(plan, args[:-1], args[-1])
+        if self.write is not None:
+            self._finish_write_to(args)
+        layout = described.out.layout
+        if described.reduces:
+            return evaluation.consume(self._command(plan, args))
+        if layout.bin.size >= _BULKY and not self._has_room(layout):
+            return None
+        cell = Cell()
+        cell.block, cell.value, cell.maker = None, None, plan
+        self._bind(cell, self._command(plan, args))
+        return tensor_in(cell, layout)
+
+    def _offer_write(self, plan: "Plan", args: Sequence[Any], target: Stored) -> Stored:
+        cell = target._cell
+        old = cell.value
+        if cell.block is None and target._layout is old.plan.description.out.layout:
+            # All of a waiting value is replaced, so the cell simply gets another.
+            if self.write is not None:
+                self._finish_write_to(args)
+            value = self._command(plan, args)
+            if cell.block is None:
+                self._profiled.pop(old, None)
+                self.waiting.discard(old.cell)
+                self._bind(cell, value)
+                old.detach()
+                return target
+        earlier = self._write_to_continue(args, target)
+        if earlier is None:
+            self._finish_write()
+            self._store_cells([target])
+        value = self._command(plan, args, None if earlier is None else (cell, earlier))
+        self.write = value, (self.value_of(cell), target._offset, target._layout)
+        return target
+
+    def _write_to_continue(self, args: Sequence[Any], target: Stored) -> Value | None:
+        """The waiting write, if this one replaces it and reads nothing else of that memory."""
+        if self.write is None or target._offset or not target._layout.dense:
+            return None
+        value, place = self.write
+        tensors = [x for x in args if isinstance(x, Stored)]
+        if place != (target._cell.value, 0, target._layout):
+            return None
+        size = len(value.members) + sum(len(self.value_of(x._cell).members) for x in tensors)
+        others = (
+            x._cell is not target._cell or x._offset or x._layout is not target._layout
+            for x in tensors
+            if x._cell.value is place[0]
+        )
+        return None if size >= _MOST_MEMBERS or any(others) else value
+
+    def value_of(self, cell: Cell) -> Value:
+        """From its first use by a waiting command, a cell's block belongs to its value."""
+        if cell.value is None:
+            cell.value = Value(cell.block, self._orphans)
+        value: Value = cell.value
+        return value
+
+    def _command(
+        self, plan: "Plan", args: Sequence[Any], instead: tuple[Cell, Value] | None = None
+    ) -> Value:
+        value = Value(None, self._orphans)
+        value.plan = plan
+        value.args = uses = list(args)
+        for slot in plan.tensors:
+            tensor = args[slot]
+            cell = tensor._cell
+            source = cell.value or self.value_of(cell)
+            if instead is not None and cell is instead[0]:
+                source = instead[1]
+            uses[slot] = (source, tensor._offset, tensor._layout)
+            value.members |= source.members
+        if len(value.members) > _MOST_MEMBERS:
+            _shorten(value)
+        if self._profiled:
+            for source in value.sources():
+                self._profiled.pop(source, None)
+        return value
+
+    def _bind(self, cell: Cell, value: Value) -> None:
+        value.cell = weakref.ref(cell, self._forget)
+        self.waiting.add(value.cell)
+        cell.value = value
+        if profiling.active.get():
+            self._profiled[value] = cell
+
+    def _has_room(self, layout: Layout) -> bool:
+        """Running out of memory should be an error of the call, not of some later one."""
+        promised = sum(value.plan.description.out.layout.bin.size for value in self._live())
+        pool = self._context.pool
+        return promised + layout.bin.size + pool.reserved <= 0.9 * pool.heap.size
+
+    def settle(self, args: Sequence[Any], written: Sequence[int] = ()) -> None:
+        """Make ready for a command that reads `args` from memory, and writes some of them."""
+        if self.write is not None:
+            self._finish_write()
+        self._store_cells(args)
+        for slot in written:
+            if args[slot]._cell.value is not None:
+                self._store_readers([args[slot]._cell.value])
+
+    def flush(self) -> None:
+        """Record every command whose result can still be read."""
+        if self.write is not None:
+            self._finish_write()
+        if self.waiting:
+            self._store(self._live())
+        self._profiled.clear()
+
+    def _finish_write_to(self, args: Sequence[Any]) -> None:
+        assert self.write is not None
+        target = self.write[1][0]
+        if any(isinstance(x, Stored) and x._cell.value is target for x in args):
+            self._finish_write()
+
+    def _finish_write(self) -> None:
+        if self.write is None:
+            return
+        value, target = self.write
+        self._store_readers([target[0]])
+        plan, slots = evaluation.prepare_write(value, target)
+        stream = self._context.stream
+        before = stream.dispatches
+        try:
+            plan.execute(slots)
+        finally:  # whatever interrupts it, the write is neither lost nor made twice
+            if stream.dispatches != before:
+                self.write = None
+
+    def _live(self) -> list[Value]:
+        cells = [reference() for reference in self.waiting.copy()]
+        values = [cell.value for cell in cells if cell is not None and cell.block is None]
+        return sorted(values, key=lambda value: value.serial)
+
+    def _store_cells(self, args: Sequence[Any]) -> None:
+        values = [x._cell.value for x in args if isinstance(x, Stored) and x._cell.block is None]
+        if values:
+            self._store(values)
+
+    def _store_readers(self, stored: Sequence[Value]) -> None:
+        if self.waiting:
+            serials = {value.serial for value in stored}
+            self._store([each for each in self._live() if not serials.isdisjoint(each.members)])
+
+    def _release_orphans(self, tolerated: int) -> bool:
+        """Run the commands that keep abandoned blocks in use. Returns whether there were any."""
+        count = len(self._orphans)
+        orphans = [value for reference in self._orphans[:count] if (value := reference())]
+        self._orphans[:count] = map(weakref.ref, orphans)
+        if len(orphans) <= tolerated:
+            return False
+        self._relieving = True
+        try:
+            self._store_readers(orphans)
+        finally:
+            self._relieving = False
+        return True
+
+    def _store(self, values: Sequence[Value]) -> None:
+        """Values of one shape that are made from something in common share a kernel."""
+        groups: list[tuple[list[Value], set[int]]] = []
+        for value in dict.fromkeys(values):
+            self._profiled.pop(value, None)
+            shape = value.plan.description.shape
+            for group, members in reversed(groups):
+                if (
+                    len(group) < _MOST_RESULTS
+                    and group[0].plan.description.shape == shape
+                    and not members.isdisjoint(value.members)
+                    and len(members | value.members) <= _MOST_MEMBERS
+                ):
+                    group.append(value)
+                    members |= value.members
+                    break
+            else:
+                groups.append(([value], set(value.members)))
+        for group, _ in groups:
+            evaluation.store(group)
+
+
+def tensor_in(cell: Cell, layout: Layout, offset: int = 0) -> Any:
+    tensor = _new(Tensors.cls)
+    tensor._cell, tensor._layout, tensor._offset = cell, layout, offset
+    return tensor
+
+
+def _shorten(value: Value) -> None:
+    """Store a command's operands, longest first, until it is small enough for one kernel."""
+    while True:
+        graph = Graph([value])
+        sources = [*graph.values, *(use[0] for use in graph.uses)]
+        value.members = {source.serial for source in sources}
+        if len(value.members) <= _MOST_MEMBERS:
+            return
+        waiting = [source for source in value.sources() if source.block is None]
+        evaluation.store([max(waiting, key=lambda source: len(source.members))])
+
+
+_queues: dict[Device, Queue] = {}
+
+
+def queue_of(device: Device) -> Queue:
+    if device not in _queues:
+        with context(device).stream.lock:
+            _queues[device] = _queues.get(device) or Queue(device)
+    return _queues[device]

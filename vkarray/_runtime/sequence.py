@@ -1,0 +1,77 @@
+"""Dispatches that are recorded once, in a secondary command buffer, and run many times."""
+
+from collections.abc import Sequence as Many
+
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.block import Block
+from vkarray._runtime.stream import Command, Stream
+
+
+class Sequences:
+    """The command buffers of one device's sequences. Call with the stream's lock held."""
+
+    def __init__(self, device: Handle, family: int, stream: Stream) -> None:
+        self.stream = stream
+        self.idle: list[tuple[Handle, int]] = []  # each with the last batch that ran it
+        self._device = device
+        flags = api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
+        info = api.new("VkCommandPoolCreateInfo", flags=flags, queueFamilyIndex=family)
+        self._pool = api.create("vkCreateCommandPool", "VkCommandPool", device, info)
+
+    def take(self) -> Handle:
+        """A pointer to a command buffer that no batch is using."""
+        if self.idle:
+            pointer, batch = self.idle.pop(0)
+            if batch > self.stream.submissions:
+                self.stream.submit()
+            self.stream.wait(min(batch, self.stream.submissions))
+            return pointer
+        info = api.new(
+            "VkCommandBufferAllocateInfo",
+            commandPool=self._pool,
+            level=api.VK_COMMAND_BUFFER_LEVEL_SECONDARY,
+            commandBufferCount=1,
+        )
+        pointer = api.ffi.new("VkCommandBuffer*")
+        api.call("vkAllocateCommandBuffers", self._device, info, pointer)
+        return pointer
+
+
+class Sequence:
+    """Add dispatches, `end` it, then `run` it. Its owner keeps the blocks that it uses."""
+
+    def __init__(self, sequences: Sequences) -> None:
+        self.cost = 0
+        self._stream = sequences.stream
+        self._idle = sequences.idle
+        self._dispatches = self._batch = 0
+        self._read: set[Block] = set()  # since the last barrier
+        self._written: set[Block] = set()
+        self._pointer = sequences.take()
+        info = api.new(
+            "VkCommandBufferBeginInfo",
+            flags=api.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
+            pInheritanceInfo=api.new("VkCommandBufferInheritanceInfo"),
+        )
+        api.call("vkBeginCommandBuffer", self._pointer[0], info)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_pointer"):
+            self._idle.append((self._pointer, self._batch))
+
+    def dispatch(self, command: Command, reads: Many[Block], writes: Many[Block]) -> None:
+        hazard = not (self._written.isdisjoint([*reads, *writes]) and self._read.isdisjoint(writes))
+        if hazard:
+            self._read, self._written = set(), set()
+        self._read.update(reads)
+        self._written.update(writes)
+        self._stream.write(self._pointer[0], command, barrier=hazard)
+        self._dispatches += 1
+        self.cost += command.cost
+
+    def end(self) -> None:
+        api.call("vkEndCommandBuffer", self._pointer[0])
+
+    def run(self) -> None:
+        self._batch = self._stream.submissions + 1
+        self._stream.execute(self._pointer, self._dispatches, self.cost)
