@@ -105,7 +105,7 @@ def test_storages_mix(storages):
     arrays = [sample(2, 5, 171, 171), sample(2, 5, 171, 171, seed=1)]
     check(programs.expression, arrays, 1, storages)
     check(in_place, arrays, 1, storages)
-    check(lambda xp, x, y: xp.sum(x / x * y, axis=(1, 3)), arrays, 1, storages)
+    check(lambda xp, x, y: xp.sum(x / x * y, axis=(1, 3)), arrays, 2, storages)
 
 
 @pytest.mark.parametrize(
