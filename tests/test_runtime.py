@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import random_array, run_python, run_script
+from helpers import merging, random_array, run_python, run_script
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -134,10 +134,16 @@ def test_memory_is_reused_counted_and_given_back(storage):
     before = vk.stats()["bytes_in_use"]
     x = vk.ones((4, 512, 2048), dtype="float32", storage=storage)
     assert vk.stats()["bytes_in_use"] - before >= 16 << 20
-    x + 1
+
+    def make_a_temporary(x):
+        y = x + 1
+        vk.flush()
+        return y
+
+    make_a_temporary(x)
     held = vk.stats()
     for _ in range(3):
-        x + 1
+        make_a_temporary(x)
     assert vk.stats()["bytes_cached"] == held["bytes_cached"] >= 16 << 20
     del x
     assert vk.stats()["bytes_in_use"] == before
@@ -154,6 +160,7 @@ def test_idle_images_do_not_pile_up():
     assert_matches_numpy(kept, np.full((3, 3), 7, "int8"))
 
 
+@merging(False)
 def test_barriers_stand_only_at_hazards():
     a, b = vk.ones(8, storage="buffer"), vk.ones(8, storage="buffer")
     stream = device.context(a.device).stream
@@ -169,6 +176,7 @@ def test_barriers_stand_only_at_hazards():
     assert stream._epoch == epoch + 2
 
 
+@merging(False)
 def test_a_long_chain_over_reused_blocks_goes_in_bounded_batches(storage):
     a = random_array((5, 30, 40), "int32")
     x, before = vk.asarray(a, storage=storage), vk.stats()["submissions"]
@@ -178,6 +186,7 @@ def test_a_long_chain_over_reused_blocks_goes_in_bounded_batches(storage):
     assert_matches_numpy(x, a)
 
 
+@merging(False)
 def test_the_profile_times_each_operator():
     small, large = vk.ones(4, storage="buffer"), vk.ones(1 << 22, storage="buffer")
     _ = small + 1, large * 2

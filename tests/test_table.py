@@ -26,7 +26,7 @@ OPTIONS = {
 
 def arity(name):
     """How many arrays the public function needs; 0 if there is none, or it needs more."""
-    if name in FUNCTIONS or not (hasattr(vk, name) and hasattr(np, name)):
+    if name in FUNCTIONS or not (callable(getattr(vk, name, None)) and hasattr(np, name)):
         return 0
     parameters = inspect.signature(getattr(vk, name)).parameters.values()
     needed = [each.name for each in parameters if each.default is each.empty]

@@ -14,6 +14,7 @@ from vkarray._dispatch.queue.queue import queue_of
 from vkarray._runtime.device import Device, context, default_device
 from vkarray._storage.cell import Cell
 from vkarray._storage.kinds import as_preference
+from vkarray._storage.layout import WIDEST_ALIGNMENT
 from vkarray._tensor import host, views
 from vkarray._tensor.tensor import VkTensor
 
@@ -24,8 +25,6 @@ R = TypeVar("R")
 
 # Each recording owns the memory of its temporaries.
 _MOST_SIGNATURES = 32
-# The widest alignment that a kernel is chosen by.
-_ALIGNMENT = 64
 
 
 def capture(fn: Callable[P, R], /) -> Callable[P, R]:
@@ -115,7 +114,7 @@ class _Call:
         if isinstance(value, VkTensor):
             self.tensors.append(value)
             number, origin = self._cells.setdefault(value._cell, (len(self._cells), value._offset))
-            return value._layout, number, value._offset - origin, origin % _ALIGNMENT
+            return value._layout, number, value._offset - origin, origin % WIDEST_ALIGNMENT
         if isinstance(value, list | tuple):
             return type(value), *map(self._form, value)
         if isinstance(value, dict):

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from vkarray._dispatch.queue.value import Slot, Value
+from vkarray._dispatch.queue.value import Slot
 from vkarray._dispatch.recording import Place, Recorder, Step
 from vkarray._runtime import profiling
 from vkarray._runtime.block import Block
 from vkarray._runtime.device import context
 from vkarray._runtime.sequence import Sequence as Prerecorded
 from vkarray._runtime.stream import BATCH_COST
-from vkarray._storage.cell import Cell
+from vkarray._storage.cell import Cell, owner_of
 
 # Fewer launches than this are as quick to record again.
 _LEAST_RUN = 3
@@ -39,10 +39,10 @@ class Replay:
         The other inner blocks must all be free.
         """
         self._context = context(recorder.queue.device)
-        self._owned: list[Value] = []
+        self._owned: list[Cell] = []
         for block in recorder.inner.difference(results):
             block.bin.free.remove(block)
-            self._owned.append(Value(block, []))
+            self._owned.append(owner_of(block))
         self._holders = [_Holder(None) for _ in (*recorder.arguments, *results)]
         self._varying = dict(zip((*recorder.arguments, *results), self._holders, strict=True))
         self._origins = dict(zip(recorder.arguments, enumerate(origins), strict=True))

@@ -49,6 +49,10 @@ class Heap:
         )
         self.image_limits = functools.cache(self._image_limits)
 
+    @property
+    def allocations_left(self) -> int:
+        return int(self._limits["maxMemoryAllocationCount"]) - self._allocations
+
     def _memory_type(self, allowed: int, required: int, preferred: int) -> int:
         # Vulkan orders the types so that the first match is the plainest.
         fitting = [

@@ -23,10 +23,19 @@ class Cell:
             block, value = self.block, self.value
         except AttributeError:  # interrupted before it got them
             return
-        if value is not None:
-            value.abandon()
-        elif block is not None:
+        if block is None:
+            return
+        if value is None:
             block.bin.free.append(block)
+        else:
+            value.abandon()
+
+
+def owner_of(block: Any) -> Cell:
+    cell = Cell()
+    cell.value = cell.maker = None
+    cell.block = block
+    return cell
 
 
 class Stored:

@@ -14,6 +14,9 @@ from vkarray._runtime.device import Device, context
 from vkarray._storage import placement
 from vkarray._storage.kinds import Storage
 
+# Offsets that agree modulo this many bytes are alike to `is_aligned`, in every dtype.
+WIDEST_ALIGNMENT = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -82,6 +85,7 @@ def placed(
     return _intern((device, shape, strides, dtype, storage, True, True, scalar and not shape))
 
 
+@functools.lru_cache(maxsize=1024)
 def viewed(
     device: Device, shape: Shape, strides: Shape, dtype: DType, offset: int, writeable: bool
 ) -> Layout:

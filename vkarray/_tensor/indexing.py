@@ -22,6 +22,9 @@ def getitem(x: "VkTensor", key: Any) -> "VkTensor":
     offset = keys.element_offset(x, key)
     if offset is not None:
         return ops._element(x, offset)
+    form = keys.plain_form(key)
+    if (known := views.recall(x, form)) is not None:
+        return known
     items = keys.items_of(key)
     selection = keys.select(x, items)
     if selection.picks:
@@ -31,7 +34,9 @@ def getitem(x: "VkTensor", key: Any) -> "VkTensor":
         selection = keys.select(x, [int(item) if _acts_as_int(item) else item for item in items])
     if selection.is_element:
         return ops._element(x, selection.start)
-    return views.view(x, selection.shape, selection.strides, selection.start)
+    return views.remember(
+        x, form, views.view(x, selection.shape, selection.strides, selection.start)
+    )
 
 
 def _acts_as_int(item: Any) -> bool:
@@ -40,6 +45,10 @@ def _acts_as_int(item: Any) -> bool:
 
 def setitem(x: "VkTensor", key: Any, value: Any) -> None:
     _check_writeable(x)
+    known = views.recall(x, keys.plain_form(key)) if isinstance(value, Stored) else None
+    if known is not None and value._layout.shape == known._layout.shape:
+        _store(known, value)
+        return
     selection = keys.select(x, keys.items_of(key))
     value = _as_value(x, value)
     if selection.is_element and isinstance(value, Stored) and value._layout.shape:

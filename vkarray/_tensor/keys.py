@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = "VkTensor | NDArray[Any]"
 
+_BOUNDS = (int, type(None))
+
 
 class Pick(NamedTuple):
     """An array in a key. Integers pick along one axis, and a mask along as many as it has."""
@@ -55,6 +57,20 @@ def element_offset(x: "VkTensor", key: Any) -> int | None:
             return None
         offset += item % size * stride
     return offset
+
+
+def plain_form(key: Any) -> tuple[Any, ...] | None:
+    """A key of Python integers, slices of them, `None` and `...`, made hashable; else `None`."""
+    form = []
+    for item in key if type(key) is tuple else (key,):
+        if type(item) is slice:
+            item = start, stop, step = item.start, item.stop, item.step
+            if not (type(start) in _BOUNDS and type(stop) in _BOUNDS and type(step) in _BOUNDS):
+                return None
+        elif not (type(item) is int or item is None or item is ...):
+            return None
+        form.append(item)
+    return tuple(form)
 
 
 def items_of(key: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """Views: tensors that share memory, and write through to one another."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from vkarray._core import shapes
@@ -14,6 +14,10 @@ from vkarray._tensor.ops import ops
 
 if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
+
+_MOST_KNOWN = 4096
+# Each view's layout and its offset from its base's.
+_known: dict[Hashable, tuple[layouts.Layout, int]] = {}
 
 
 def move_to_buffer(x: "VkTensor") -> None:
@@ -47,6 +51,28 @@ def view(
     return result
 
 
+def recall(x: "VkTensor", how: Hashable) -> "VkTensor | None":
+    """The view of `x` that `remember` saw made in this way, of a tensor laid out like it."""
+    known = _known.get((x._layout, x._offset % layouts.WIDEST_ALIGNMENT, how))
+    if known is None:
+        return None
+    result = object.__new__(type(x))
+    result._cell, result._layout, result._offset = x._cell, known[0], x._offset + known[1]
+    return result
+
+
+def remember(x: "VkTensor", how: Hashable, result: "VkTensor") -> "VkTensor":
+    """Note a view for `recall`, since working one out costs more than a dispatch. Returns it."""
+    if how is not None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        _known[x._layout, x._offset % layouts.WIDEST_ALIGNMENT, how] = (
+            result._layout,
+            result._offset - x._offset,
+        )
+    return result
+
+
 def reshape(x: "VkTensor", shape: ShapeLike, copy: bool | None = None) -> "VkTensor":
     new = shapes.infer_shape("reshape", x.shape, shape)
     strides = None if copy else shapes.reshaped_strides(x.shape, x._layout.strides, new)
@@ -60,8 +86,11 @@ def reshape(x: "VkTensor", shape: ShapeLike, copy: bool | None = None) -> "VkTen
 
 
 def permute(x: "VkTensor", axes: Sequence[int]) -> "VkTensor":
-    strides = x._layout.strides
-    return view(x, tuple(x.shape[axis] for axis in axes), tuple(strides[axis] for axis in axes))
+    how = "permute", *axes
+    if (known := recall(x, how)) is not None:
+        return known
+    shape, strides = ([each[axis] for axis in axes] for each in (x.shape, x._layout.strides))
+    return remember(x, how, view(x, tuple(shape), tuple(strides)))
 
 
 def broadcast_to(op: str, x: "VkTensor", shape: Shape) -> "VkTensor":

@@ -94,7 +94,7 @@ def _merged(graph: Graph, roots: Sequence[Value], writes: bool) -> Merged | None
 
 def _is_worn(value: Value) -> bool:
     """Whether computing a value once more costs more than storing it."""
-    if value.evaluations < 2 and value.cell() is None:
+    if value.evaluations < 2 and value.live_cell() is None:
         return False
     # An outer difference, say, is made from so few bytes that memory is the slower source.
     graph = Graph([value])
@@ -140,14 +140,11 @@ def _store_alone(value: Value) -> None:
 
 
 def _adopt(value: Value, result: Any) -> None:
-    """Move a new tensor's block to the value that it holds."""
+    """Give a new tensor's block to the value that it holds."""
     if value.block is not None:  # making room for the tensor stored the value too
         return
-    source, cell = result._cell, value.cell()
-    block, source.block = source.block, None
-    value.block = block
+    queue, cell = value.plan.queue, value.live_cell()
+    value.hold(result._cell, queue.orphans)
     if cell is not None:
-        cell.block = block
-        value.plan.queue.waiting.discard(value.cell)
-    value.args = []
-    value.members = {value.serial}
+        cell.block = value.block
+        queue.waiting.discard(value.cell)

@@ -9,12 +9,12 @@ from vkarray._core.errors import OutOfMemoryError
 from vkarray._dispatch import recording
 from vkarray._dispatch.queue import evaluation
 from vkarray._dispatch.queue.graph import Graph
-from vkarray._dispatch.queue.value import Use, Value
+from vkarray._dispatch.queue.value import Use, Value, serials
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime import profiling
 from vkarray._runtime.block import Bin, Block
 from vkarray._runtime.device import Device, context
-from vkarray._storage.cell import Cell, Stored
+from vkarray._storage.cell import Cell, Stored, owner_of
 from vkarray._storage.layout import Layout
 
 if TYPE_CHECKING:
@@ -27,10 +27,12 @@ _MOST_RESULTS = 8
 _MOST_WAITING = 64
 # Large blocks that only waiting commands keep in use.
 _MOST_ORPHANS = 3
-# A result of this many bytes waits only if there will be room for it.
+# From this many bytes on, the room that waiting results will need is counted, not guessed.
 _BULKY = 16 << 20
 
 _new = object.__new__
+_reference = weakref.ref
+_profiles = profiling.active.get
 
 
 class Queue:
@@ -43,12 +45,12 @@ class Queue:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.merges = settings.switch("VKARRAY_FUSE", default=True)
-        self.waiting: set[weakref.ref[Cell]] = set()
+        self.waiting: set[Any] = set()  # weak references to cells
         self.write: tuple[Value, Use] | None = None
         self._context = context(device)
         self._context.flush = self.flush
         self._forget = self.waiting.discard
-        self._orphans: list[weakref.ref[Value]] = []
+        self.orphans: list[weakref.ref[Value]] = []
         # Under a profile, results that nothing has read, which would else be dropped unmeasured.
         self._profiled: dict[Value, Cell] = {}
         self._relieving = False
@@ -62,13 +64,10 @@ class Queue:
 
     def allocate_constant(self, layout: Layout, recorder: recording.Recorder) -> Any:
         recorder.called(self, ())
-        return tensor_in(self.cell_from(layout.bin, recorder.unused_block(layout.bin)), layout)
+        return tensor_in(owner_of(recorder.unused_block(layout.bin)), layout)
 
-    def cell_from(self, bin: Bin, block: Block | None = None) -> Cell:
-        cell = Cell()
-        cell.value = cell.maker = None
-        cell.block = block or (bin.free.pop() if bin.free else self.grow(bin))
-        return cell
+    def cell_from(self, bin: Bin) -> Cell:
+        return owner_of(bin.free.pop() if bin.free else self.grow(bin))
 
     def grow(self, bin: Bin) -> Block:
         try:
@@ -80,10 +79,9 @@ class Queue:
 
     def offer(self, plan: "Plan", args: Sequence[Any]) -> Any:
         """Take a call of a described plan. Returns its result, or `None` to decline it."""
-        described = plan.description
         for slot, encode in plan.numbers:
             encode(args[slot])  # raises for one that is out of range
-        if len(self._orphans) > _MOST_ORPHANS:
+        if len(self.orphans) > _MOST_ORPHANS:
             self._release_orphans(_MOST_ORPHANS)
         if len(self.waiting) >= _MOST_WAITING:
             self._store(self._live()[: _MOST_WAITING // 2])
@@ -91,15 +89,20 @@ class Queue:
             return self._offer_write(plan, args[:-1], args[-1])
         if self.write is not None:
             self._finish_write_to(args)
-        layout = described.out.layout
+        described = plan.description
         if described.reduces:
             return evaluation.consume(self._command(plan, args))
-        if layout.bin.size >= _BULKY and not self._has_room(layout):
+        if plan.large and not self._has_room(described.out.layout):
+            self.flush()
             return None
-        cell = Cell()
-        cell.block, cell.value, cell.maker = None, None, plan
+        tensor = _new(Tensors.cls)
+        tensor._layout = described.out.layout
+        tensor._offset = 0
+        tensor._cell = cell = Cell()
+        cell.block = None
+        cell.maker = plan
         self._bind(cell, self._command(plan, args))
-        return tensor_in(cell, layout)
+        return tensor
 
     def _offer_write(self, plan: "Plan", args: Sequence[Any], target: Stored) -> Stored:
         cell = target._cell
@@ -113,7 +116,7 @@ class Queue:
                 self._profiled.pop(old, None)
                 self.waiting.discard(old.cell)
                 self._bind(cell, value)
-                old.detach()
+                old.cell = None
                 return target
         earlier = self._write_to_continue(args, target)
         if earlier is None:
@@ -142,16 +145,25 @@ class Queue:
     def value_of(self, cell: Cell) -> Value:
         """From its first use by a waiting command, a cell's block belongs to its value."""
         if cell.value is None:
-            cell.value = Value(cell.block, self._orphans)
+            stored = Value()
+            stored.serial = next(serials)
+            owner = owner_of(None)
+            stored.hold(owner, self.orphans)
+            # In this order, Ctrl-C can lose the block but never return it twice.
+            stored.block, cell.value, owner.block = cell.block, stored, cell.block
         value: Value = cell.value
         return value
 
     def _command(
         self, plan: "Plan", args: Sequence[Any], instead: tuple[Cell, Value] | None = None
     ) -> Value:
-        value = Value(None, self._orphans)
+        value = Value()
         value.plan = plan
-        value.args = uses = list(args)
+        value.block = value.cell = None
+        value.evaluations = 0
+        value.serial = serial = next(serials)
+        value.members = members = {serial}
+        value.args = uses = [*args]
         for slot in plan.tensors:
             tensor = args[slot]
             cell = tensor._cell
@@ -159,8 +171,8 @@ class Queue:
             if instead is not None and cell is instead[0]:
                 source = instead[1]
             uses[slot] = (source, tensor._offset, tensor._layout)
-            value.members |= source.members
-        if len(value.members) > _MOST_MEMBERS:
+            members |= source.members
+        if len(members) > _MOST_MEMBERS:
             _shorten(value)
         if self._profiled:
             for source in value.sources():
@@ -168,16 +180,20 @@ class Queue:
         return value
 
     def _bind(self, cell: Cell, value: Value) -> None:
-        value.cell = weakref.ref(cell, self._forget)
-        self.waiting.add(value.cell)
         cell.value = value
-        if profiling.active.get():
+        value.cell = reference = _reference(cell, self._forget)
+        self.waiting.add(reference)
+        if _profiles():
             self._profiled[value] = cell
 
     def _has_room(self, layout: Layout) -> bool:
         """Running out of memory should be an error of the call, not of some later one."""
-        promised = sum(value.plan.description.out.layout.bin.size for value in self._live())
         pool = self._context.pool
+        if len(self.waiting) + 2 >= pool.heap.allocations_left:
+            return False
+        if layout.bin.size < _BULKY:
+            return pool.reserved + _MOST_WAITING * layout.bin.size <= 0.9 * pool.heap.size
+        promised = sum(value.plan.description.out.layout.bin.size for value in self._live())
         return promised + layout.bin.size + pool.reserved <= 0.9 * pool.heap.size
 
     def settle(self, args: Sequence[Any], written: Sequence[int] = ()) -> None:
@@ -234,9 +250,9 @@ class Queue:
 
     def _release_orphans(self, tolerated: int) -> bool:
         """Run the commands that keep abandoned blocks in use. Returns whether there were any."""
-        count = len(self._orphans)
-        orphans = [value for reference in self._orphans[:count] if (value := reference())]
-        self._orphans[:count] = map(weakref.ref, orphans)
+        count = len(self.orphans)
+        orphans = [value for reference in self.orphans[:count] if (value := reference())]
+        self.orphans[:count] = map(weakref.ref, orphans)
         if len(orphans) <= tolerated:
             return False
         self._relieving = True

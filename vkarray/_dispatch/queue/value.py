@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 # A tensor among a command's arguments: its value, its offset in bytes, and its layout.
 Use: TypeAlias = tuple["Value", int, Layout]
 
-_serials = itertools.count()
-_NO_CELL: "weakref.ref[Cell]" = weakref.ref(Cell())
+_NOTABLE_BYTES = 256 << 10
+
+serials = itertools.count()
 
 
 class Value:
-    """Either stored, in a `block` that it owns, or waiting for `plan` to run on `args`.
+    """Either stored in a `block`, or waiting for `plan` to run on `args`.
 
     A cell keeps its value alive, and so does each command that reads it. The value knows its cell
     only weakly: once no tensor refers to it, nothing asks for it to be stored.
@@ -33,34 +34,36 @@ class Value:
         "evaluations",
         "members",
         "orphans",
+        "owner",
         "plan",
         "serial",
     )
+    serial: int
+    # The serials of every value that it is made from, and its own. After some of them have been
+    # stored, it lists more than it needs to.
+    members: set[int]
+    block: Block | None
+    # While it waits:
     plan: "Plan"
+    args: list[Any]  # a `Use` for each tensor
+    cell: "weakref.ref[Cell] | None"
+    evaluations: int  # by kernels that did not store it
+    # Once it is stored:
+    owner: Cell  # a cell that no tensor has, whose end returns the block
+    orphans: "list[weakref.ref[Value]]"
 
-    def __init__(self, block: Block | None, orphans: "list[weakref.ref[Value]]") -> None:
-        self.block = block
-        self.orphans = orphans
-        self.serial = next(_serials)
-        self.cell = _NO_CELL
-        self.args: list[Any] = []  # a `Use` for each tensor
-        # The serials of every value that it is made from, and its own. After some of them have
-        # been stored, it lists more than it needs to.
+    def hold(self, owner: Cell, orphans: "list[weakref.ref[Value]]") -> None:
+        self.owner, self.orphans, self.args = owner, orphans, []
         self.members = {self.serial}
-        self.evaluations = 0  # by kernels that did not store it
+        self.block = owner.block
 
-    def __del__(self) -> None:
-        block = getattr(self, "block", None)
-        if block is not None:
-            block.bin.free.append(block)
+    def live_cell(self) -> Cell | None:
+        return None if self.cell is None else self.cell()
 
     def abandon(self) -> None:
         """Called by the cell's finalizer. Only waiting commands can now keep the block in use."""
-        if self.block is not None and self.block.bin.size >= 1 << 20:
+        if self.owner.block.bin.size >= _NOTABLE_BYTES:
             self.orphans.append(weakref.ref(self))
-
-    def detach(self) -> None:
-        self.cell = _NO_CELL
 
     def sources(self) -> list["Value"]:
         return [arg[0] for arg in self.args if type(arg) is tuple]
