@@ -6,9 +6,8 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._kernels.arithmetic import BOOL
+from vkarray._kernels.arithmetic import BOOL, INTEGER
 from vkarray._kernels.elementwise import define_function
-from vkarray._tensor import ufuncs
 
 BITWISE = "elementwise/bitwise.glsl"
 
@@ -23,8 +22,8 @@ define_function("bitwise_xor", {"b": BOOL, "iu": BITWISE})
 define_function("bitwise_invert", {"b": BOOL, "iu": BITWISE})
 define_function("bitwise_left_shift", {"iu": BITWISE})
 define_function("bitwise_right_shift", {"iu": BITWISE})
+define_function("bitwise_count", {"iu": INTEGER})
 
 # Each operand is cast to bool by itself, so no common dtype can round a number to zero.
 for _ufunc in (np.logical_and, np.logical_or, np.logical_xor, np.logical_not):
     define_function(_ufunc.__name__, {"b": BOOL}, (_ufunc.nin, _all_bool))
-    ufuncs.operator_names[_ufunc] = _ufunc.__name__

@@ -3,8 +3,6 @@
 import math
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._dispatch.operands import Operand
@@ -14,7 +12,6 @@ from vkarray._dispatch.schema import Result
 from vkarray._kernels.matmul_contraction import contract
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
-from vkarray._tensor.ufuncs import operator_names
 
 AxisPairs: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 
@@ -82,7 +79,6 @@ def _tensordot_result(x1: VkTensor, x2: VkTensor, *, axes: AxisPairs) -> Result:
 matmul = define("vkarray::matmul", result=_matmul_result)
 vecdot = define("vkarray::vecdot", result=_vecdot_result)
 tensordot = define("vkarray::tensordot", result=_tensordot_result)
-operator_names.update({np.matmul: "matmul", np.vecdot: "vecdot"})
 
 
 def _vectors(plan: Plan, out: Operand, x: Operand, axes: tuple[int, ...]) -> Operand:

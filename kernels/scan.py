@@ -7,6 +7,7 @@ last pass scans each part from the total before it. So no workgroup waits on ano
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from vkarray._core import shapes
 from vkarray._core.dtypes import DType
@@ -19,6 +20,7 @@ from vkarray._dispatch.schema import Result
 from vkarray._kernels.reduction_engine import (
     Pass,
     Reduction,
+    extreme,
     product,
     reduce_parts,
     total,
@@ -159,3 +161,5 @@ def _define(name: str, reduction: Callable[[DType], Reduction], initial: int) ->
 
 _define("cumulative_sum", total, 0)
 _define("cumulative_prod", product, 1)
+_define("_running_max", partial(extreme, greatest=True), 0)
+_define("_running_min", partial(extreme, greatest=False), 0)

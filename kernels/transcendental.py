@@ -6,6 +6,7 @@ from vkarray._kernels.elementwise import define_function
 _FAMILIES = {
     ("sqrt", "sqrt"): ("sqrt",),
     ("exp", "exp"): ("exp", "expm1"),
+    ("exp2", "exp2"): ("exp2",),
     ("log", "log"): ("log", "log1p", "log2", "log10"),
     ("trigonometric", "trigonometric"): ("sin", "cos", "tan"),
     ("inverse_trigonometric", "inverse"): ("asin", "acos", "atan"),
@@ -17,5 +18,6 @@ for (_real, _complex), _names in _FAMILIES.items():
     for _name in _names:
         define_function(_name, {"f": f"math/{_real}.glsl", "c": f"math/complex/{_complex}.glsl"})
 
+define_function("cbrt", {"f": "math/cbrt.glsl"})
 define_function("atan2", {"f": "math/inverse_trigonometric.glsl"})
 define_function("logaddexp", {"f": "math/logaddexp.glsl"})

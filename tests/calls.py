@@ -1,5 +1,6 @@
 """Calls that are made of both NumPy and vkarray, and must end alike."""
 
+import operator
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +34,7 @@ class Call:
             return convert(x) if isinstance(x, np.ndarray) else x
 
         options = {key: given(value) for key, value in self.options.items()}
-        return getattr(xp, self.name)(*given(self.args), **options)
+        return operator.attrgetter(self.name)(xp)(*given(self.args), **options)
 
     def check(self, storage="buffer", ulp=64):
         """Arrays are passed as tensors, which must keep their values and their storage."""

@@ -7,10 +7,7 @@ off, and `DEPARTURES` those where the standard and NumPy differ or NumPy's answe
 import numpy as np
 
 import vkarray as vk
-from vkarray._tensor.ufuncs import operator_names
 from vkarray.testing import assert_matches_numpy
-
-_UFUNCS = {name: ufunc for ufunc, name in operator_names.items()}
 
 # By function: the dtype kinds that it computes in, and the error allowed against higher precision.
 ULP = dict.fromkeys(
@@ -25,6 +22,7 @@ ULP = dict.fromkeys(
         "cos",
         "cosh",
         "exp",
+        "exp2",
         "expm1",
         "log",
         "log10",
@@ -38,7 +36,7 @@ ULP = dict.fromkeys(
         "tanh",
     ],
     ("fc", 4),
-) | {"sqrt": ("fc", 1), "hypot": ("f", 1), "abs": ("c", 1), "sign": ("c", 2)}
+) | {"sqrt": ("fc", 1), "cbrt": ("f", 1), "hypot": ("f", 1), "abs": ("c", 1), "sign": ("c", 2)}
 ULP |= {"multiply": ("c", 3), "square": ("c", 3), "divide": ("c", 4), "reciprocal": ("c", 4)}
 
 
@@ -114,13 +112,9 @@ DEPARTURES = {
 }
 
 
-def numpy_function(name):
-    return _UFUNCS.get(name) or getattr(np, name)
-
-
 def expected(name, *args):
     """The right result for these arrays and numbers, and the ULP by which ours may differ."""
-    function = DEPARTURES.get(name) or numpy_function(name)
+    function = DEPARTURES.get(name) or getattr(np, name)
     with np.errstate(all="ignore"):
         result = np.asarray(function(*args))
         kinds, ulp = ULP.get(name, ("", 0))

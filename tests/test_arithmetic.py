@@ -259,19 +259,3 @@ def test_a_device_without_64_bit_dtypes():
             vk.asarray([2**32])
     """
     run_script(source, VKARRAY_LIMITS="shaderFloat64=0,shaderInt64=off")
-
-
-def test_numpys_ufuncs(monkeypatch):
-    a = random_array(4)
-    x, out = vk.asarray(a), a.copy()
-    assert_matches_numpy(np.maximum(x, 0), np.maximum(a, 0))
-    out += x
-    assert type(out) is np.ndarray
-    assert np.array_equal(out, a + a)
-    monkeypatch.setenv("VKARRAY_HOST_FALLBACK", "allow")
-    before = vk.stats()["host_fallbacks"]
-    assert_matches_numpy(np.cbrt(x), np.cbrt(a))
-    np.add.at(x, [0, 0], 1)
-    np.add.at(a, [0, 0], 1)
-    assert_matches_numpy(x, a)
-    assert vk.stats()["host_fallbacks"] == before + 2

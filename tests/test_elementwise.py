@@ -36,6 +36,8 @@ def check(name, *operands):
             assert_matches_on_the_sphere(actual, wanted, ulp)
         elif name == "pow" and wanted.dtype.kind == "c":
             assert_matches_where_conditioned(actual, wanted, ulp, *args)
+        elif name == "exp2" and wanted.dtype.kind == "c":
+            assert_matches_where_conditioned(actual, wanted, ulp, 2, *args)
         else:
             assert_matches_numpy(actual, wanted, ulp=ulp)
 

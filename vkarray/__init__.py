@@ -18,9 +18,16 @@ from vkarray._api.inspection import *
 from vkarray._api.joining import *
 from vkarray._api.linear_algebra import *
 from vkarray._api.manipulation import *
+from vkarray._api.numpy.arrays import *
+from vkarray._api.numpy.bits import *
+from vkarray._api.numpy.formatting import *
+from vkarray._api.numpy.mathematical import *
+from vkarray._api.numpy.names import *
 from vkarray._api.numpy.ordering import *
 from vkarray._api.numpy.products import *
+from vkarray._api.numpy.queries import *
 from vkarray._api.numpy.running import *
+from vkarray._api.numpy.ufuncs import *
 from vkarray._api.runtime import *
 from vkarray._api.searching import *
 from vkarray._api.sets import *

@@ -17,7 +17,6 @@ from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise.lowering import assign
 from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
 from vkarray._runtime.faults import Fault
-from vkarray._tensor import ufuncs
 from vkarray._tensor.tensor import VkTensor
 
 # From the operands' dtypes (a type for a Python number): what each is cast to, then the result's.
@@ -101,7 +100,6 @@ def define_function(
     typing = typing or getattr(np, name)
     if isinstance(typing, np.ufunc):
         ufunc = typing
-        ufuncs.operator_names[ufunc] = name
         typing = ufunc.nin, lambda given: ufunc.resolve_dtypes((*given, None))
     assert typing is not None
     function = FUNCTIONS[name] = Function(name, typing[0], sources, typing[1], faults)

@@ -22,3 +22,29 @@ T op_floor_divide(T a, T b) {
 }
 
 T op_remainder(T a, T b) { return b == T(0) ? T(0) : a - op_floor_divide(a, b) * b; }
+
+T op_fmod(T a, T b) {
+    T rest = b == T(0) ? T(0) : T(U(op_abs(a)) % U(op_abs(b)));
+    return a < T(0) ? T(0) - rest : rest;
+}
+
+T op_gcd(T a, T b) {
+    U larger = U(op_abs(a)), smaller = U(op_abs(b));
+    while (smaller != U(0)) {
+        U rest = larger % smaller;
+        larger = smaller;
+        smaller = rest;
+    }
+    return T(larger);
+}
+
+T op_lcm(T a, T b) {
+    U divisor = U(op_gcd(a, b));
+    return divisor == U(0) ? T(0) : T(U(op_abs(a)) / divisor * U(op_abs(b)));
+}
+
+uint op_bitwise_count(T a) {
+    U size = U(op_abs(a));
+    // Two shifts, since one by the whole width of a 32-bit type is undefined.
+    return uint(bitCount(uint(size)) + bitCount(uint(size >> 16 >> 16)));
+}

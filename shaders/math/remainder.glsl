@@ -48,3 +48,8 @@ T op_floor_divide(T x, T y) {
     T whole = op_floor(quotient);
     return quotient - whole > T(0.5) ? whole + T(1) : whole;
 }
+
+T op_fmod(T x, T y) {
+    T scale = scale_for(y), rest = truncated_remainder(x, y * scale);
+    return scale == T(1) ? rest : truncated_remainder(rest * scale, y * scale) / scale;
+}

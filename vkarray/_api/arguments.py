@@ -2,13 +2,15 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
 from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
-from vkarray._storage.kinds import as_preference
-from vkarray._tensor import host
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import host, views
 from vkarray._tensor.tensor import VkTensor
 
 # Wherever a tensor is taken, so are numbers, lists and host arrays.
@@ -25,6 +27,17 @@ def as_tensor(op: str, value: Any, device: Device | None = None) -> VkTensor:
     if isinstance(value, VkTensor):
         return value
     return host.upload(op, value, device or default_device(), as_preference(op, None))
+
+
+def as_mask(op: str, where: Any, device: Device, shape: Shape | None = None) -> VkTensor:
+    """The argument `where=`, broadcast to `shape` if that is given."""
+    mask = as_tensor(op, where, device)
+    if isinstance(where, VkTensor | np.ndarray):
+        dtypes.require_kind(op, "where", mask.dtype, "b")
+    mask = mask.astype(dtypes.BOOL, copy=False)
+    if shape is None or mask.shape == shape:
+        return mask
+    return views.broadcast_to(op, mask.to_storage(Storage.BUFFER), shape)
 
 
 def chosen_dtype(op: str, device: Device, dtype: DTypeLike | None, implied: DType) -> DType:

@@ -3,9 +3,14 @@
 Complex numbers are ordered by their real parts, then by their imaginary parts.
 """
 
+import re
+from functools import partial
+from typing import Unpack
+
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.ufunc import Binary, Options, Output, Unary
 from vkarray._tensor.ops import compare, ops, power
 from vkarray._tensor.tensor import VkTensor
 
@@ -35,130 +40,75 @@ __all__ = [
 ]
 
 
-def add(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 + x2`. Integers wrap."""
-    return ops.add(x1, x2)
-
-
-def subtract(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 - x2`. Integers wrap."""
-    return ops.subtract(x1, x2)
-
-
-def multiply(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 * x2`. Integers wrap."""
-    return ops.multiply(x1, x2)
-
-
-def divide(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 / x2`. Integers are divided as floats."""
-    return ops.divide(x1, x2)
-
-
-def square(x: TensorLike, /) -> VkTensor:
-    """`x * x`. Integers wrap."""
-    return ops.square(x)
-
-
-def reciprocal(x: TensorLike, /) -> VkTensor:
-    """`1 / x` in the dtype of `x`, so that for integers it is cut toward zero."""
-    return ops.reciprocal(x)
-
-
-def hypot(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`sqrt(x1**2 + x2**2)` with no overflow on the way. Infinite if either is, even beside NaN."""
-    return ops.hypot(x1, x2)
-
-
-def floor_divide(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 // x2`. An integer divided by zero is 0; an infinite operand gives `x1 / x2`."""
-    return ops.floor_divide(x1, x2)
-
-
-def remainder(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 % x2`, exact, with the sign of `x2`. Modulo zero is 0 for integers and NaN for floats."""
-    return ops.remainder(x1, x2)
-
-
-def pow(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 ** x2`.
-
-    An integer to a negative integer power raises `ValueError`: at the call for a number, and no
-    later than the next read for a tensor.
-    """
-    return power(x1, x2)
-
-
-def positive(x: TensorLike, /) -> VkTensor:
-    """`+x`, a copy."""
-    return ops.positive(x)
-
-
-def negative(x: TensorLike, /) -> VkTensor:
-    """`-x`. Integers wrap."""
-    return ops.negative(x)
-
-
-def abs(x: TensorLike, /) -> VkTensor:
-    """The magnitude. The lowest value of a signed integer stays as it is."""
-    return ops.abs(x)
-
-
-def maximum(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """The larger of each pair, or NaN if either is."""
-    return ops.maximum(x1, x2)
-
-
-def minimum(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """The smaller of each pair, or NaN if either is."""
-    return ops.minimum(x1, x2)
+add = Binary("add", "`x1 + x2`. Integers wrap.")
+subtract = Binary("subtract", "`x1 - x2`. Integers wrap.")
+multiply = Binary("multiply", "`x1 * x2`. Integers wrap.")
+divide = Binary("divide", "`x1 / x2`. Integers are divided as floats.")
+square = Unary("square", "`x * x`. Integers wrap.")
+reciprocal = Unary(
+    "reciprocal", "`1 / x` in the dtype of `x`, so that for integers it is cut toward zero."
+)
+hypot = Binary(
+    "hypot",
+    "`sqrt(x1**2 + x2**2)` with no overflow on the way. Infinite if either is, even beside NaN.",
+)
+floor_divide = Binary(
+    "floor_divide",
+    "`x1 // x2`. An integer divided by zero is 0; an infinite operand gives `x1 / x2`.",
+)
+remainder = Binary(
+    "remainder",
+    "`x1 % x2`, exact, with the sign of `x2`. Modulo zero is 0 for integers and NaN for floats.",
+)
+pow = Binary(
+    "pow",
+    "`x1 ** x2`. An integer to a negative integer power raises `ValueError`: at the call for a "
+    "number, and no later than the next read for a tensor.",
+    power,
+)
+positive = Unary("positive", "`+x`, a copy.")
+negative = Unary("negative", "`-x`. Integers wrap.")
+abs = Unary("abs", "The magnitude. The lowest value of a signed integer stays as it is.")
+maximum = Binary("maximum", "The larger of each pair, or NaN if either is.")
+minimum = Binary("minimum", "The smaller of each pair, or NaN if either is.")
+equal = Binary("equal", "`x1 == x2`. NaN equals nothing.", partial(compare, "equal"))
+not_equal = Binary("not_equal", "`x1 != x2`.", partial(compare, "not_equal"))
+less = Binary("less", "`x1 < x2`.", partial(compare, "less"))
+less_equal = Binary("less_equal", "`x1 <= x2`.", partial(compare, "less_equal"))
+greater = Binary("greater", "`x1 > x2`.", partial(compare, "greater"))
+greater_equal = Binary("greater_equal", "`x1 >= x2`.", partial(compare, "greater_equal"))
 
 
 def clip(
-    x: TensorLike, /, min: TensorLike | None = None, max: TensorLike | None = None
+    x: TensorLike,
+    /,
+    min: TensorLike | None = None,
+    max: TensorLike | None = None,
+    out: Output = None,
+    *,
+    a_min: TensorLike | None = None,
+    a_max: TensorLike | None = None,
+    **options: Unpack[Options],
 ) -> VkTensor:
     """`minimum(maximum(x, min), max)`, where `None` is no bound. It is NaN if any of the three is.
 
-    A Python integer beyond the range of an integer `x` is no bound either, on its own side.
+    A Python integer beyond the range of an integer `x` is no bound either, on its own side. `a_min`
+    and `a_max` are NumPy's older names for the bounds. The other keywords are a ufunc's.
     """
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ValueError("clip: give each bound once, as min and max or as a_min and a_max")
+    min, max = min if a_min is None else a_min, max if a_max is None else a_max
     device = next((each.device for each in (min, max) if isinstance(each, VkTensor)), None)
     x = as_tensor("clip", x, device)
     if x.dtype.kind in "iu":
         min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
         max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
-    if max is not None:
-        return ops.clip(x, x if min is None else min, max)
+    low = x if min is None else min
+    if max is not None and out is None and not options:
+        return ops.clip(x, low, max)
     try:
-        return x.copy() if min is None else ops.maximum(x, min)
+        if max is None:
+            return maximum(x, low, out, **options)
+        return minimum(maximum(x, low), max, out, **options)
     except (OverflowError, TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("maximum", "clip", 1)) from None
-
-
-def equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 == x2`. NaN equals nothing."""
-    return compare("equal", x1, x2)
-
-
-def not_equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 != x2`."""
-    return compare("not_equal", x1, x2)
-
-
-def less(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 < x2`."""
-    return compare("less", x1, x2)
-
-
-def less_equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 <= x2`."""
-    return compare("less_equal", x1, x2)
-
-
-def greater(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 > x2`."""
-    return compare("greater", x1, x2)
-
-
-def greater_equal(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
-    """`x1 >= x2`."""
-    return compare("greater_equal", x1, x2)
+        raise type(error)(re.sub("^(maximum|minimum)", "clip", str(error))) from None

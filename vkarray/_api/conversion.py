@@ -1,18 +1,17 @@
 """Creation functions that take existing data. `creation` exports them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import chosen_dtype
 from vkarray._api.data_types import astype
-from vkarray._core import dtypes, shapes
+from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._runtime.device import Device, DeviceLike, as_device, narrowed
+from vkarray._runtime.device import DeviceLike, as_device
 from vkarray._storage import layout as layouts
-from vkarray._storage.kinds import Storage, as_preference
-from vkarray._tensor import dlpack, host
+from vkarray._storage.kinds import as_preference
+from vkarray._tensor import dlpack, host, views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -21,20 +20,34 @@ def asarray(
     obj: Any,
     /,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: DeviceLike = None,
     copy: bool | None = None,
     storage: str | None = None,
+    like: Any = None,
 ) -> VkTensor:
     """A tensor with the values of a tensor, a number, nested lists, a buffer or any other array.
 
     A tensor is returned as it is unless `copy=True` or another dtype, device or storage is asked
-    for. Anything else is always copied, so `copy=False` raises `ValueError` for it. Lists that
-    start with a tensor are joined on its device. `bytes` is a buffer of uint8.
+    for. Anything else is always copied, so `copy=False` raises `ValueError` for it. Lists of
+    tensors are joined on their device. `bytes` is a buffer of uint8. `order` may ask for "C" or "F"
+    order in memory; a tensor `like` gives the device.
     """
-    leader = _first_leaf(obj)
-    on_device = isinstance(leader, VkTensor)
-    target = leader.device if on_device and device is None else as_device("asarray", device)
+    if order is not None:
+        return _in_order(
+            asarray(obj, dtype, device=device, copy=copy, storage=storage, like=like), order, copy
+        )
+    leader = (
+        obj
+        if isinstance(obj, VkTensor)
+        else like
+        if isinstance(like, VkTensor)
+        else host.first_tensor(obj)
+    )
+    target = (
+        leader.device if leader is not None and device is None else as_device("asarray", device)
+    )
     wanted = None if dtype is None else chosen_dtype("asarray", target, dtype, dtypes.FLOAT64)
     is_tensor = isinstance(obj, VkTensor)
     preference = obj.storage if is_tensor and storage is None else as_preference("asarray", storage)
@@ -46,17 +59,15 @@ def asarray(
         raise ValueError(f"asarray: a {type(obj).__name__} reaches {target} only as a copy")
     if is_tensor and wanted is not None:
         return astype(obj, wanted, device=target).to_storage(preference)
-    if on_device and not is_tensor:
-        return _joined(obj, wanted, target).to_storage(preference)
     return host.upload("asarray", _readable(obj), target, preference, wanted)
 
 
-def _first_leaf(obj: Any) -> Any:
-    for _ in range(shapes.MAX_RANK):  # a list may hold itself
-        if not isinstance(obj, list | tuple) or not obj:
-            break
-        obj = obj[0]
-    return obj
+def _in_order(x: VkTensor, order: str, copy: bool | None) -> VkTensor:
+    views.axis_order("asarray", x, order)  # checks it
+    laid_out = {"C": x._layout.dense, "F": views.is_column_major(x)}.get(order.upper(), True)
+    if not laid_out and copy is not None and not copy:
+        raise ValueError(f"asarray: strides {x.strides} take a copy to be in order {order!r}")
+    return x if laid_out else views.copy("asarray", x, order)
 
 
 def _converted(x: VkTensor, dtype: DType, preference: str, copy: bool | None) -> VkTensor:
@@ -68,19 +79,6 @@ def _converted(x: VkTensor, dtype: DType, preference: str, copy: bool | None) ->
     if copy or dtype != x.dtype:
         return ops.astype(x, dtype=dtype, storage=placed)
     return x.to_storage(placed)
-
-
-def _joined(items: Sequence[Any], dtype: DType | None, device: Device) -> VkTensor:
-    rows = [asarray(item, dtype, device=device) for item in items]
-    found = list(dict.fromkeys(row.shape for row in rows))
-    if len(found) > 1:
-        raise ValueError(f"asarray: a list holds items of shapes {found[0]} and {found[1]}")
-    common = narrowed(device, dtypes.promote_kinds(list({row.dtype for row in rows})))
-    shape = (len(rows), *found[0])
-    result = host.allocate(layouts.placed("asarray", device, shape, common, Storage.BUFFER))
-    for number, row in enumerate(rows):
-        result[number, ...] = row
-    return result
 
 
 def _readable(obj: Any) -> Any:

@@ -3,29 +3,92 @@
 from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
 
+from numpy.typing import DTypeLike
+
 from vkarray._api.arguments import TensorLike, as_tensors
+from vkarray._api.numpy.operands import stored, viewable
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["matmul", "tensordot", "vecdot"]
+__all__ = ["matmul", "matvec", "tensordot", "vecdot", "vecmat"]
 
 
-def matmul(x1: TensorLike, x2: TensorLike, /) -> VkTensor:
+def matmul(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    out: VkTensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> VkTensor:
     """The matrix product over the last two axes, as `x1 @ x2`. The other axes broadcast.
 
     A 1-D `x1` is a row and a 1-D `x2` a column, and the result lacks that axis. An empty inner axis
     gives zeros. Integers wrap, bools use "and" and "or", and float16 is summed in float32.
     """
-    return ops.matmul(*as_tensors("matmul", x1, x2))
+    operands = _factors("matmul", x1, x2, dtype)
+    return ops.matmul(*operands) if out is None else ops.matmul.into(out, *operands)
 
 
-def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: SupportsIndex = -1) -> VkTensor:
+def _factors(op: str, x1: TensorLike, x2: TensorLike, dtype: DTypeLike | None) -> list[VkTensor]:
+    tensors = as_tensors(op, x1, x2)
+    return tensors if dtype is None else [x.astype(dtype, copy=False) for x in tensors]
+
+
+def vecdot(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    out: VkTensor | None = None,
+    *,
+    axis: SupportsIndex = -1,
+    dtype: DTypeLike | None = None,
+) -> VkTensor:
     """The sum of `conj(x1) * x2` along `axis`, with the arithmetic of `matmul`.
 
     `axis` counts within each operand and must have one size in both. The other axes broadcast.
     """
-    return ops.vecdot(*as_tensors("vecdot", x1, x2), axis=shapes.as_int("vecdot", "axis", axis))
+    result = ops.vecdot(
+        *_factors("vecdot", x1, x2, dtype), axis=shapes.as_int("vecdot", "axis", axis)
+    )
+    return result if out is None else stored("vecdot", result, out)
+
+
+def matvec(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    out: VkTensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> VkTensor:
+    """Each matrix in the last two axes of `x1` times a vector in the last axis of `x2`."""
+    matrices, vectors = _factors("matvec", x1, x2, dtype)
+    _require_ranks("matvec", matrices, vectors)
+    return stored("matvec", ops.matmul(matrices, viewable(vectors)[..., None])[..., 0], out)
+
+
+def vecmat(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    out: VkTensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> VkTensor:
+    """The conjugate of each vector in the last axis of `x1` times a matrix of `x2`."""
+    vectors, matrices = _factors("vecmat", x1, x2, dtype)
+    _require_ranks("vecmat", matrices, vectors)
+    rows = viewable(ops.conj(vectors) if vectors.dtype.kind == "c" else vectors)[..., None, :]
+    return stored("vecmat", ops.matmul(rows, matrices)[..., 0, :], out)
+
+
+def _require_ranks(op: str, matrices: VkTensor, vectors: VkTensor) -> None:
+    if matrices.ndim < 2 or not vectors.ndim:
+        raise ValueError(
+            f"{op}: needs matrices and vectors, not shapes {matrices.shape} and {vectors.shape}"
+        )
 
 
 def tensordot(

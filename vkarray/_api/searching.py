@@ -4,6 +4,7 @@ from typing import SupportsIndex, overload
 
 from vkarray._api.arguments import TensorLike
 from vkarray._api.indexing import nonzero
+from vkarray._api.numpy.operands import stored
 from vkarray._api.statistical import AxesLike, reduced
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
@@ -12,28 +13,41 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["argmax", "argmin", "count_nonzero", "where"]
 
 
-def _position(op: str, x: TensorLike, axis: SupportsIndex | None, keepdims: bool) -> VkTensor:
-    return reduced(op, x, None if axis is None else shapes.as_int(op, "axis", axis), keepdims)
+def _position(
+    op: str, x: TensorLike, axis: SupportsIndex | None, out: VkTensor | None, keepdims: bool
+) -> VkTensor:
+    result = reduced(op, x, None if axis is None else shapes.as_int(op, "axis", axis), keepdims)
+    return result if out is None else stored(op, result, out)
 
 
 def argmax(
-    x: TensorLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+    x: TensorLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: VkTensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> VkTensor:
     """The index of the first greatest value along `axis`, or in the flattened tensor.
 
     The first NaN wins, if there is one. An empty axis is a `ValueError`.
     """
-    return _position("argmax", x, axis, keepdims)
+    return _position("argmax", x, axis, out, keepdims)
 
 
 def argmin(
-    x: TensorLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+    x: TensorLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: VkTensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> VkTensor:
     """The index of the first least value along `axis`, or in the flattened tensor.
 
     The first NaN wins, if there is one. An empty axis is a `ValueError`.
     """
-    return _position("argmin", x, axis, keepdims)
+    return _position("argmin", x, axis, out, keepdims)
 
 
 def count_nonzero(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:

@@ -1,17 +1,25 @@
 """Statistical functions.
 
 Reductions take `axis`, which is one axis, several, or `None` for all, and `keepdims`, which leaves
-the reduced axes with size 1. The same input on the same device gives the same bits.
+the reduced axes with size 1. As in NumPy, only elements at which `where` is true count, `initial`
+is one more element of every line, and `out` takes the result. The same input on the same device
+gives the same bits.
 """
 
+import math
 import numbers
 from typing import Any, SupportsIndex, TypeAlias
 
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype
+from vkarray._api.arguments import TensorLike, as_mask, as_tensor, chosen_dtype
+from vkarray._api.numpy.operands import as_scalar, converted, stored
 from vkarray._core import dtypes, shapes
-from vkarray._core.shapes import ShapeLike
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._storage import layout as layouts
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import host, indexing
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -40,20 +48,81 @@ def reduced(
     return result
 
 
+def start_value(op: str, initial: Any, dtype: DType, x: VkTensor, shape: Shape = ()) -> VkTensor:
+    """A tensor of `initial`, which must be one number, on the device of `x`."""
+    if not isinstance(initial, numbers.Number) and getattr(initial, "shape", None) != ():
+        raise ValueError(f"{op}: initial must be one number, not {initial!r}")
+    start = host.allocate(layouts.placed(op, x.device, shape, dtype, Storage.BUFFER))
+    indexing.assign(start, initial)
+    return start
+
+
+def masked(op: str, x: TensorLike, where: TensorLike, filler: Any) -> VkTensor:
+    """`x`, with `filler` wherever `where` is false. A bool filler keeps any dtype."""
+    x = as_tensor(op, x)
+    return x if where is True else ops.where(as_mask(op, where, x.device, x.shape), x, filler)
+
+
+def _total(
+    op: str,
+    x: TensorLike,
+    axis: AxesLike,
+    dtype: DTypeLike | None,
+    out: VkTensor | None,
+    keepdims: bool,
+    initial: Any,
+    where: TensorLike,
+) -> VkTensor:
+    result = reduced(
+        op, x if where is True else masked(op, x, where, op == "prod"), axis, keepdims, dtype
+    )
+    if initial is not None:
+        combine = ops.add if op == "sum" else ops.multiply
+        result = combine(start_value(op, initial, result.dtype, result), result)
+    return result if out is None else stored(op, result, out)
+
+
+def _extreme(
+    op: str,
+    x: TensorLike,
+    axis: AxesLike,
+    out: VkTensor | None,
+    keepdims: bool,
+    initial: Any,
+    where: TensorLike,
+) -> VkTensor:
+    if initial is None:
+        if where is not True:
+            raise ValueError(f"{op}: has no identity, so `where` needs `initial`")
+        result = reduced(op, x, axis, keepdims)
+    else:
+        x = as_tensor(op, x)
+        start = start_value(op, initial, x.dtype, x)
+        x = masked(op, x, where, start)
+        if x.size:
+            combine = ops.maximum if op == "max" else ops.minimum
+            result = combine(start, reduced(op, x, axis, keepdims))
+        else:
+            result = ops.where(reduced("all", x, axis, keepdims), start, start)
+    return result if out is None else stored(op, result, out)
+
+
 def sum(
     x: TensorLike,
     /,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
-    *,
+    out: VkTensor | None = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: TensorLike = True,
 ) -> VkTensor:
     """The sum over `axis`, after a cast to `dtype`. The sum of no elements is 0.
 
     By default bool and integers are summed in 64 bits, where they wrap. Floats are added in a tree,
     float16 in float32, so the error stays small on an axis of any length.
     """
-    return reduced("sum", x, axis, keepdims, dtype)
+    return _total("sum", x, axis, dtype, out, keepdims, initial, where)
 
 
 def prod(
@@ -61,31 +130,49 @@ def prod(
     /,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
-    *,
+    out: VkTensor | None = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: TensorLike = True,
 ) -> VkTensor:
     """The product over `axis`, after a cast to `dtype`. The product of no elements is 1.
 
     By default bool and integers are multiplied in 64 bits, where they wrap. A product of floats
     overflows or underflows only if its final value does.
     """
-    return reduced("prod", x, axis, keepdims, dtype)
+    return _total("prod", x, axis, dtype, out, keepdims, initial, where)
 
 
-def max(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+def max(
+    x: TensorLike,
+    /,
+    axis: AxesLike = None,
+    out: VkTensor | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: TensorLike = True,
+) -> VkTensor:
     """The greatest value over `axis`, or NaN if there is one. An empty axis is a `ValueError`.
 
     Complex numbers are ordered by their real parts, then by their imaginary parts.
     """
-    return reduced("max", x, axis, keepdims)
+    return _extreme("max", x, axis, out, keepdims, initial, where)
 
 
-def min(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+def min(
+    x: TensorLike,
+    /,
+    axis: AxesLike = None,
+    out: VkTensor | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: TensorLike = True,
+) -> VkTensor:
     """The least value over `axis`, or NaN if there is one. An empty axis is a `ValueError`.
 
     Complex numbers are ordered by their real parts, then by their imaginary parts.
     """
-    return reduced("min", x, axis, keepdims)
+    return _extreme("min", x, axis, out, keepdims, initial, where)
 
 
 def mean(
@@ -93,8 +180,10 @@ def mean(
     /,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
-    *,
+    out: VkTensor | None = None,
     keepdims: bool = False,
+    *,
+    where: TensorLike = True,
 ) -> VkTensor:
     """The mean over `axis`; NaN for no elements.
 
@@ -103,7 +192,35 @@ def mean(
     """
     if dtype is not None:
         dtypes.require_kind("mean", "the result", dtypes.as_dtype("mean", dtype), "fc")
-    return reduced("mean", x, axis, keepdims, dtype)
+    if where is True:
+        result = reduced("mean", x, axis, keepdims, dtype)
+    else:
+        x = as_tensor("mean", x)
+        wanted = _inexact_dtype("mean", x, dtype)
+        result = converted(_masked_mean("mean", x, axis, wanted, keepdims, where), wanted)
+        result = as_scalar(result)
+    return result if out is None else stored("mean", result, out)
+
+
+def _inexact_dtype(op: str, x: VkTensor, dtype: DTypeLike | None) -> DType:
+    return chosen_dtype(op, x.device, dtype, x.dtype if x.dtype.kind in "fc" else dtypes.FLOAT64)
+
+
+def _masked_mean(
+    op: str,
+    x: VkTensor,
+    axis: AxesLike,
+    dtype: DType,
+    keepdims: bool,
+    where: TensorLike,
+    correction: float = 0,
+) -> VkTensor:
+    """The sum over the count less `correction`, in the dtype that sums of `dtype` are kept in."""
+    wide = dtypes.accumulator(dtype)
+    total = reduced("sum", masked(op, x, where, False), axis, keepdims, wide)
+    count = reduced("count_nonzero", as_mask(op, where, x.device, x.shape), axis, keepdims)
+    freedom = converted(count, dtypes.real_part(wide)) - correction
+    return total / ops.where(freedom > 0, freedom, math.nan)
 
 
 def _spread(
@@ -111,9 +228,12 @@ def _spread(
     x: TensorLike,
     axis: AxesLike,
     dtype: DTypeLike | None,
+    out: VkTensor | None,
     keepdims: bool,
     correction: float,
     ddof: float,
+    where: TensorLike,
+    center: TensorLike | None,
 ) -> VkTensor:
     for value in (correction, ddof):
         if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
@@ -122,7 +242,18 @@ def _spread(
         raise ValueError(f"{op}: give correction ({correction}) or ddof ({ddof}), not both")
     if dtype is not None:
         dtypes.require_kind(op, "the result", dtypes.as_dtype(op, dtype), "f")
-    return reduced(op, x, axis, keepdims, dtype, correction=float(correction or ddof))
+    correction = float(correction or ddof)
+    if where is True and center is None:
+        result = reduced(op, x, axis, keepdims, dtype, correction=correction)
+        return result if out is None else stored(op, result, out)
+    x = as_tensor(op, x)
+    wanted = dtypes.real_part(_inexact_dtype(op, x, dtype))
+    wide = dtypes.accumulator(dtypes.promote_kinds([wanted, _inexact_dtype(op, x, None)]))
+    if center is None:
+        center = _masked_mean(op, x, axis, wide, True, where)
+    squares = ops.square(ops.abs(converted(x, wide) - center))
+    result = _masked_mean(op, squares, axis, wanted, keepdims, where, correction)
+    return stored(op, converted(ops.sqrt(result) if op == "std" else result, wanted), out)
 
 
 def var(
@@ -130,18 +261,22 @@ def var(
     /,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
-    *,
-    correction: float = 0.0,
-    keepdims: bool = False,
+    out: VkTensor | None = None,
     ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: TensorLike = True,
+    mean: TensorLike | None = None,
+    correction: float = 0.0,
 ) -> VkTensor:
     """The variance over `axis`: the squared distances from the mean, over N - `correction`.
 
     It is NaN unless that divisor is positive, and NaN if any element is NaN or infinite. A large
     mean costs it no accuracy. `ddof` is NumPy's name for `correction`. `dtype` must be a real
     floating dtype; by default it has the precision of `x`, or is float64 for bool and integers.
+    `mean` is the mean, with its axes kept, if it is known already.
     """
-    return _spread("var", x, axis, dtype, keepdims, correction, ddof)
+    return _spread("var", x, axis, dtype, out, keepdims, correction, ddof, where, mean)
 
 
 def std(
@@ -149,13 +284,16 @@ def std(
     /,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
-    *,
-    correction: float = 0.0,
-    keepdims: bool = False,
+    out: VkTensor | None = None,
     ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: TensorLike = True,
+    mean: TensorLike | None = None,
+    correction: float = 0.0,
 ) -> VkTensor:
     """The standard deviation over `axis`: the square root of `var`, whose arguments it takes."""
-    return _spread("std", x, axis, dtype, keepdims, correction, ddof)
+    return _spread("std", x, axis, dtype, out, keepdims, correction, ddof, where, mean)
 
 
 def _scanned(
@@ -163,6 +301,7 @@ def _scanned(
     x: TensorLike,
     axis: SupportsIndex | None,
     dtype: DTypeLike | None,
+    out: VkTensor | None,
     include_initial: bool,
 ) -> VkTensor:
     x = as_tensor(op, x)
@@ -174,7 +313,7 @@ def _scanned(
         dtype=None if dtype is None else chosen_dtype(op, x.device, dtype, x.dtype),
         include_initial=bool(include_initial),
     )
-    return result
+    return result if out is None else stored(op, result, out)
 
 
 def cumulative_sum(
@@ -183,6 +322,7 @@ def cumulative_sum(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
+    out: VkTensor | None = None,
     include_initial: bool = False,
 ) -> VkTensor:
     """The running sums along `axis`, after a cast to `dtype`; with `include_initial`, from 0.
@@ -191,7 +331,7 @@ def cumulative_sum(
     added in a tree, float16 in float32. That is more accurate than a loop, but each sum is rounded
     by itself, so a term too small to matter can leave a sum a last bit below the one before.
     """
-    return _scanned("cumulative_sum", x, axis, dtype, include_initial)
+    return _scanned("cumulative_sum", x, axis, dtype, out, include_initial)
 
 
 def cumulative_prod(
@@ -200,6 +340,7 @@ def cumulative_prod(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
+    out: VkTensor | None = None,
     include_initial: bool = False,
 ) -> VkTensor:
     """The running products along `axis`, after a cast to `dtype`; with `include_initial`, from 1.
@@ -207,4 +348,4 @@ def cumulative_prod(
     `axis` may be left out for one axis or none. The default dtype is that of `prod`. A product of
     floats that overflows or underflows does not spoil later ones that are back in range.
     """
-    return _scanned("cumulative_prod", x, axis, dtype, include_initial)
+    return _scanned("cumulative_prod", x, axis, dtype, out, include_initial)

@@ -3,7 +3,8 @@
 from typing import SupportsIndex
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.statistical import AxesLike, reduced
+from vkarray._api.numpy.operands import stored
+from vkarray._api.statistical import AxesLike, masked, reduced
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -11,14 +12,30 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["all", "any", "diff"]
 
 
-def all(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+def all(
+    x: TensorLike,
+    /,
+    axis: AxesLike = None,
+    out: VkTensor | None = None,
+    keepdims: bool = False,
+    *,
+    where: TensorLike = True,
+) -> VkTensor:
     """Whether no element over `axis` is zero. NaN counts as true, and no elements give `True`."""
-    return reduced("all", x, axis, keepdims)
+    return stored("all", reduced("all", masked("all", x, where, True), axis, keepdims), out)
 
 
-def any(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+def any(
+    x: TensorLike,
+    /,
+    axis: AxesLike = None,
+    out: VkTensor | None = None,
+    keepdims: bool = False,
+    *,
+    where: TensorLike = True,
+) -> VkTensor:
     """Whether some element over `axis` is not zero. NaN counts, and no elements give `False`."""
-    return reduced("any", x, axis, keepdims)
+    return stored("any", reduced("any", masked("any", x, where, False), axis, keepdims), out)
 
 
 def diff(

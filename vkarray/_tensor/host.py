@@ -1,15 +1,17 @@
 """Between NumPy arrays and tensors."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkarray._core import dtypes
+from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import recording
 from vkarray._dispatch.queue.queue import queue_of
+from vkarray._dispatch.upward import Tensors
 from vkarray._runtime.device import Device, context, narrowed
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
@@ -30,6 +32,8 @@ def upload(
     op: str, values: Any, device: Device, preference: str, dtype: DType | None = None
 ) -> "VkTensor":
     """A tensor with the values of anything that NumPy can make an array of."""
+    if first_tensor(values) is not None:
+        return _joined(op, values, device, dtype).to_storage(preference)
     array = _as_array(op, values, dtype)
     if dtype is None:
         dtype = narrowed(device, dtypes.as_dtype(op, array.dtype))
@@ -51,6 +55,34 @@ def upload(
             if not recorder:
                 queue.settle([tensor])
     return tensor
+
+
+def first_tensor(values: Any) -> "VkTensor | None":
+    """A tensor among the items of a list, of its first item, and so on. Others are read back."""
+    for _ in range(shapes.MAX_RANK):  # a list may hold itself
+        if not isinstance(values, list | tuple) or not values:
+            break
+        if Tensors.cls in set(map(type, values)):
+            return cast("VkTensor", next(x for x in values if type(x) is Tensors.cls))
+        values = values[0]
+    return None
+
+
+def _joined(op: str, items: Sequence[Any], device: Device, dtype: DType | None) -> "VkTensor":
+    def on_device(item: Any) -> Any:
+        here = isinstance(item, Tensors.cls) and item._layout.device is device
+        return item if here else upload(op, item, device, Storage.BUFFER, dtype)
+
+    rows = [on_device(item) for item in items]
+    found = list(dict.fromkeys(row.shape for row in rows))
+    if len(found) > 1:
+        raise ValueError(f"{op}: a list holds items of shapes {found[0]} and {found[1]}")
+    if dtype is None:
+        dtype = narrowed(device, dtypes.promote_kinds(list({row.dtype for row in rows})))
+    result = allocate(layouts.placed(op, device, (len(rows), *found[0]), dtype, Storage.BUFFER))
+    for number, row in enumerate(rows):
+        result[number, ...] = row
+    return result
 
 
 def _as_array(op: str, values: Any, dtype: DType | None) -> NDArray[Any]:

@@ -34,6 +34,20 @@ def reflected(name: str) -> Method:
     return method
 
 
+def product(*, reflect: bool) -> Method:
+    """`*`, which repeats a list by a 0-d integer result, as it does by NumPy's integers."""
+
+    def method(self: "VkTensor", other: Any, /) -> Any:
+        if self._layout.scalar and isinstance(other, list | tuple) and self.dtype.kind in "iu":
+            return other * int(self)
+        try:
+            return ops.multiply(other, self) if reflect else ops.multiply(self, other)
+        except OperandTypeError:
+            return NotImplemented
+
+    return method
+
+
 def in_place(name: str) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
         if self._layout.scalar:

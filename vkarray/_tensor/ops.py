@@ -27,8 +27,6 @@ ops = cast(_Operators, namespaces["vkarray"])
 # The same table, for the operators that return a list.
 list_ops = cast(_ListOperators, namespaces["vkarray"])
 
-COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-
 
 def compare(name: str, a: Any, b: Any) -> "VkTensor":
     """A comparison, in which a Python integer may lie outside the tensor's dtype."""

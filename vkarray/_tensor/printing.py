@@ -1,6 +1,6 @@
 """`repr` and `str`, which read back only the elements that they show."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
 
 
-def _format(x: "VkTensor", separator: str, prefix: str) -> str:
-    options = np.get_printoptions()
-    edge = options["edgeitems"]
+def as_text(x: "VkTensor", **options: Any) -> str:
+    """`np.array2string`."""
+    chosen: dict[str, Any] = {**np.get_printoptions()}
+    chosen |= {name: value for name, value in options.items() if value is not None}
+    edge = chosen["edgeitems"]
     long_axes = [axis for axis, size in enumerate(x.shape) if size > 2 * edge]
-    if x.size <= options["threshold"] or not long_axes or not edge or x.ndim + len(long_axes) > 32:
-        return np.array2string(host.download(x), separator=separator, prefix=prefix)
+    if x.size <= chosen["threshold"] or not long_axes or not edge or x.ndim + len(long_axes) > 32:
+        return np.array2string(host.download(x), **options)
 
     # A long axis becomes two: which end, and the place within that end.
     shape: list[int] = []
@@ -28,16 +30,17 @@ def _format(x: "VkTensor", separator: str, prefix: str) -> str:
     shown = shown.reshape([min(size, 2 * edge) for size in x.shape])
     for axis in long_axes:  # one more element in the middle makes NumPy print its ellipsis
         shown = np.insert(shown, edge, 0, axis)
-    return np.array2string(shown, separator=separator, prefix=prefix, threshold=0)
+    options["threshold"] = 0
+    return np.array2string(shown, **options)
 
 
 def as_str(x: "VkTensor") -> str:
-    return _format(x, " ", "") if x.ndim else str(host.download(x)[()])
+    return as_text(x) if x.ndim else str(host.download(x)[()])
 
 
 def as_repr(x: "VkTensor") -> str:
     threshold = np.get_printoptions()["threshold"]
     hidden = x.size > threshold or (x.size == 0 and x.ndim > 1)
     shape = f", shape={x.shape}" if hidden else ""
-    values = _format(x, ", ", "VkTensor(")
+    values = as_text(x, separator=", ", prefix="VkTensor(")
     return f"VkTensor({values}{shape}, dtype={x.dtype}, storage='{x.storage}')"

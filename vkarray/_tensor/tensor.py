@@ -1,35 +1,49 @@
 """The array type."""
 
-import sys
-from collections.abc import Iterator
-from types import ModuleType
-from typing import Any, NoReturn
+import math
+import pickle
+from collections.abc import Collection, Iterator
+from types import GenericAlias, ModuleType
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vkarray._core import counters, dtypes
+from vkarray._core import counters, dtypes, shapes
 from vkarray._core.dtypes import DType
-from vkarray._core.shapes import Shape
+from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime.device import Device, DeviceLike, as_device, narrowed
 from vkarray._storage import layout as layouts
-from vkarray._storage.cell import Stored
 from vkarray._storage.kinds import Storage, as_preference
-from vkarray._tensor import dlpack, host, indexing, pickling, printing, reinterpret, ufuncs, views
-from vkarray._tensor.operators import comparison, forward, in_place, reflected
+from vkarray._tensor import (
+    dlpack,
+    host,
+    indexing,
+    overrides,
+    pickling,
+    printing,
+    reinterpret,
+    views,
+)
+from vkarray._tensor.flags import Flags
+from vkarray._tensor.flat import FlatIterator
+from vkarray._tensor.methods import Methods
+from vkarray._tensor.operators import comparison, forward, in_place, product, reflected
 from vkarray._tensor.ops import ops
+from vkarray._tensor.upward import api, package
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-class VkTensor(Stored):
+class VkTensor(Methods):
     """An array on a Vulkan device. Make one with `vk.asarray`, `vk.zeros` and their kin.
 
     Operators are checked at the call and queued; reading a value waits for them.
     """
 
-    __slots__ = ()
+    __slots__ = ("_base",)
+    _base: "VkTensor"  # set only on views
     __module__ = "vkarray"
 
     def __init__(self, *_: object, **__: object) -> None:
@@ -38,6 +52,10 @@ class VkTensor(Stored):
     @property
     def shape(self) -> Shape:
         return self._layout.shape
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        views.relayout(self, views.reshape(self, shape, copy=False))
 
     @property
     def dtype(self) -> DType:
@@ -50,6 +68,37 @@ class VkTensor(Stored):
     @property
     def size(self) -> int:
         return self._layout.size
+
+    @property
+    def itemsize(self) -> int:
+        return self._layout.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._layout.size * self.itemsize
+
+    @property
+    def strides(self) -> Shape:
+        """The steps along each axis, in bytes. A texture has those of a row-major Buffer."""
+        return tuple(stride * self.itemsize for stride in self._layout.strides)
+
+    @property
+    def base(self) -> "VkTensor | None":
+        """The tensor whose memory this one views, if it is a view."""
+        return getattr(self, "_base", None)
+
+    @property
+    def flags(self) -> Flags:
+        return Flags(self)
+
+    @property
+    def flat(self) -> FlatIterator:
+        """The elements in row-major order, to iterate over, index or assign to."""
+        return FlatIterator(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
 
     @property
     def device(self) -> Device:
@@ -121,28 +170,127 @@ class VkTensor(Stored):
             return self
         return host.upload("to_device", host.download(self), target, self.storage)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "VkTensor":
-        """See `vk.astype`."""
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> "VkTensor":
+        """See `vk.astype`. `casting` is NumPy's rule, and `order` may ask for "C" or "F"."""
         wanted = dtypes.as_dtype("astype", dtype)
         if any(dtype is kind for kind in (int, float, complex)):  # which name no width
             wanted = narrowed(self.device, wanted)
-        return self if wanted == self.dtype and not copy else ops.astype(self, dtype=wanted)
+        if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
+            raise TypeError(f"astype: cannot cast {self.dtype} to {wanted} by rule {casting!r}")
+        result = self if wanted == self.dtype and not copy else ops.astype(self, dtype=wanted)
+        return result if order == "K" else api.asarray(result, order=order)
 
-    def reshape(self, *shape: Any, copy: bool | None = None) -> "VkTensor":
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "VkTensor":
         """See `vk.reshape`. The sizes may also be separate arguments."""
-        return views.reshape(self, shape[0] if len(shape) == 1 else shape, copy)
+        sizes = shape[0] if len(shape) == 1 else shape
+        if order == "C":
+            return views.reshape(self, sizes, copy)
+        if order in ("K", "k"):
+            raise ValueError("reshape: order must be 'C', 'F' or 'A', not 'K'")
+        if order not in ("F", "f") and views.axis_order("reshape", self, order)[:1] in ([], [0]):
+            return views.reshape(self, sizes, copy)
+        return views.reshape(self.T, shapes.infer_shape("reshape", self.shape, sizes)[::-1], copy).T
 
-    def copy(self) -> "VkTensor":
-        return ops.copy(self)
+    def ravel(self, order: str | None = "C") -> "VkTensor":
+        """The elements along one axis: a view if they lie in `order` with no gaps, else a copy."""
+        return views.flatten("ravel", self, order, copy=False)
 
-    def item(self) -> Any:
-        """The one element, as a Python number."""
+    def flatten(self, order: str | None = "C") -> "VkTensor":
+        """A copy of the elements along one axis."""
+        return views.flatten("flatten", self, order, copy=True)
+
+    def transpose(self, *axes: Any) -> "VkTensor":
+        """See `vk.permute_dims`. The axes may also be separate arguments."""
+        return api.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex) -> "VkTensor":
+        """A view with two axes exchanged."""
+        axes = list(range(self.ndim))
+        first, second = (shapes.as_axis("swapaxes", axis, self.ndim) for axis in (axis1, axis2))
+        axes[first], axes[second] = second, first
+        return views.permute(self, axes)
+
+    def copy(self, order: str | None = "C") -> "VkTensor":
+        return ops.copy(self) if order == "C" else views.copy("copy", self, order)
+
+    def conj(self) -> "VkTensor":
+        """The complex conjugate, or the tensor itself if it is not complex."""
+        return ops.conj(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def fill(self, value: Any) -> None:
+        """Set every element to one number."""
+        if package.ndim(value):
+            raise ValueError(f"fill: takes one number, not shape {package.shape(value)}")
+        indexing.assign(self, value)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """Give this tensor another shape, dropping elements at its end or adding zeros.
+
+        If the size changes it gets new memory, and its views keep the old.
+        """
+        sizes = shapes.as_shape("resize", shape[0] if len(shape) == 1 else shape or self.shape)
+        if math.prod(sizes) == self.size and self._layout.dense:
+            self.shape = sizes
+            return
+        if self.base is not None:
+            raise ValueError(f"resize: a view (shape {self.shape}) does not own its memory")
+        resized = api.zeros(sizes, self.dtype, device=self.device, storage=Storage.BUFFER)
+        count = min(self.size, resized.size)
+        resized.ravel()[:count] = self.ravel()[:count]
+        views.relayout(self, resized)
+
+    def byteswap(self, inplace: bool = False) -> "VkTensor":
+        """The elements, or each part of complex ones, with their bytes in reverse order."""
+        parts = self.flatten().view(np.uint8).reshape(-1, dtypes.real_part(self.dtype).itemsize)
+        swapped = parts[:, ::-1].flatten().view(self.dtype).reshape(self.shape)
+        return ops.copy.into(self, swapped) if inplace else swapped
+
+    def setflags(self, write: bool | None = None) -> None:
+        """Set `flags.writeable`."""
+        if write is not None:
+            self.flags.writeable = write
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python number: the only one, or that at a flat or a full index."""
+        if place := index and shapes.as_ints(
+            "item", "the index", index[0] if len(index) == 1 else index
+        ):
+            return (self.flat[place[0]] if len(place) == 1 else self[place]).item()
         if self.size != 1:
             raise ValueError(f"item: shape {self.shape} does not hold exactly one element")
         return host.download(self).item()
 
     def tolist(self) -> Any:
         return host.download(self).tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return host.download(self.flatten(order) if order != "C" else self).tobytes()
+
+    def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
+        """Write the elements in row-major order: as bytes, or as text if `sep` is given."""
+        host.download(self).tofile(fid, sep, format)
+
+    def dumps(self) -> bytes:
+        """A pickle of the tensor."""
+        return pickle.dumps(self)
+
+    def is_integer(self) -> bool:
+        """Whether a 0-d tensor is a whole number."""
+        return float(self._number("is_integer")).is_integer()
+
+    def as_integer_ratio(self) -> tuple[int, int]:
+        """A 0-d tensor's exact value, as a fraction in lowest terms."""
+        numerator, denominator = self._number("as_integer_ratio").as_integer_ratio()
+        return numerator, denominator
 
     def _number(self, op: str, kinds: str = "biuf") -> Any:
         if self._layout.shape:
@@ -153,7 +301,7 @@ class VkTensor(Stored):
     def __bool__(self) -> bool:
         if self.size != 1:
             raise ValueError(f"bool: shape {self.shape} is ambiguous; use vk.any or vk.all")
-        return bool(self.item())
+        return bool(host.download(self).item())
 
     def __int__(self) -> int:
         return int(self._number("int"))
@@ -169,6 +317,9 @@ class VkTensor(Stored):
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._number("round"), ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
 
     def __hash__(self) -> int:
         return hash(self._number("hash", "biufc"))
@@ -190,6 +341,13 @@ class VkTensor(Stored):
     def __iter__(self) -> Iterator["VkTensor"]:
         return map(self.__getitem__, range(len(self)))
 
+    def __contains__(self, value: Any, /) -> bool:
+        equal: Any = self == value
+        return isinstance(equal, VkTensor) and bool(ops.any(equal))
+
+    def __class_getitem__(cls, parameters: Any, /) -> GenericAlias:
+        return GenericAlias(cls, parameters)
+
     def __getitem__(self, key: Any, /) -> "VkTensor":
         return indexing.getitem(self, key)
 
@@ -205,12 +363,17 @@ class VkTensor(Stored):
         return np.asarray(host.download(self), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        return ufuncs.call(self, ufunc, method, args, options)
+        return overrides.call_ufunc(ufunc, method, args, options)
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], args: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        return overrides.call_function(function, types, args, options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in API_VERSIONS:
             raise ValueError(f"__array_namespace__: {api_version!r} is none of {API_VERSIONS}")
-        return sys.modules["vkarray"]
+        return package  # type: ignore[no-any-return]
 
     def __dlpack__(
         self,
@@ -267,7 +430,7 @@ class VkTensor(Stored):
 
     __add__ = forward("add")
     __sub__ = forward("subtract")
-    __mul__ = forward("multiply")
+    __mul__ = product(reflect=False)
     __truediv__ = forward("divide")
     __floordiv__ = forward("floor_divide")
     __mod__ = forward("remainder")
@@ -281,7 +444,7 @@ class VkTensor(Stored):
 
     __radd__ = reflected("add")
     __rsub__ = reflected("subtract")
-    __rmul__ = reflected("multiply")
+    __rmul__ = product(reflect=True)
     __rtruediv__ = reflected("divide")
     __rfloordiv__ = reflected("floor_divide")
     __rmod__ = reflected("remainder")

@@ -45,6 +45,7 @@ def view(
     dtype = base.dtype if dtype is None else dtype
     result = object.__new__(type(x))
     result._cell = x._cell
+    result._base = getattr(x, "_base", x)
     result._offset = offset = x._offset + (0 if 0 in shape else start * dtype.itemsize)
     writeable = writeable and base.writeable
     result._layout = layouts.viewed(base.device, shape, strides, dtype, offset, writeable)
@@ -58,6 +59,7 @@ def recall(x: "VkTensor", how: Hashable) -> "VkTensor | None":
         return None
     result = object.__new__(type(x))
     result._cell, result._layout, result._offset = x._cell, known[0], x._offset + known[1]
+    result._base = getattr(x, "_base", x)
     return result
 
 
@@ -83,6 +85,55 @@ def reshape(x: "VkTensor", shape: ShapeLike, copy: bool | None = None) -> "VkTen
             f"reshape: shape {x.shape} with these strides takes a copy to become {new}"
         )
     return view(ops.copy(x, storage=Storage.BUFFER), new, shapes.dense_strides(new))
+
+
+def is_column_major(x: "VkTensor") -> bool:
+    return shapes.is_dense(x.shape[::-1], x._layout.strides[::-1])
+
+
+def axis_order(op: str, x: "VkTensor", order: str | None) -> list[int]:
+    """The axes from the slowest to the fastest, for NumPy's `order`: "C", "F", "A" or "K"."""
+    letter = order.upper() if isinstance(order, str) else order or "C"
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"{op}: order must be one of 'C', 'F', 'A' and 'K', not {order!r}")
+    axes, layout = list(range(x.ndim)), x._layout
+    if letter == "K" and not layout.dense and all(layout.strides):
+        return sorted(axes, key=lambda axis: -abs(layout.strides[axis]))
+    by_columns = letter == "F" or (letter == "A" and not layout.dense and is_column_major(x))
+    return axes[::-1] if by_columns else axes
+
+
+def copy(op: str, x: "VkTensor", order: str | None) -> "VkTensor":
+    """A copy whose elements lie in `order`."""
+    axes = axis_order(op, x, order)
+    if axes == sorted(axes):
+        return ops.copy(x)
+    copied = ops.copy(permute(x.to_storage(Storage.BUFFER), axes))
+    return owner(permute(copied, [axes.index(axis) for axis in range(x.ndim)]))
+
+
+def flatten(op: str, x: "VkTensor", order: str | None, *, copy: bool) -> "VkTensor":
+    """The elements in `order`: a view if they lie so, unless `copy` is set."""
+    axes = axis_order(op, x, order)
+    if axes != sorted(axes):
+        x = permute(x.to_storage(Storage.BUFFER), axes)
+    if x._layout.dense and not copy:
+        return view(x, (x.size,), (1,))
+    return owner(reshape(x, x.size, copy=True))
+
+
+def owner(x: "VkTensor") -> "VkTensor":
+    """Mark a view of a tensor that nobody else holds as having no base."""
+    del x._base
+    return x
+
+
+def relayout(x: "VkTensor", like: "VkTensor") -> None:
+    """Change `x` itself into `like`, for NumPy's few methods that do so."""
+    with context(x.device).stream.lock:
+        if like._cell is not x._cell:
+            recording.note_move(x._cell)
+        x._cell, x._layout, x._offset = like._cell, like._layout, like._offset
 
 
 def permute(x: "VkTensor", axes: Sequence[int]) -> "VkTensor":

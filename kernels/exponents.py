@@ -1,0 +1,28 @@
+"""Elementwise steps whose first operand is a real float already: frexp and ldexp."""
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Apply, assign
+from vkarray._tensor.tensor import VkTensor
+
+
+def _define(name: str, dtype: DType | None = None) -> None:
+    def result(*args: VkTensor) -> Result:
+        shape = shapes.broadcast(name, *(x.shape for x in args))
+        return Result(shape, args[0].dtype if dtype is None else dtype)
+
+    operator = define(f"vkarray::_{name}", result=result, elementwise=True)
+
+    @operator.kernel(*STORAGES, planned=True)
+    def kernel(plan: Plan, out: Operand, *args: Operand) -> None:
+        assign(plan, out, Apply(f"op_{name}", "math/exponent.glsl", args, out.dtype, generic=0))
+
+
+_define("fraction")
+_define("exponent", dtypes.INT32)
+_define("ldexp")  # its exponent is int32

@@ -1,0 +1,18 @@
+// Generic over float and double: cube roots, exact on cubes.
+#include "math/twofold.glsl" T
+
+T op_cbrt(T x) {
+    if (is_zero(x) || !is_finite(x)) return x;
+    int exponent;
+    T m = split_exponent(magnitude(x), T(1), exponent);
+    // The shift keeps the division away from negative numbers, where GLSL leaves it undefined.
+    int third = (exponent + 1200) / 3 - 400;
+    m *= TWO_TO(exponent - 3 * third);
+    T root = T(exp2(log2(float(m)) / 3.0));
+    [[unroll]] for (int step = 0; step < BITS / 32; ++step) {
+        root += (m / (root * root) - root) / T(3);
+    }
+    Twofold cube = times(moderate_product(root, root), root);
+    root += ((m - cube.hi) - cube.lo) / (T(3) * root * root);
+    return copy_sign(root * TWO_TO(third), x);
+}

@@ -1,0 +1,20 @@
+// Generic over float and double: frexp and ldexp.
+#include "math/scaling.glsl" T
+
+T op_fraction(T x) {
+    int exponent;
+    T m = split_exponent(magnitude(x), T(0.5), exponent);
+    return is_zero(x) || !is_finite(x) ? x : copy_sign(m, x);
+}
+
+int op_exponent(T x) {
+    int exponent;
+    split_exponent(magnitude(x), T(0.5), exponent);
+    return is_zero(x) || !is_finite(x) ? 0 : exponent;
+}
+
+// Starting from the fraction, only the last of the steps can round.
+T op_ldexp(T x, int n) {
+    const int REACH = 2 * EXPONENT_BIAS - 2;
+    return scaled(op_fraction(x), clamp(op_exponent(x) + clamp(n, -4096, 4096), -REACH, REACH));
+}

@@ -1,0 +1,110 @@
+"""Questions about shapes, dtypes and memory. None of them reads a tensor's values."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from vkarray._core import dtypes, shapes
+from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._storage.cell import may_overlap
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = [
+    "common_type",
+    "iscomplexobj",
+    "isfortran",
+    "isrealobj",
+    "isscalar",
+    "iterable",
+    "may_share_memory",
+    "min_scalar_type",
+    "ndim",
+    "shape",
+    "shares_memory",
+    "size",
+]
+
+
+def _stand_in(value: Any) -> Any:
+    """`value` with each tensor replaced by a host array of its shape and dtype, but no memory."""
+    if isinstance(value, VkTensor):
+        return np.broadcast_to(np.zeros((), value.dtype), value.shape)
+    return list(map(_stand_in, value)) if isinstance(value, list | tuple) else value
+
+
+def shape(a: Any) -> Shape:
+    """The shape of a tensor, or the one that anything else would have as an array."""
+    return a.shape if isinstance(a, VkTensor) else np.shape(_stand_in(a))
+
+
+def ndim(a: Any) -> int:
+    """The count of axes in `shape(a)`."""
+    return len(shape(a))
+
+
+def size(a: Any, axis: ShapeLike | None = None) -> int:
+    """The count of elements along `axis`, by default along all axes."""
+    sizes = shape(a)
+    return math.prod(sizes[each] for each in shapes.as_axes("size", axis, len(sizes)))
+
+
+def isscalar(element: Any) -> bool:
+    """Whether it is a number or a string, or a 0-d result, which stands for a NumPy scalar."""
+    return element._layout.scalar if isinstance(element, VkTensor) else np.isscalar(element)
+
+
+def iterable(y: Any) -> bool:
+    """Whether `iter(y)` works."""
+    return bool(np.iterable(y))
+
+
+def iscomplexobj(x: Any) -> bool:
+    """Whether the dtype is complex, whatever the values are."""
+    return bool(np.iscomplexobj(_stand_in(x)))
+
+
+def isrealobj(x: Any) -> bool:
+    """Whether the dtype is not complex."""
+    return not iscomplexobj(x)
+
+
+def isfortran(a: VkTensor) -> bool:
+    """Whether the elements lie in column-major order, and not in row-major order too."""
+    return a.flags.f_contiguous and not a.flags.c_contiguous
+
+
+def common_type(*arrays: Any) -> type[np.inexact[Any]]:
+    """The floating scalar type that the arrays fit, in which any integer counts as float64."""
+    return np.common_type(*map(_stand_in, arrays))  # type: ignore[no-any-return]
+
+
+def min_scalar_type(a: Any, /) -> dtypes.DType:
+    """The smallest dtype that holds a number, which is read if it is a 0-d tensor."""
+    is_number = isinstance(a, VkTensor) and not a.ndim
+    return np.min_scalar_type(np.asarray(a) if is_number else _stand_in(a))
+
+
+def may_share_memory(a: Any, b: Any, /, max_work: int | None = None) -> bool:
+    """Whether the address ranges of two tensors meet. A host array shares nothing with a tensor."""
+    if isinstance(a, VkTensor) and isinstance(b, VkTensor):
+        return may_overlap(a, b)
+    return not isinstance(a, VkTensor) and not isinstance(b, VkTensor) and np.may_share_memory(a, b)
+
+
+def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
+    """Whether two tensors have an element in common. `max_work` bounds the search, as in NumPy."""
+    if not may_share_memory(a, b):
+        return False
+    if isinstance(a, VkTensor):
+        origin = np.zeros(16, np.uint8)
+        a, b = _at_same_offsets(a, origin), _at_same_offsets(b, origin)
+    return bool(np.shares_memory(a, b, max_work))
+
+
+def _at_same_offsets(x: VkTensor, origin: NDArray[np.uint8]) -> NDArray[Any]:
+    """A host array that is laid out from `origin` as `x` is in its Buffer. It must not be read."""
+    first = as_strided(origin, (2, x.itemsize), (x._offset, 1), writeable=False)[1]
+    return as_strided(first.view(x.dtype), x.shape, x.strides, writeable=False)

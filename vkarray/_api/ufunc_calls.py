@@ -1,0 +1,148 @@
+"""A ufunc's call with `out`, `where`, `dtype`, `signature` or `casting`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vkarray._api.arguments import as_mask, as_tensor, chosen_dtype
+from vkarray._api.numpy.operands import converted, require_choice
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch.schema import check_target
+from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import host
+from vkarray._tensor.ops import TensorOperator, ops
+from vkarray._tensor.tensor import VkTensor
+
+DEFAULTS: dict[str, Any] = {
+    "where": True,
+    "casting": "same_kind",
+    "order": "K",
+    "dtype": None,
+    "subok": True,
+    "signature": None,
+}
+
+
+class Loop(NamedTuple):
+    """What a ufunc computes."""
+
+    name: str
+    model: np.ufunc  # NumPy's, which decides the dtypes
+    compute: Callable[..., Any]
+    operator: TensorOperator | None  # if `compute` is no more than that
+
+
+def call(loop: Loop, args: Sequence[Any], out: Any, options: Mapping[str, Any]) -> Any:
+    op, count = loop.name, loop.model.nout
+    outs = out if isinstance(out, tuple) else (None,) * count if out is None else (out,)
+    if loop.operator and not options and len(outs) == 1 and isinstance(outs[0], VkTensor):
+        return loop.operator.into(outs[0], *args)
+    if len(outs) != count:
+        raise ValueError(f"{op}: out must hold {count} outputs, not {len(outs)}")
+    for name in options.keys() - DEFAULTS.keys():
+        raise TypeError(f"{op}: got an unexpected keyword argument {name!r}")
+    options = DEFAULTS | dict(options)
+    casting, where = options["casting"], options["where"]
+    require_choice(op, "casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
+    require_choice(op, "order", options["order"], ("K", "C", "F", "A", None))
+
+    device = _device_of(*args, *outs, where)
+    args = _operands(op, args, device)
+    if options["dtype"] is not None or options["signature"] is not None or casting != "same_kind":
+        args = _cast_as_asked(loop, args, device, options)
+    mask = None if where is True else as_mask(op, where, device)
+    if mask is not None and op == "pow":  # an exponent that is left out must not raise
+        args = [args[0], _masked_exponent(args[1], mask)]
+    results = loop.compute(*args)
+    stored = [
+        _store(op, result, target, mask, casting)
+        for result, target in zip(results if count > 1 else [results], outs, strict=True)
+    ]
+    return tuple(stored) if count > 1 else stored[0]
+
+
+def promoted(loop: Loop, args: Sequence[Any]) -> list[VkTensor]:
+    """The operands as tensors of the dtypes in which NumPy would compute."""
+    device = _device_of(*args)
+    args = _operands(loop.name, args, device)
+    shapes.broadcast(loop.name, *(x.shape for x in args if isinstance(x, VkTensor)))
+    return [_cast(x, dtype, device) for x, dtype in zip(args, _resolve(loop, args), strict=False)]
+
+
+def _device_of(*values: Any) -> Device:
+    return next((x.device for x in values if isinstance(x, VkTensor)), None) or default_device()
+
+
+def _operands(op: str, args: Sequence[Any], device: Device) -> list[Any]:
+    """Tensors, and Python's numbers, which adapt to them."""
+    return [x if type(x) in (int, float, complex) else as_tensor(op, x, device) for x in args]
+
+
+def _resolve(loop: Loop, args: Sequence[Any], **signature: Any) -> list[DType]:
+    """The dtypes of the operands and then of the results."""
+    given = [dtypes.dtype_of(x) for x in args]
+    if all(isinstance(each, type) for each in given):
+        given = [np.dtype(each) for each in given]
+    try:
+        unknown = (None,) * loop.model.nout
+        resolved = loop.model.resolve_dtypes((*given, *unknown), casting="unsafe", **signature)
+        return [dtypes.as_dtype(loop.name, each) for each in resolved]
+    except TypeError:
+        listed = " and ".join(str(getattr(each, "__name__", each)) for each in given)
+        asked = f" with the signature {signature['signature']}" if signature else ""
+        raise TypeError(f"{loop.name}: is not defined for {listed}{asked}") from None
+
+
+def _cast(x: Any, dtype: DType, device: Device) -> VkTensor:
+    if isinstance(x, VkTensor):
+        return converted(x, dtype)
+    dtype = narrowed(device, dtype)
+    return ops.full(x, shape=(), dtype=dtype, storage=Storage.BUFFER, device=device)
+
+
+def _cast_as_asked(
+    loop: Loop, args: list[Any], device: Device, options: Mapping[str, Any]
+) -> list[Any]:
+    op, dtype, signature = loop.name, options["dtype"], options["signature"]
+    if dtype is not None:
+        if signature is not None:
+            raise TypeError(f"{op}: give dtype or signature, not both")
+        result = chosen_dtype(op, device, dtype, dtypes.FLOAT64)
+        signature = (None,) * loop.model.nin + (result,) * loop.model.nout
+    wanted = _resolve(loop, args, **({} if signature is None else {"signature": signature}))
+    for x, target in zip(args, wanted, strict=False):
+        source = x.dtype if isinstance(x, VkTensor) else dtypes.promote_kinds([type(x), target])
+        _check_cast(op, "an operand", source, narrowed(device, target), options["casting"])
+    if signature is None:
+        return args
+    return [_cast(x, target, device) for x, target in zip(args, wanted, strict=False)]
+
+
+def _check_cast(op: str, name: str, source: DType, target: DType, casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"{op}: cannot cast {name} from {source} to {target} by rule {casting!r}")
+
+
+def _masked_exponent(exponent: Any, mask: VkTensor) -> Any:
+    signed = isinstance(exponent, VkTensor) and exponent.dtype.kind == "i"
+    return ops.where(mask, exponent, 0) if signed else exponent
+
+
+def _store(op: str, result: VkTensor, out: Any, mask: VkTensor | None, casting: str) -> Any:
+    if out is None:
+        return result if mask is None else ops.where(mask, result, False)
+    if not isinstance(out, VkTensor | np.ndarray):
+        raise TypeError(f"{op}: out must be an array, not a {type(out).__name__}")
+    _check_cast(op, "the result", result.dtype, out.dtype, casting)
+    if mask is not None and not shapes.broadcasts_to(mask.shape, out.shape):
+        raise ValueError(f"{op}: where of shape {mask.shape} does not fit out of {out.shape}")
+    if isinstance(out, np.ndarray):
+        where = True if mask is None else host.download(mask)
+        np.copyto(out, host.download(result), "unsafe", where)
+        return out
+    result = converted(result, out.dtype)
+    check_target(op, result._layout, out._layout, broadcast=True)
+    return ops.copy.into(out, result) if mask is None else ops.where.into(out, mask, result, out)

@@ -1,0 +1,76 @@
+"""`x.flags`."""
+
+from typing import TYPE_CHECKING
+
+from vkarray._storage import layout as layouts
+from vkarray._tensor import views
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+_NAMES = ("c_contiguous", "f_contiguous", "owndata", "writeable", "aligned", "writebackifcopy")
+_KEYS = {name.upper(): name for name in (*_NAMES, "contiguous", "fortran", "forc", "fnc")}
+_KEYS |= dict(zip("CFOWAX", _NAMES, strict=True))
+
+
+class Flags:
+    """NumPy's flags of a tensor, as attributes or by its keys, such as "C_CONTIGUOUS" and "W"."""
+
+    __slots__ = ("_x",)
+    aligned = True
+    writebackifcopy = False
+
+    def __init__(self, x: "VkTensor") -> None:
+        self._x = x
+
+    @property
+    def c_contiguous(self) -> bool:
+        return self._x._layout.dense
+
+    @property
+    def f_contiguous(self) -> bool:
+        return views.is_column_major(self._x)
+
+    contiguous = c_contiguous
+    fortran = f_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self.f_contiguous or self.c_contiguous
+
+    @property
+    def fnc(self) -> bool:
+        return self.f_contiguous and not self.c_contiguous
+
+    @property
+    def owndata(self) -> bool:
+        return self._x.base is None
+
+    @property
+    def writeable(self) -> bool:
+        """Clearing it moves a texture to a Buffer. Views that exist keep their own."""
+        return self._x._layout.writeable
+
+    @writeable.setter
+    def writeable(self, wanted: bool) -> None:
+        x = self._x
+        if bool(wanted) == self.writeable:
+            return
+        repeats = any(size > 1 and not step for size, step in zip(x.shape, x.strides, strict=True))
+        if wanted and (repeats or (x.base is not None and not x.base.flags.writeable)):
+            raise ValueError(
+                f"flags: a view (shape {x.shape}) of a read-only tensor, or one that repeats its "
+                "elements, cannot be made writeable"
+            )
+        views.move_to_buffer(x)
+        strides = x._layout.strides
+        x._layout = layouts.viewed(x.device, x.shape, strides, x.dtype, x._offset, bool(wanted))
+
+    def __getitem__(self, key: str) -> bool:
+        return bool(getattr(self, _KEYS[key]))
+
+    def __setitem__(self, key: str, value: bool) -> None:
+        setattr(self, _KEYS[key], value)
+
+    def __repr__(self) -> str:
+        return "".join(f"  {name.upper()} : {getattr(self, name)}\n" for name in _NAMES)

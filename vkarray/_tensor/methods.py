@@ -1,0 +1,223 @@
+"""The methods of NumPy's arrays that stand for a function: `x.sum(0)` is `vk.sum(x, 0)`."""
+
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, cast
+
+from numpy.typing import DTypeLike
+
+from vkarray._core import shapes
+from vkarray._core.shapes import ShapeLike
+from vkarray._storage.cell import Stored
+from vkarray._tensor import indexing
+from vkarray._tensor.upward import api, package
+
+if TYPE_CHECKING:
+    from vkarray._tensor.tensor import VkTensor
+
+Axes: TypeAlias = ShapeLike | None
+Axis: TypeAlias = SupportsIndex | None
+Out: TypeAlias = "VkTensor | None"
+
+
+class Methods(Stored):
+    """Each is described by the function of its name."""
+
+    __slots__ = ()
+
+    def all(
+        self, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Any = True
+    ) -> "VkTensor":
+        """See `vk.all`."""
+        return api.all(self, axis, out, keepdims, where=where)
+
+    def any(
+        self, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Any = True
+    ) -> "VkTensor":
+        """See `vk.any`."""
+        return api.any(self, axis, out, keepdims, where=where)
+
+    def argmax(self, axis: Axis = None, out: Out = None, *, keepdims: bool = False) -> "VkTensor":
+        """See `vk.argmax`."""
+        return api.argmax(self, axis, out, keepdims=keepdims)
+
+    def argmin(self, axis: Axis = None, out: Out = None, *, keepdims: bool = False) -> "VkTensor":
+        """See `vk.argmin`."""
+        return api.argmin(self, axis, out, keepdims=keepdims)
+
+    def argpartition(
+        self, kth: Any, axis: Axis = -1, kind: str = "introselect", order: None = None
+    ) -> "VkTensor":
+        """See `vk.argpartition`."""
+        return api.argpartition(self, kth, axis, kind=kind, order=order)
+
+    def argsort(
+        self,
+        axis: Axis = -1,
+        kind: str | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = None,
+    ) -> "VkTensor":
+        """See `vk.argsort`."""
+        return api.argsort(self, axis, kind=kind, order=order, stable=stable)
+
+    def clip(self, min: Any = None, max: Any = None, out: Out = None, **options: Any) -> "VkTensor":
+        """See `vk.clip`."""
+        return api.clip(self, min, max, out, **options)
+
+    def cumprod(
+        self, axis: Axis = None, dtype: DTypeLike | None = None, out: Out = None
+    ) -> "VkTensor":
+        """See `vk.cumprod`."""
+        return api.cumprod(self, axis, dtype, out)
+
+    def cumsum(
+        self, axis: Axis = None, dtype: DTypeLike | None = None, out: Out = None
+    ) -> "VkTensor":
+        """See `vk.cumsum`."""
+        return api.cumsum(self, axis, dtype, out)
+
+    def dot(self, b: Any, out: Out = None) -> "VkTensor":
+        """See `vk.dot`."""
+        return api.dot(self, b, out)
+
+    def max(
+        self,
+        axis: Axes = None,
+        out: Out = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> "VkTensor":
+        """See `vk.max`."""
+        return api.max(self, axis, out, keepdims, initial, where)
+
+    def mean(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> "VkTensor":
+        """See `vk.mean`."""
+        return api.mean(self, axis, dtype, out, keepdims, where=where)
+
+    def min(
+        self,
+        axis: Axes = None,
+        out: Out = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> "VkTensor":
+        """See `vk.min`."""
+        return api.min(self, axis, out, keepdims, initial, where)
+
+    def prod(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> "VkTensor":
+        """See `vk.prod`."""
+        return api.prod(self, axis, dtype, out, keepdims, initial, where)
+
+    def repeat(self, repeats: Any, axis: Axis = None) -> "VkTensor":
+        """See `vk.repeat`."""
+        return api.repeat(self, repeats, axis)
+
+    def round(self, decimals: SupportsIndex = 0, out: Out = None) -> "VkTensor":
+        """See `vk.round`."""
+        return api.round(self, decimals, out)
+
+    def searchsorted(self, v: Any, side: str = "left", sorter: Any = None) -> "VkTensor":
+        """See `vk.searchsorted`."""
+        return api.searchsorted(self, v, side=side, sorter=sorter)
+
+    def squeeze(self, axis: Axes = None) -> "VkTensor":
+        """See `vk.squeeze`."""
+        return api.squeeze(self, axis)
+
+    def std(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        mean: Any = None,
+    ) -> "VkTensor":
+        """See `vk.std`."""
+        return api.std(self, axis, dtype, out, ddof, keepdims, where=where, mean=mean)
+
+    def sum(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> "VkTensor":
+        """See `vk.sum`."""
+        return api.sum(self, axis, dtype, out, keepdims, initial, where)
+
+    def trace(
+        self,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+    ) -> "VkTensor":
+        """See `vk.trace`."""
+        return api.trace(self, offset, axis1, axis2, dtype, out)
+
+    def var(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        mean: Any = None,
+    ) -> "VkTensor":
+        """See `vk.var`."""
+        return api.var(self, axis, dtype, out, ddof, keepdims, where=where, mean=mean)
+
+    def take(self, indices: Any, axis: Axis = None, *args: Any, **options: Any) -> "VkTensor":
+        """See `vk.take`."""
+        return api.take(self, indices, axis, *args, **options)
+
+    def nonzero(self) -> tuple["VkTensor", ...]:
+        """See `vk.nonzero`."""
+        return tuple(package.nonzero(self))
+
+    def sort(
+        self,
+        axis: SupportsIndex = -1,
+        kind: str | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = None,
+    ) -> None:
+        """`vk.sort`, in place."""
+        position = shapes.as_int("sort", "axis", axis)
+        indexing.assign(
+            cast("VkTensor", self), api.sort(self, position, kind=kind, order=order, stable=stable)
+        )
+
+    def partition(
+        self, kth: Any, axis: SupportsIndex = -1, kind: str = "introselect", order: None = None
+    ) -> None:
+        """`vk.partition`, in place."""
+        position = shapes.as_int("partition", "axis", axis)
+        indexing.assign(cast("VkTensor", self), api.partition(self, kth, position, kind, order))

@@ -1,0 +1,210 @@
+"""NumPy's own functions on tensors. Each runs ours of the same name, or else runs on the host."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.errors import OperandTypeError
+from vkarray._dispatch.direct import admit_host, nested_map
+from vkarray._runtime.device import default_device
+from vkarray._storage.cell import Stored
+from vkarray._storage.kinds import as_preference
+from vkarray._tensor import host, indexing
+from vkarray._tensor.upward import package
+
+# The modules whose ufuncs we have, and where.
+_UFUNC_HOMES = {"numpy": "", "scipy.special": "special."}
+# They write to their first argument. If that is a host array, only NumPy can.
+_WRITERS = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+_LACKING = object()
+
+
+def _ours(path: str) -> Any:
+    found = package
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """`__array_ufunc__`."""
+    name = ufunc.__name__
+    homes = (each for each in _UFUNC_HOMES if getattr(sys.modules.get(each), name, None) is ufunc)
+    home = next(homes, None)
+    path = name if method == "__call__" else f"{name}.{method}"
+    function = home and _ours(_UFUNC_HOMES[home] + path)
+    if function and not _writes_to_host(method, args):
+        ours = (
+            {**options, "out": options["out"][0]} if len(options.get("out", ())) == 1 else options
+        )
+        result = _attempt(function, None, args, ours)
+        if result is not _LACKING:
+            return result
+    return on_host(f"{home}.{path}" if home else path, getattr(ufunc, method), args, options)
+
+
+def call_function(
+    model: Any, types: Collection[type], args: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    """`__array_function__`."""
+    if not all(issubclass(each, Stored | np.ndarray) for each in types):
+        return NotImplemented  # an array that wraps others, such as Dask's, knows what to do
+    name = f"{model.__module__}.{model.__name__}"
+    function = _ours(name.removeprefix("numpy.").replace("lib.scimath", "emath"))
+    if function and name.startswith("numpy.") and not _writes_to_host(model.__name__, args):
+        result = _attempt(function, model, args, options)
+        if result is not _LACKING:
+            return result
+    if name == "numpy.copyto" and _writes_to_host("copyto", args):  # a download, not a fall-back
+        return np.copyto(*_downloaded(args, {}), **_downloaded(options, {}))
+    # The bare function, lest a tensor inside some other container bring the call back here.
+    return on_host(name, getattr(model, "_implementation", model), args, options)
+
+
+def _writes_to_host(name: str, args: Sequence[Any]) -> bool:
+    return name in _WRITERS and bool(args) and isinstance(args[0], np.ndarray)
+
+
+def _attempt(function: Any, model: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Our function's result, or `_LACKING` if it lacks one of these keywords or dtypes."""
+    if options or model is not None:
+        fit = _fit(function, model, len(args))
+        named = dict(zip(fit.names, args[fit.kept :], strict=False)) | dict(options)
+        args = [*args[: fit.kept], *(named.pop(each) for each in fit.needed if each in named)]
+        options = {name: value for name, value in named.items() if not fit.omits(name, value)}
+        if not all(map(fit.takes, options)) or not _is_supported(options.get("dtype")):
+            return _LACKING
+    out = options.get("out")
+    # Only a ufunc's own call, where a mask may keep some of the old values, takes a host output.
+    to_host = isinstance(out, np.ndarray) and not isinstance(function, package.ufunc)
+    try:
+        result = function(*args, **({**options, "out": None} if to_host else options))
+    except OperandTypeError:
+        return _LACKING
+    if not to_host:
+        return result
+    assert isinstance(out, np.ndarray)
+    if out.shape != result.shape:
+        raise ValueError(
+            f"{function.__name__}: a result of shape {result.shape} does not fit out of {out.shape}"
+        )
+    np.copyto(out, host.download(result), "unsafe")
+    return out
+
+
+def _is_supported(dtype: Any) -> bool:
+    try:
+        dtypes.as_dtype("dtype", dtype)
+    except TypeError:
+        return False
+    return True
+
+
+class _Fit(NamedTuple):
+    """How a call of NumPy's function becomes one of ours, whose first arguments may be renamed."""
+
+    kept: int  # how many arguments stay positional
+    names: Sequence[str]  # NumPy's for the others
+    needed: Sequence[str]  # NumPy's for its required arguments after those
+    defaults: Mapping[str, Any]  # NumPy's
+    keywords: Collection[str] | None  # ours, unless any will do
+
+    def takes(self, name: str) -> bool:
+        return self.keywords is None or name in self.keywords
+
+    def omits(self, name: str, value: Any) -> bool:
+        """Whether an argument only repeats NumPy's default, and that is no value that we take."""
+        default = self.defaults.get(name, _LACKING)
+        if type(value).__name__ == "_NoValueType":
+            return True
+        return not self.takes(name) and type(value) is type(default) and bool(value == default)
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # older NumPy gives none for functions written in C
+        return []
+
+
+@functools.cache
+def _fit(function: Any, model: Any, count: int) -> _Fit:
+    ours, theirs = _parameters(function), _parameters(model)
+    places = [each for each in theirs if each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+    def stays(place: int) -> bool:
+        if len(places) < count:
+            return True
+        their = places[place]
+        if their.default is their.empty or their.kind is their.POSITIONAL_ONLY:
+            return True
+        return place < len(ours) and (ours[place].name, ours[place].kind) == (
+            their.name,
+            their.kind,
+        )
+
+    kept = next((place for place in range(count) if not stays(place)), count)
+    named = (
+        each.name for each in ours if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+    )
+    return _Fit(
+        kept,
+        [each.name for each in places[kept:count]],
+        [each.name for each in places[count:] if each.default is each.empty],
+        {each.name: each.default for each in theirs},
+        None if any(each.kind is each.VAR_KEYWORD for each in ours) else frozenset(named),
+    )
+
+
+def _downloaded(value: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
+    """`value` with a host array for each tensor. `copies` gets the pairs, by the tensor's id."""
+
+    def download(x: Any) -> Any:
+        if not isinstance(x, package.VkTensor):
+            return x
+        if id(x) not in copies:
+            copies[id(x)] = x, host.download(x)
+            copies[id(x)][1].flags.writeable = x._layout.writeable
+        return copies[id(x)][1]
+
+    return nested_map(download, value)
+
+
+def on_host(
+    name: str, function: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    """Run a function on host copies. Tensors that it changes, and numeric results, go back."""
+    admit_host(name)
+    copies: dict[int, tuple[Any, Any]] = {}
+    given = {id(each): each for each in (*args, *options.values(), *_outputs(options))}
+    args, options = _downloaded((tuple(args), dict(options)), copies)
+    before = [array.tobytes() for _, array in copies.values()]
+    returned = function(*args, **options)
+    for (x, array), old in zip(copies.values(), before, strict=True):
+        if array.tobytes() != old:
+            indexing.assign(x, array)
+    given |= {id(array): x for x, array in copies.values()}
+    first = next((x for x, _ in copies.values()), None)
+
+    def settle(value: Any) -> Any:
+        if id(value) in given:
+            return given[id(value)]
+        plain = type(value) is np.ndarray or isinstance(value, np.generic)
+        if not plain or not _is_supported(value.dtype):
+            return value
+        device = default_device() if first is None else first.device
+        preference = as_preference(name, None) if first is None else first.storage
+        result = host.upload(name, value, device, preference)
+        return result[()] if isinstance(value, np.generic) else result
+
+    return nested_map(settle, returned)
+
+
+def _outputs(options: Mapping[str, Any]) -> tuple[Any, ...]:
+    out = options.get("out")
+    return out if isinstance(out, tuple) else ()
