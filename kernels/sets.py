@@ -12,7 +12,7 @@ from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
 
-def _sorted_runs_result(x: VkTensor, *, traced: bool) -> list[Result]:
+def _sorted_runs_result(x: VkTensor, *, traced: bool, equal_nan: bool) -> list[Result]:
     kinds = [x.dtype, dtypes.BOOL, *([dtypes.UINT32] if traced else [])]
     return [Result((x.size,), dtype, Storage.BUFFER) for dtype in kinds]
 
@@ -39,7 +39,9 @@ describe_runs = define("vkarray::_describe_runs", result=_describe_runs_result)
 
 
 @sorted_runs.kernel("buffer", planned=True)
-def _sorted_runs(plan: Plan, outs: list[Operand], x: Operand, *, traced: bool) -> None:
+def _sorted_runs(
+    plan: Plan, outs: list[Operand], x: Operand, *, traced: bool, equal_nan: bool
+) -> None:
     values, starts = outs[:2]
     sort_rows(plan, plan.dense(x).reshape(x.size), values=values, order=outs[2] if traced else None)
     plan.launch(
@@ -47,7 +49,7 @@ def _sorted_runs(plan: Plan, outs: list[Operand], x: Operand, *, traced: bool) -
         ceil_div(x.size, plan.threads),
         reads={"x": bits(values)},
         writes={"starts": starts},
-        values={"size": x.size},
+        values={"size": x.size, "equal_nan": int(equal_nan)},
         defines=key_defines(x.dtype),
     )
 

@@ -8,6 +8,7 @@ import vkarray as vk
 from vkarray.testing import assert_matches_numpy
 
 V, M, KEYS = normal(9), normal(3, 4), whole(3, 20, below=3)
+HOLES = np.array([[np.nan, 1, 2], [0, 1, 2], [np.nan, 1, 0], [0, 1, 2], [np.nan, 1, 0]])
 
 CALLS = [
     call("sort", M, None, "mergesort"),
@@ -33,6 +34,34 @@ CALLS = [
     call("extract", [0, 1, 1], M),
     call("where", M > 0),
     call("where", M > 0, M),
+    call("unique", KEYS),
+    call("unique", KEYS, return_counts=True),
+    call("unique", KEYS, return_inverse=True),
+    call("unique", 3, True, True, True),
+    call("unique", KEYS, axis=2),
+    *(call("unique", HOLES, True, True, True, equal_nan=flag) for flag in (True, False)),
+    *(
+        call("unique", x, True, True, True, axis)
+        for x, axis in [
+            (KEYS, 1),
+            (KEYS.T[:, :1], 0),
+            (whole(4, 40, 2, below=2)[[0, 1, 1, 2, 3]], -2),
+            (HOLES, 0),
+            (HOLES[:, 0], 0),
+            (KEYS[:0], 0),
+            (KEYS[:0], 1),
+        ]
+    ),
+    call("unique", np.array([complex(np.nan, 1), 1j, complex(1, np.nan), 1j]), return_counts=True),
+    *(
+        call(name, *pair)
+        for name in ("union1d", "intersect1d", "setdiff1d", "setxor1d")
+        for pair in [(whole(3, 4, below=9), [8, 1, 1, 12, 3]), (HOLES, [np.nan, 1]), ([], [])]
+    ),
+    *(call(name, [5, 1, 3], [3, 4], True) for name in ("intersect1d", "setdiff1d", "setxor1d")),
+    call("intersect1d", whole(3, 4, below=9), [8, 1, 1, 12, 3], return_indices=True),
+    call("isin", KEYS, [0, 2], False, True, kind="table"),
+    call("isin", KEYS, [0, 2], kind="hash"),
 ]
 
 

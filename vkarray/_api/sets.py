@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.numpy.operands import require_choice
 from vkarray._api.sorting import as_comparable
 from vkarray._api.statistical import cumulative_sum
 from vkarray._tensor.ops import list_ops, ops
@@ -28,10 +29,12 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: VkTensor
 
 
-def _unique(op: str, value: TensorLike, *, traced: bool) -> list[VkTensor]:
+def distinct(
+    op: str, value: TensorLike, *, traced: bool, equal_nan: bool = False
+) -> list[VkTensor]:
     """Values and counts and, if `traced`, indices and inverse indices."""
     x = as_tensor(op, value)
-    ordered, starts, *order = list_ops._sorted_runs(x, traced=traced)
+    ordered, starts, *order = list_ops._sorted_runs(x, traced=traced, equal_nan=equal_nan)
     ranks = cumulative_sum(starts)
     count = int(ranks[-1]) if x.size else 0
     return list_ops._describe_runs(
@@ -45,30 +48,40 @@ def unique_values(x: TensorLike, /) -> VkTensor:
     Each NaN is distinct. -0.0 and 0.0 are not, and whichever comes first stands for both. The call
     waits for the device, since the result's size depends on the values.
     """
-    return _unique("unique_values", x, traced=False)[0]
+    return distinct("unique_values", x, traced=False)[0]
 
 
 def unique_counts(x: TensorLike, /) -> UniqueCountsResult:
     """`unique_values(x)`, and how often each value occurs."""
-    return UniqueCountsResult(*_unique("unique_counts", x, traced=False))
+    return UniqueCountsResult(*distinct("unique_counts", x, traced=False))
 
 
 def unique_inverse(x: TensorLike, /) -> UniqueInverseResult:
     """`unique_values(x)`, and the index among them of each element, in the shape of `x`."""
-    values, _, _, inverse = _unique("unique_inverse", x, traced=True)
+    values, _, _, inverse = distinct("unique_inverse", x, traced=True)
     return UniqueInverseResult(values, inverse)
 
 
 def unique_all(x: TensorLike, /) -> UniqueAllResult:
     """What the other `unique_*` functions give, and each value's first index in the flat `x`."""
-    values, counts, indices, inverse = _unique("unique_all", x, traced=True)
+    values, counts, indices, inverse = distinct("unique_all", x, traced=True)
     return UniqueAllResult(values, indices, inverse, counts)
 
 
-def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> VkTensor:
+def isin(
+    x1: TensorLike,
+    x2: TensorLike,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> VkTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`.
 
     NaN is in nothing. Signed and unsigned integers compare exactly. A Python number adapts to the
-    other operand's dtype, as it does for `==`.
+    other operand's dtype, as it does for `==`. `assume_unique` and `kind` choose among NumPy's
+    algorithms, and change nothing here.
     """
+    require_choice("isin", "kind", kind, [None, "sort", "table"])
     return ops.isin(*as_comparable("isin", x1, x2), invert=bool(invert))

@@ -1,0 +1,17 @@
+"""`i0`, which shapes Kaiser's window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._kernels.elementwise import define_function
+
+
+def _typing(given: Sequence[DType | type]) -> Sequence[DType]:
+    dtype = np.dtype(given[0])
+    return [dtype if dtype.kind in "fc" else dtypes.FLOAT64] * 2
+
+
+define_function("i0", {"f": "math/bessel.glsl"}, (1, _typing))

@@ -1,0 +1,36 @@
+// Generic over float and double: the modified Bessel function of the first kind and order 0.
+#include "math/exp.glsl" T
+#include "math/sqrt.glsl" T
+
+// Either series reaches full precision with this many terms, on its side of the crossing.
+#define I0_CROSSING T(BITS == 32 ? 10 : 20)
+#define I0_TERMS (BITS == 32 ? 18 : 36)
+
+// The sum of (x / 2)^2k / k!^2. The rounding of x^2 would be magnified by up to x / 2.
+T i0_by_powers(T x) {
+    Twofold square = exact_product(x * T(0.5), x * T(0.5)), sum = twofold(T(1));
+    [[dont_unroll]] for (int k = I0_TERMS; k > 0; --k) {
+        sum = plus(over(times(sum, square), twofold(T(k * k))), T(1));
+    }
+    return sum.hi;
+}
+
+// exp(x) / sqrt(2 pi x), times the sum of (2k - 1)!!^2 / (k! (8x)^k).
+T i0_asymptotic(T x) {
+    T tail = T(0);
+    [[dont_unroll]] for (int k = I0_TERMS; k > 0; --k) {
+        tail = (T(1) + tail) * T((2 * k - 1) * (2 * k - 1)) / (T(8 * k) * x);
+    }
+    int n;
+    Twofold growth = times(exp_significand(twofold(x), n), ordered_sum(T(1), tail));
+    return scaled(over(growth, moderate_root(times(MATH.half_pi, T(4) * x))).hi, n);
+}
+
+T op_i0(T x) {
+    T size = magnitude(x);
+    if (is_nan(x)) return x;
+    return size <= I0_CROSSING ? i0_by_powers(size) : i0_asymptotic(min(size, EXP_LIMIT));
+}
+
+#undef I0_CROSSING
+#undef I0_TERMS

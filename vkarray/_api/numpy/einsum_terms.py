@@ -1,0 +1,160 @@
+"""The subscripts of `einsum`, and the order of its contractions. Only shapes are looked at."""
+
+import functools
+import itertools
+import math
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape
+
+# A term has a letter for each axis. The axes of an ellipsis get letters beyond ASCII.
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_BROADCAST = "".join(chr(ord("α") + axis) for axis in range(shapes.MAX_RANK))
+# Choosing the order takes time cubic in this, which is NumPy's limit too.
+MOST_OPERANDS = 64
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two positions in the list of operands. Their product, with `kept` labels, goes to its end."""
+
+    pair: tuple[int, ...]
+    kept: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Equation:
+    terms: tuple[str, ...]
+    output: str
+    sizes: Mapping[str, int]
+    # What each operand brings to the products: not the labels that it alone sums, or broadcasts.
+    needed: tuple[frozenset[str], ...]
+    steps: tuple[Step, ...]
+
+
+def split_arguments(op: str, arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """Subscripts and operands, also from the form that follows each operand with its labels."""
+    if arguments and isinstance(arguments[0], str):
+        subscripts, operands = arguments[0], arguments[1:]
+    else:
+        operands = arguments[: len(arguments) - len(arguments) % 2 : 2]
+        subscripts = ",".join(_spelled(op, labels) for labels in arguments[1::2])
+        if operands and len(arguments) % 2:
+            subscripts += f"->{_spelled(op, arguments[-1])}"
+    if not 1 <= len(operands) <= MOST_OPERANDS:
+        raise ValueError(f"{op}: takes 1 to {MOST_OPERANDS} operands, not {len(operands)}")
+    return subscripts, operands
+
+
+def _spelled(op: str, labels: Any) -> str:
+    def letter(label: Any) -> str:
+        if label is Ellipsis:
+            return "..."
+        number = shapes.as_int(op, "a label", label)
+        if not 0 <= number < len(_LETTERS):
+            raise ValueError(f"{op}: the label {number} is not from 0 to {len(_LETTERS) - 1}")
+        return _LETTERS[number]
+
+    if not isinstance(labels, Iterable):
+        raise TypeError(f"{op}: each operand must be followed by its labels, not by {labels!r}")
+    return "".join(map(letter, itertools.islice(labels, shapes.MAX_RANK + 2)))
+
+
+def _brief(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:60]}…")
+
+
+def _around_ellipsis(op: str, term: str) -> tuple[str, bool, str]:
+    head, dots, tail = term.partition("...")
+    if stray := (head + tail).strip(_LETTERS):
+        raise ValueError(
+            f"{op}: {stray[0]!r} in the term {_brief(term)} is neither a letter nor part of its "
+            "one ellipsis"
+        )
+    return head, bool(dots), tail
+
+
+def _input_term(op: str, term: str, number: int, shape: Shape) -> str:
+    head, dotted, tail = _around_ellipsis(op, term)
+    spare = len(shape) - len(head) - len(tail)
+    if spare < 0 or (spare and not dotted):
+        raise ValueError(
+            f"{op}: the term {_brief(term)} does not label the {len(shape)} axes of operand "
+            f"{number} (shape {shape})"
+        )
+    return head + _BROADCAST[:spare][::-1] + tail
+
+
+def _output_term(op: str, given: str | None, labels: str) -> str:
+    broadcast = "".join(label for label in reversed(_BROADCAST) if label in labels)
+    if given is None:
+        return broadcast + "".join(label for label in _LETTERS if labels.count(label) == 1)
+    head, dotted, tail = _around_ellipsis(op, given)
+    if broadcast and not dotted:
+        raise ValueError(f"{op}: the output {_brief(given)} lacks the operands' ellipsis")
+    for label in dict.fromkeys(head + tail):
+        if given.count(label) > 1:
+            raise ValueError(f"{op}: the output {_brief(given)} repeats the label {label!r}")
+        if label not in labels:
+            raise ValueError(f"{op}: the output's label {label!r} is on no operand")
+    return head + broadcast + tail
+
+
+def _sizes(op: str, terms: Sequence[str], given: Sequence[Shape]) -> dict[str, int]:
+    """Between operands an axis of size 1 broadcasts. Within one, a repeated label has one size."""
+    sizes: dict[str, int] = {}
+    for number, (term, shape) in enumerate(zip(terms, given, strict=True)):
+        for label, size in zip(term, shape, strict=True):
+            own, known = shape[term.index(label)], sizes.get(label, 1)
+            if size != own or (size != known and 1 not in (size, known)):
+                name = repr(label) if label in _LETTERS else "an axis of the ellipsis"
+                raise ValueError(
+                    f"{op}: {name} has {size} elements in operand {number} (shape {shape}), "
+                    f"but {known if size == own else own} before that"
+                )
+            sizes[label] = known if size == 1 else size
+    return sizes
+
+
+def volume(labels: Iterable[str], sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes[label] for label in labels)
+
+
+def _order(
+    operands: Sequence[frozenset[str]], output: str, sizes: Mapping[str, int]
+) -> tuple[Step, ...]:
+    """Greedy: of the pairs with a label to sum over, the one that frees the most memory."""
+    left, steps = list(operands), []
+    while len(left) > 1:
+        users = {label: sum(label in each for each in left) for label in sizes}
+        choices = []
+        for (i, a), (j, b) in itertools.combinations(enumerate(left), 2):
+            summed = {label for label in a & b if users[label] == 2 and label not in output}
+            kept = (a | b) - summed
+            growth = volume(kept, sizes) - volume(a, sizes) - volume(b, sizes)
+            choices.append((growth > 0 and not summed, growth, volume(a | b, sizes), (i, j), kept))
+        *_, pair, kept = min(choices)
+        left = [*(each for place, each in enumerate(left) if place not in pair), kept]
+        steps.append(Step(pair, kept))
+    return tuple(steps)
+
+
+@functools.lru_cache(maxsize=256)
+def parse(op: str, subscripts: str, given: tuple[Shape, ...]) -> Equation:
+    inputs, arrow, result = subscripts.replace(" ", "").partition("->")
+    if (count := inputs.count(",") + 1) != len(given):
+        raise ValueError(f"{op}: {_brief(subscripts)} has {count} terms for {len(given)} operands")
+    terms = tuple(_input_term(op, term, n, given[n]) for n, term in enumerate(inputs.split(",")))
+    output = _output_term(op, result if arrow else None, "".join(terms))
+    sizes = _sizes(op, terms, given)
+    varying = [
+        frozenset(label for label, size in zip(term, shape, strict=True) if size != 1)
+        for term, shape in zip(terms, given, strict=True)
+    ]
+    shared = {label for label in sizes if sum(label in each for each in varying) > 1}
+    needed = tuple(each & (shared | set(output)) for each in varying)
+    return Equation(terms, output, sizes, needed, _order(needed, output, sizes))
