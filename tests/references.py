@@ -4,6 +4,7 @@ By default that is NumPy's function of the same name, bit for bit. `ULP` lists t
 off, and `DEPARTURES` those where the standard and NumPy differ or NumPy's answer varies.
 """
 
+import mpmath
 import numpy as np
 
 import vkarray as vk
@@ -24,6 +25,7 @@ ULP = dict.fromkeys(
         "exp",
         "exp2",
         "expm1",
+        "i0",
         "log",
         "log10",
         "log1p",
@@ -99,7 +101,18 @@ def _log1p(x):
     return result
 
 
+def _i0(x):
+    """NumPy's overflows early, gives NaN for infinity, and is off by several ULP."""
+    dtype = np.i0(x).dtype
+
+    def one(value):
+        return float(mpmath.besseli(0, value)) if np.isfinite(value) else abs(value)
+
+    return np.vectorize(one, [float])(np.asarray(x, float)).astype(dtype)
+
+
 DEPARTURES = {
+    "i0": _i0,
     "expm1": _expm1,
     "log1p": _log1p,
     "clip": _clip,

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from calls import call, normal, whole
+from references import expected
 
 import vkarray as vk
 from vkarray._kernels import convolution
@@ -97,3 +98,9 @@ def test_long_convolutions_are_accurate(n, m):
     a, v = np.abs(normal(n, dtype="float32")), np.abs(normal(m, dtype="float32", seed=1))
     exact = np.convolve(a.astype(float), v.astype(float), "valid")
     assert_matches_numpy(vk.convolve(a, v, "valid"), exact.astype("float32"), ulp=8)
+
+
+@pytest.mark.parametrize(("dtype", "largest"), [("float32", 91.8), ("float64", 713.9)])
+def test_i0_over_its_range(dtype, largest):
+    x = np.append(np.linspace(-30, 30, 400), np.geomspace(1e-9, largest, 100)).astype(dtype)
+    assert_matches_numpy(vk.i0(x), expected("i0", x)[0], ulp=2)
