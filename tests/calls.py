@@ -50,7 +50,7 @@ class Call:
                 wanted = self.on(np, np.copy)
             except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
                 kind = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
-                with pytest.raises(kind, match=self.name):
+                with pytest.raises(kind, match=self.name.rpartition(".")[2]):
                     self.on(vk, upload)
                 return
         with warnings.catch_warnings():

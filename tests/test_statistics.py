@@ -25,6 +25,31 @@ RUNNING = [
     call("nancumprod", HOLES, 1),
 ]
 
+NAN_FORMS = ["nansum", "nanprod", "nanmean", "nanvar", "nanstd", "nanmax", "nanmin"]
+WITHOUT_NANS = [
+    *(
+        call(name, x, axis)
+        for name in (*NAN_FORMS, "nanargmax", "nanargmin")
+        for x, axis in [
+            (HOLES, None),
+            (HOLES, 0),
+            (HOLES, 1),
+            (HOLES, 2),
+            (whole(5), 0),
+            (V[:0], 0),
+        ]
+    ),
+    *(call(name, HOLES, (1, 0), keepdims=True) for name in NAN_FORMS),
+    *(call(name, HOLES, 1, where=V[:9] > 0) for name in NAN_FORMS),
+    *(call(name, HOLES, 1, initial=0.5, where=V[:9] > 0) for name in ("nansum", "nanmax")),
+    call("nanmax", [np.nan, -np.inf]),
+    call("nanmean", HOLES.astype("float32")),
+    call("nanvar", with_nans(Z), 1),
+    call("nanstd", HOLES, 0, ddof=1),
+    call("nanvar", HOLES, 0, correction=2, mean=np.ones((1, 9))),
+    call("nanargmin", HOLES, 0, keepdims=True),
+]
+
 QUANTILES = [
     *(call(name, HOLES, axis) for name in ("median", "nanmedian") for axis in (None, 0, 1, 2)),
     call("median", CUBE, (2, 0), keepdims=True),
@@ -92,7 +117,7 @@ AVERAGES = [
 ]
 
 
-@pytest.mark.parametrize("each", RUNNING + QUANTILES + AVERAGES, ids=str)
+@pytest.mark.parametrize("each", RUNNING + WITHOUT_NANS + QUANTILES + AVERAGES, ids=str)
 def test_matches_numpy(each):
     each.check()
 

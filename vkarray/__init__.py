@@ -5,6 +5,7 @@ from vkarray import fft as fft
 from vkarray import linalg as linalg
 from vkarray import nn as nn
 from vkarray import ops as ops
+from vkarray import polynomial as polynomial
 from vkarray import random as random
 from vkarray._api.arithmetic import *
 from vkarray._api.bitwise import *
@@ -27,7 +28,9 @@ from vkarray._api.numpy.formatting import *
 from vkarray._api.numpy.histograms import *
 from vkarray._api.numpy.mathematical import *
 from vkarray._api.numpy.names import *
+from vkarray._api.numpy.nan_reductions import *
 from vkarray._api.numpy.ordering import *
+from vkarray._api.numpy.polynomials import *
 from vkarray._api.numpy.products import *
 from vkarray._api.numpy.quantiles import *
 from vkarray._api.numpy.queries import *

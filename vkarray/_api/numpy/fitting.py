@@ -1,0 +1,64 @@
+"""What the least-squares fits of every kind of polynomial share."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.exceptions import RankWarning
+
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.linalg_norms import vector_norm
+from vkarray._api.linalg_rank import lstsq
+from vkarray._api.numpy.operands import common_dtype, converted, inexact, shaped
+from vkarray._core import dtypes
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+
+class Fit(NamedTuple):
+    coefficients: VkTensor
+    # The weighted design matrix, with columns of length 1, and the lengths that they had.
+    design: VkTensor
+    lengths: VkTensor
+    residuals: VkTensor
+    rank: VkTensor
+    singular_values: VkTensor
+    rcond: float
+
+
+def least_squares(
+    op: str,
+    design_of: Callable[[VkTensor], VkTensor],
+    x: TensorLike,
+    y: TensorLike,
+    rcond: float | None,
+    w: TensorLike | None,
+    *,
+    warn: bool,
+) -> Fit:
+    """Fit `y`, or each of its columns, by the columns of `design_of(x)`. It works in float64."""
+    x, y = map(inexact, as_tensors(op, x, y))
+    weights = None if w is None else as_tensor(op, w, x.device)
+    if x.ndim != 1 or not x.size:
+        raise TypeError(f"{op}: x must be a non-empty vector, but its shape is {x.shape}")
+    if y.ndim not in (1, 2) or len(y) != len(x):
+        raise TypeError(f"{op}: y of shape {y.shape} is not one value or row for each of {len(x)}")
+    if weights is not None and weights.shape != x.shape:
+        raise TypeError(f"{op}: w has shape {weights.shape}, but x has {x.shape}")
+    rcond = len(x) * float(np.finfo(x.dtype).eps) if rcond is None else rcond
+    design = design_of(converted(x, common_dtype(x, dtypes.FLOAT64)))
+    if weights is not None:
+        design, y = design * shaped(weights, (-1, 1)), y * _by_rows(weights, y)
+    # Columns of one length make the problem far better conditioned.
+    lengths = vector_norm(design, axis=0)
+    lengths = ops.where(lengths == 0, 1, lengths)
+    design = design / lengths
+    solution, residuals, rank, values = lstsq(design, converted(y, common_dtype(y, design)), rcond)
+    if warn and int(rank) < design.shape[1]:
+        warnings.warn(f"{op}: the fit may be poorly conditioned", RankWarning, stacklevel=3)
+    return Fit(solution / _by_rows(lengths, y), design, lengths, residuals, rank, values, rcond)
+
+
+def _by_rows(vector: VkTensor, like: VkTensor) -> VkTensor:
+    return shaped(vector, (vector.size, 1)[: like.ndim])

@@ -1,0 +1,231 @@
+"""The arithmetic and calculus of series, for any basis P₀ = 1, P₁, … with a three-term recurrence.
+
+A series is the vector of its coefficients from degree 0 on. As in NumPy, arithmetic drops trailing
+zeros, so it waits for the device.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from vkarray._api import utility
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.creation import ones, zeros_like
+from vkarray._api.joining import stack
+from vkarray._api.manipulation import moveaxis
+from vkarray._api.numpy.operands import as_scalar, flat, inexact, shaped, viewable
+from vkarray._api.numpy.signals import convolve
+from vkarray._api.polynomial.coefficients import (
+    added,
+    as_count,
+    by_degree,
+    padded,
+    trimmed_vectors,
+    trimseq,
+    with_axis,
+)
+from vkarray._api.sorting import sort
+from vkarray._core import shapes
+from vkarray._tensor.tensor import VkTensor
+
+# For a degree k: the multiples of P(k + 1), P(k) and P(k - 1) that make up something.
+Rule: TypeAlias = Callable[[int], tuple[float, float, float]]
+
+
+def _banded(rule: Rule, c: VkTensor) -> VkTensor:
+    """The series in which each term of `c` is replaced as `rule` says. It is one longer."""
+    up, same, down = np.array([rule(k) for k in range(len(c))], float).T
+    result = padded(c * by_degree(up, c), before=1)
+    if same.any():
+        result[:-1] += c * by_degree(same, c)
+    if down[1:].any():
+        result[:-2] += c[1:] * by_degree(down[1:], c)
+    return result
+
+
+@dataclass(frozen=True)
+class Basis:
+    prefix: str  # of its functions' names
+    times_x: Rule  # x P(k)
+    integral: Rule  # an antiderivative of P(k)
+
+    @property
+    def is_power(self) -> bool:
+        return self.times_x(1) == (1, 0, 0)
+
+    def multiples(self, first: Any, times_x: Callable[[Any], Any]) -> Iterator[Any]:
+        """`first` times P₀, P₁ and so on, for anything that `times_x` can multiply by x."""
+        before, current, k = first, first, 0
+        while True:
+            yield current
+            up, same, down = self.times_x(k)
+            following = times_x(current)
+            following = following - same * current if same else following
+            following = following - down * before if k and down else following
+            before, current, k = current, following if up == 1 else following / up, k + 1
+
+    def _products(self, c: VkTensor, count: int) -> list[VkTensor]:
+        """The series `c` times P₀ to P(count - 1), all of one length."""
+        series = self.multiples(padded(c, after=count - 1), lambda s: _banded(self.times_x, s)[:-1])
+        return [viewable(next(series)) for _ in range(count)]
+
+    def line(self, off: Any, scl: Any) -> VkTensor:
+        """The series of `off + scl * x`."""
+        up, same, _ = (int(each) if each % 1 == 0 else each for each in self.times_x(0))
+        return stack([off + scl * same, scl * up] if scl else [off])
+
+    def add(self, c1: TensorLike, c2: TensorLike) -> VkTensor:
+        """The sum of two series."""
+        return trimseq(added(*trimmed_vectors(f"{self.prefix}add", c1, c2)))
+
+    def sub(self, c1: TensorLike, c2: TensorLike) -> VkTensor:
+        """The difference of two series."""
+        a, b = trimmed_vectors(f"{self.prefix}sub", c1, c2)
+        return trimseq(added(a, -b))
+
+    def mulx(self, c: TensorLike) -> VkTensor:
+        """The series times x."""
+        return trimseq(_banded(self.times_x, *trimmed_vectors(f"{self.prefix}mulx", c)))
+
+    def _product(self, a: VkTensor, b: VkTensor) -> VkTensor:
+        short, long = sorted((a, b), key=len)
+        return convolve(a, b) if self.is_power else short @ stack(self._products(long, len(short)))
+
+    def mul(self, c1: TensorLike, c2: TensorLike) -> VkTensor:
+        """The product of two series."""
+        return trimseq(self._product(*trimmed_vectors(f"{self.prefix}mul", c1, c2)))
+
+    def div(self, c1: TensorLike, c2: TensorLike) -> tuple[VkTensor, VkTensor]:
+        """The quotient and the remainder of two series."""
+        rest, divisor = trimmed_vectors(f"{self.prefix}div", c1, c2)
+        if not divisor[-1]:
+            raise ZeroDivisionError(f"{self.prefix}div: the divisor is zero")
+        if len(rest) < len(divisor):
+            return zeros_like(rest[:1]), rest.copy()
+        if len(divisor) == 1:
+            return rest / divisor, zeros_like(rest[:1])
+        terms = []
+        for multiple in reversed(self._products(divisor, len(rest) - len(divisor) + 1)):
+            terms.append(rest[-1] / multiple[len(rest) - 1])
+            rest = viewable(rest[:-1] - terms[-1] * multiple[: len(rest) - 1])
+        return stack(terms[::-1]), trimseq(rest)
+
+    def pow(self, c: TensorLike, pow: float, maxpower: int | None = 16) -> VkTensor:
+        """The series to a whole power, which `maxpower` may bound."""
+        op = f"{self.prefix}pow"
+        (c,) = trimmed_vectors(op, c)
+        if pow != int(pow) or pow < 0 or (maxpower is not None and pow > maxpower):
+            raise ValueError(f"{op}: the power {pow} is not a whole number from 0 to {maxpower}")
+        result = ones(1, c.dtype, device=c.device)
+        for _ in range(int(pow)):
+            result = self._product(result, c)
+        return result
+
+    def fromroots(self, roots: TensorLike) -> VkTensor:
+        """The series of the product of `x - root` over the roots."""
+        given = flat(inexact(as_tensor(f"{self.prefix}fromroots", roots)))
+        one = ones(1, given.dtype, device=given.device)
+        x = _banded(self.times_x, one)
+        factors = [added(x, -root * one) for root in sort(given)] or [one]
+        while len(factors) > 1:  # distant roots in pairs, which keeps the partial products small
+            half = len(factors) // 2
+            pairs = zip(factors[:half], factors[half:], strict=False)
+            factors = [*(self._product(a, b) for a, b in pairs), *factors[2 * half :]]
+        return factors[0]
+
+    def _from(self, other: "Basis", op: str, c: TensorLike) -> VkTensor:
+        (c,) = trimmed_vectors(op, c)
+        one = padded(ones(1, c.dtype, device=c.device), after=len(c) - 1)
+        rows = other.multiples(one, lambda s: _banded(self.times_x, s)[:-1])
+        return c @ stack([next(rows) for _ in range(len(c))])
+
+    def from_power(self, pol: TensorLike) -> VkTensor:
+        """The series that equals a power series."""
+        return self._from(POWERS, f"poly2{self.prefix}", pol)
+
+    def to_power(self, c: TensorLike) -> VkTensor:
+        """The power series that equals a series."""
+        return POWERS._from(self, f"{self.prefix}2poly", c)
+
+    def val(self, x: Any, c: TensorLike, tensor: bool = True) -> Any:
+        """The values of the series at `x`, by Clenshaw's recurrence.
+
+        Further axes of `c` hold further series. They come before the axes of `x` in the result, or
+        broadcast against them unless `tensor`.
+        """
+        op = f"{self.prefix}val"
+        c = with_axis(as_tensor(op, c, x.device if isinstance(x, VkTensor) else None))
+        if not len(c):
+            raise IndexError(f"{op}: there are no coefficients")
+        if not (callable(x) or isinstance(x, int | float | complex)):
+            x = as_tensor(op, x, c.device)
+            c = shaped(c, c.shape + (1,) * x.ndim) if tensor and c.ndim > 1 else c
+        later, total = None, x * 0 + c[-1, ...]
+        for k in reversed(range(len(c) - 1)):
+            (up, same, _), (next_up, _, next_down) = self.times_x(k), self.times_x(k + 1)
+            step = total * (x - same if same else x)
+            step = (step if up == 1 else step * (1 / up)) + c[k, ...]
+            if later is not None and next_down:
+                step = step - later * (next_down / next_up)
+            later, total = total, step
+        return as_scalar(total) if isinstance(total, VkTensor) else total
+
+    def der(
+        self, c: TensorLike, m: SupportsIndex = 1, scl: Any = 1, axis: SupportsIndex = 0
+    ) -> VkTensor:
+        """The derivative of order `m` of the series along `axis`, times `scl` at each step."""
+        op = f"{self.prefix}der"
+        c, count = with_axis(as_tensor(op, c)), as_count(op, "m", m)
+        along = shapes.as_axis(op, axis, c.ndim)
+        c = moveaxis(c, along, 0)
+        if count >= len(c):
+            return moveaxis(zeros_like(c[:1]), 0, along)
+        for _ in range(count):
+            c = self._derivative(viewable((c * scl).astype(c.dtype, copy=False)))
+        return moveaxis(c, 0, along).copy()
+
+    def _derivative(self, c: VkTensor) -> VkTensor:
+        """Undoes `integral` from the highest degree down. It overwrites `c`."""
+        for k in reversed(range(len(c) - 1)):
+            up, same, down = self.integral(k)
+            term = c[k + 1, ...]
+            term /= up
+            if same:
+                c[k, ...] -= same * term
+            if down and k:
+                c[k - 1, ...] -= down * term
+        return c[1:]
+
+    def antiderivative(
+        self,
+        c: TensorLike,
+        m: SupportsIndex = 1,
+        k: Any = (),
+        lbnd: Any = 0,
+        scl: Any = 1,
+        axis: SupportsIndex = 0,
+    ) -> VkTensor:
+        """The series along `axis` times `scl` and integrated, `m` times over.
+
+        Each integral has the next of the constants `k` as its value at `lbnd`, or else 0.
+        """
+        op = f"{self.prefix}int"
+        c, count = with_axis(as_tensor(op, c)), as_count(op, "m", m)
+        constants = list(k) if isinstance(k, list | tuple) or getattr(k, "shape", None) else [k]
+        if len(constants) > count:
+            raise ValueError(f"{op}: {len(constants)} constants are too many for {count} integrals")
+        if any(as_tensor(op, each, c.device).ndim for each in (lbnd, scl)):
+            raise ValueError(f"{op}: lbnd and scl must be numbers, not {lbnd!r} and {scl!r}")
+        along = shapes.as_axis(op, axis, c.ndim)
+        c = moveaxis(c, along, 0)
+        for constant in constants + [0] * (count - len(constants)):
+            c = viewable((c * scl).astype(c.dtype, copy=False))
+            if len(c) > 1 or utility.any(c):
+                c = _banded(self.integral, c)
+            c[0, ...] += constant - self.val(lbnd, c)
+        return moveaxis(c, 0, along).copy()
+
+
+POWERS = Basis("poly", lambda k: (1, 0, 0), lambda k: (1 / (k + 1), 0, 0))

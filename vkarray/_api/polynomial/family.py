@@ -1,0 +1,254 @@
+"""The six bases, with what takes matrices: several variables, fits, roots and quadrature."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from vkarray._api import statistical
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.creation import arange, eye, linspace, ones_like, zeros
+from vkarray._api.indexing import take
+from vkarray._api.joining import stack
+from vkarray._api.linalg_spectral import eigvalsh
+from vkarray._api.numpy.fitting import least_squares
+from vkarray._api.numpy.operands import inexact, shaped, viewable
+from vkarray._api.numpy.polynomials import eigenvalues_of_companion
+from vkarray._api.polynomial.basis import POWERS, Basis
+from vkarray._api.polynomial.coefficients import as_count, by_degree, trimmed_vectors, with_axis
+from vkarray._api.sorting import sort
+from vkarray._core import shapes
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+
+@dataclass(frozen=True)
+class Family(Basis):
+    """A basis whose methods are the functions of one module of `vkarray.polynomial`."""
+
+    def _together(self, op: str, *points: TensorLike) -> list[VkTensor]:
+        tensors = as_tensors(op, *points)
+        if len(found := {x.shape for x in tensors}) > 1:
+            raise ValueError(f"{op}: the coordinates differ in shape: {sorted(found)}")
+        return tensors
+
+    def _at_points(self, c: TensorLike, *points: TensorLike) -> Any:
+        for number, x in enumerate(self._together(f"{self.prefix}val{len(points)}d", *points)):
+            c = self.val(x, c, tensor=number == 0)
+        return c
+
+    def val2d(self, x: TensorLike, y: TensorLike, c: TensorLike) -> Any:
+        """The sum of `c[i, j] * Pi(x) * Pj(y)` at each point (x, y)."""
+        return self._at_points(c, x, y)
+
+    def val3d(self, x: TensorLike, y: TensorLike, z: TensorLike, c: TensorLike) -> Any:
+        """The sum of `c[i, j, k] * Pi(x) * Pj(y) * Pk(z)` at each point (x, y, z)."""
+        return self._at_points(c, x, y, z)
+
+    def grid2d(self, x: TensorLike, y: TensorLike, c: TensorLike) -> Any:
+        """`val2d` at every pair of an x and a y."""
+        return self.val(y, self.val(x, c))
+
+    def grid3d(self, x: TensorLike, y: TensorLike, z: TensorLike, c: TensorLike) -> Any:
+        """`val3d` at every triple of an x, a y and a z."""
+        return self.val(z, self.grid2d(x, y, c))
+
+    def vander(self, x: TensorLike, deg: SupportsIndex) -> VkTensor:
+        """The values at `x` of the basis up to degree `deg`, along a new last axis."""
+        op = f"{self.prefix}vander"
+        points, count = with_axis(as_tensor(op, x)), as_count(op, "deg", deg) + 1
+        values = self.multiples(points * 0 + 1, lambda p: p * points)
+        return stack(list(itertools.islice(values, count)), axis=-1)
+
+    def _vander_of(self, deg: Sequence[SupportsIndex], *points: TensorLike) -> VkTensor:
+        op = f"{self.prefix}vander{len(points)}d"
+        if len(deg) != len(points):
+            raise ValueError(f"{op}: needs {len(points)} degrees, not {len(deg)}")
+        result, *others = map(self.vander, self._together(op, *points), deg)
+        for each in others:
+            products = viewable(result)[..., None] * viewable(each)[..., None, :]
+            result = shaped(products, (*each.shape[:-1], math.prod(products.shape[-2:])))
+        return result
+
+    def vander2d(self, x: TensorLike, y: TensorLike, deg: Sequence[SupportsIndex]) -> VkTensor:
+        """The matrix that takes the flattened coefficients of `val2d` to its values."""
+        return self._vander_of(deg, x, y)
+
+    def vander3d(
+        self, x: TensorLike, y: TensorLike, z: TensorLike, deg: Sequence[SupportsIndex]
+    ) -> VkTensor:
+        """The matrix that takes the flattened coefficients of `val3d` to its values."""
+        return self._vander_of(deg, x, y, z)
+
+    def fit(
+        self,
+        x: TensorLike,
+        y: TensorLike,
+        deg: SupportsIndex | Sequence[SupportsIndex],
+        rcond: float | None = None,
+        full: bool = False,
+        w: TensorLike | None = None,
+    ) -> Any:
+        """The series up to degree `deg`, or with just the listed degrees, that fits `y` best.
+
+        The arguments are those of `vk.polyfit`. `full` adds its four further results as a list.
+        """
+        op = f"{self.prefix}fit"
+        degrees = sorted(as_count(op, "deg", each) for each in shapes.as_ints(op, "deg", deg))
+        if not degrees:
+            raise TypeError(f"{op}: deg lists no degrees")
+        if not isinstance(deg, Sequence) and not getattr(deg, "ndim", 0):
+            degrees = list(range(degrees[0] + 1))
+
+        def design(points: VkTensor) -> VkTensor:
+            return take(self.vander(points, degrees[-1]), degrees, 1)
+
+        fit = least_squares(op, design, x, y, rcond, w, warn=not full)
+        found = fit.coefficients
+        c = zeros((degrees[-1] + 1, *found.shape[1:]), found.dtype, device=found.device)
+        c[degrees] = found
+        return (c, [fit.residuals, fit.rank, fit.singular_values, fit.rcond]) if full else c
+
+    def _orthonormal(self, k: int) -> tuple[float, float, float]:
+        """`times_x` of the basis scaled to one norm, for which it is symmetric."""
+
+        def coupling(j: int) -> float:
+            up = self.times_x(j)[0]
+            return math.copysign(math.sqrt(up * self.times_x(j + 1)[2]), up)
+
+        return coupling(k), self.times_x(k)[1], coupling(k - 1) if k else 0
+
+    def _jacobi(self, n: int, like: VkTensor) -> VkTensor:
+        """The matrix of the multiplication by x, cut off at degree n."""
+        rule = self.times_x if self.is_power else self._orthonormal
+        bands = np.array([rule(k) for k in range(n)], float).T
+        below, on, above = (
+            eye(n, k=k, dtype=like.dtype, device=like.device) * by_degree(band, like)
+            for k, band in zip((-1, 0, 1), bands, strict=True)
+        )
+        return viewable(below + on + above)
+
+    def companion(self, c: TensorLike) -> VkTensor:
+        """A matrix whose eigenvalues are the roots, scaled to be symmetric for a basis function."""
+        (c,) = trimmed_vectors(f"{self.prefix}companion", c)
+        n = len(c) - 1
+        if not n:
+            raise ValueError(f"{self.prefix}companion: a constant has no companion matrix")
+        scales = [self.times_x(n - 1)[0]]
+        for k in reversed(range(n - 1)):
+            ratio = 1 if self.is_power else self.times_x(k)[0] / self._orthonormal(k)[0]
+            scales.append(scales[-1] * ratio)
+        matrix = self._jacobi(n, c)
+        matrix[:, -1] -= c[:-1] / c[-1] * by_degree(scales[::-1], c)
+        return matrix
+
+    def roots(self, c: TensorLike) -> VkTensor:
+        """The roots in order. Past degree 1 they come from `linalg.eigvals`, on the host."""
+        (c,) = trimmed_vectors(f"{self.prefix}roots", c)
+        if len(c) <= 2:
+            return self.companion(c)[0] if len(c) == 2 else c[:0]
+        return sort(eigenvalues_of_companion(self.companion(c)[::-1, ::-1]))
+
+
+@dataclass(frozen=True)
+class OrthogonalFamily(Family):
+    density: Callable[[VkTensor], VkTensor]
+    mass: float  # the integral of the density
+
+    def weight(self, x: TensorLike) -> VkTensor:
+        """The weight function under which the basis is orthogonal."""
+        return self.density(inexact(as_tensor(f"{self.prefix}weight", x)))
+
+    def gauss(self, deg: SupportsIndex) -> tuple[VkTensor, VkTensor]:
+        """The points and weights that integrate `weight` times any degree below 2 `deg` exactly."""
+        n = as_count(f"{self.prefix}gauss", "deg", deg, least=1)
+        normed = Basis(self.prefix, self._orthonormal, self.integral)
+
+        def values(x: VkTensor) -> tuple[VkTensor, VkTensor]:
+            """The sum of squares below degree n; and the step of Newton's method that it gives."""
+            rows = list(itertools.islice(normed.multiples(ones_like(x), lambda p: p * x), n + 1))
+            squares = statistical.sum(stack(rows[:-1]) ** 2, 0)
+            step = rows[-1] * rows[-2] * self._orthonormal(n - 1)[0] / squares
+            return squares, ops.where(ops.isfinite(step), step, 0)
+
+        points = eigvalsh(self._jacobi(n, zeros(1)))
+        points = viewable(points - values(points)[1])
+        if not self.times_x(0)[1]:
+            points = viewable((points - points[::-1]) / 2)
+        if self.prefix == "cheb":  # as NumPy orders them
+            points = points[::-1].copy()
+        return points, self.mass / values(points)[0]
+
+
+def _chebyshev_integral(k: int) -> tuple[float, float, float]:
+    return (1 / (2 * k + 2) if k else 1), 0, (-1 / (2 * k - 2) if k > 1 else 0)
+
+
+POWER = Family(POWERS.prefix, POWERS.times_x, POWERS.integral)
+CHEBYSHEV = OrthogonalFamily(
+    "cheb",
+    lambda k: (0.5, 0, 0.5) if k else (1, 0, 0),
+    _chebyshev_integral,
+    lambda x: 1 / ops.sqrt((1 + x) * (1 - x)),
+    math.pi,
+)
+LEGENDRE = OrthogonalFamily(
+    "leg",
+    lambda k: ((k + 1) / (2 * k + 1), 0, k / (2 * k + 1)),
+    lambda k: (1 / (2 * k + 1), 0, -1 / (2 * k + 1)),
+    lambda x: x * 0 + 1,
+    2,
+)
+LAGUERRE = OrthogonalFamily(
+    "lag", lambda k: (-k - 1, 2 * k + 1, -k), lambda k: (-1, 1, 0), lambda x: ops.exp(-x), 1
+)
+HERMITE = OrthogonalFamily(
+    "herm",
+    lambda k: (0.5, 0, k),
+    lambda k: (1 / (2 * k + 2), 0, 0),
+    lambda x: ops.exp(-x * x),
+    math.sqrt(math.pi),
+)
+HERMITE_E = OrthogonalFamily(
+    "herme",
+    lambda k: (1, 0, k),
+    lambda k: (1 / (k + 1), 0, 0),
+    lambda x: ops.exp(-x * x / 2),
+    math.sqrt(math.tau),
+)
+
+
+def polyvalfromroots(x: TensorLike, r: TensorLike, tensor: bool = True) -> VkTensor:
+    """The product of `x - root` over the first axis of `r`, with its other axes as in `polyval`."""
+    x, r = as_tensors("polyvalfromroots", x, r)
+    r = with_axis(r)
+    if tensor:
+        r = shaped(r, r.shape + (1,) * x.ndim)
+    elif x.ndim >= r.ndim:
+        raise ValueError(f"polyvalfromroots: x of shape {x.shape} needs fewer axes than {r.shape}")
+    return statistical.prod(x - r, 0)
+
+
+def chebpts1(npts: SupportsIndex) -> VkTensor:
+    """The roots of the Chebyshev polynomial of degree `npts`, in rising order."""
+    n = as_count("chebpts1", "npts", npts, least=1)
+    return ops.sin(arange(1 - n, n, 2) * (math.pi / 2 / n))
+
+
+def chebpts2(npts: SupportsIndex) -> VkTensor:
+    """The extrema in [-1, 1] of the Chebyshev polynomial of degree `npts - 1`, in rising order."""
+    return ops.cos(linspace(-math.pi, 0, as_count("chebpts2", "npts", npts, least=2)))
+
+
+def chebinterpolate(
+    func: Callable[..., TensorLike], deg: SupportsIndex, args: Sequence[Any] = ()
+) -> VkTensor:
+    """The Chebyshev series that equals `func(x, *args)` at `chebpts1(deg + 1)`."""
+    x = chebpts1(as_count("chebinterpolate", "deg", deg) + 1)
+    values = as_tensor("chebinterpolate", func(x, *args), x.device)
+    c = viewable(viewable(CHEBYSHEV.vander(x, deg)).T @ values * (2 / x.size))
+    c[0] /= 2
+    return c
