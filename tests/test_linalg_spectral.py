@@ -217,7 +217,7 @@ def test_the_least_device(dtype, features):
         for shape in (9, 9), (20, 20), (32, 32), (128, 5), (150, 150), (9000, 3):
             check_all(random_array(shape, "{dtype}"))
         x, _, rank, _ = vk.linalg.lstsq([[1, 2], [2, 4], [3, 6]], [5, 10, 15])
-        assert rank == 1 and np.allclose(x, [1, 2])
+        assert rank == 1 and np.allclose(np.asarray(x), [1, 2])
     """
     limits = "maxComputeSharedMemorySize=16384,maxComputeWorkGroupInvocations=128"
     run_script(source, VKARRAY_LIMITS=f"{limits},maxPushConstantsSize=128{features}")

@@ -152,6 +152,11 @@ CALLS = [
     call("packbits", N > 99),
     call("packbits", N, 0, bitorder="little"),
     call("packbits", X),
+    *(call(f"emath.{name}", x) for name in ("sqrt", "log", "arcsin") for x in (X, abs(X) / 9)),
+    *(call(f"emath.{name}", X.astype("float32")) for name in ("log2", "log10", "arccos")),
+    call("emath.arctanh", 0.5),
+    call("emath.logn", 2, [-4, 8]),
+    call("emath.power", [2, 4], -2),
     *(call("unpackbits", N, 0, count=count) for count in (None, 5, -3, 30, -30)),
     call("unpackbits", N, bitorder="little"),
 ]

@@ -1,12 +1,14 @@
 """NumPy's own functions, given tensors."""
 
 import collections
+import re
 
 import numpy as np
 import pytest
 from calls import assert_same_results, normal
 
 import vkarray as vk
+from tools import numpy_coverage
 from vkarray.testing import assert_matches_numpy
 
 X = normal(3, 3)
@@ -19,7 +21,7 @@ X = normal(3, 3)
         "np.mean(x), np.sum(a=x, axis=0), np.var(x, 0, None, None, 1), np.max(x, keepdims=True)",
         "np.clip(x, a_min=0, a_max=1), np.round(x, 2), np.where(x > 0), np.where(x > 0, x, 0)",
         "np.reshape(x, 9, 'C'), np.zeros_like(x, subok=True), np.diff(x), np.stack([X, x], 1)",
-        "np.shape(x), np.ndim(x), np.result_type(x, 1j), np.iscomplexobj(x)",
+        "np.shape(x), np.ndim(x), np.result_type(x, 1j), np.iscomplexobj(x), np.emath.sqrt(x)",
         "np.linalg.solve(x, X[0]), np.fft.fft(x, None, 0), np.asarray([1, 2], like=x)",
     ],
 )
@@ -97,3 +99,21 @@ def test_an_array_that_wraps_others_has_its_turn():
             return "wrapped"
 
     assert np.stack([vk.ones(2), Wrapper()]) == "wrapped"
+
+
+def test_a_name_that_we_lack_is_absent():
+    assert not hasattr(vk, "busday_count")
+    with pytest.raises(AttributeError, match="Use numpy.matrix"):
+        vk.matrix  # noqa: B018
+
+
+def test_the_coverage_page_promises_only_what_is_there():
+    sections = re.split(r"^## numpy\.?(.*)\n", numpy_coverage.PAGE.read_text("utf-8"), flags=re.M)
+    promised = [
+        f"{section}.{name}".lstrip(".")
+        for section, text in zip(sections[1::2], sections[2::2], strict=True)
+        for block in re.findall(r"\*\*On the device.*?\n(?:\n|$)", text, re.S)
+        for name in re.findall(r"`(\w+)`", block)
+    ]
+    assert {"sin", "linalg.solve", "ndarray.sum"} <= set(promised)
+    assert {numpy_coverage.mark(path) for path in promised} == {numpy_coverage.DEVICE}

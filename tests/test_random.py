@@ -248,7 +248,7 @@ def test_shuffle_permutation_and_choice_move_whole_slices():
         assert_matches_numpy(default_rng(9).permutation(a, axis), wanted)
         for x in (vk.asarray(a), vk.asarray(a.T.copy()).T, a.copy()):
             assert default_rng(9).shuffle(x, axis) is None
-            assert np.array_equal(x, wanted)
+            assert np.array_equal(np.asarray(x), wanted)
         picks = np.asarray(default_rng(9).choice(a.shape[axis], (2, 3)))
         assert_matches_numpy(default_rng(9).choice(a, (2, 3), axis=axis), a.take(picks, axis))
     letters = list("abcde")

@@ -1,12 +1,16 @@
 """NumPy on any GPU: an eager array library on Vulkan."""
 
+import typing as _typing
+
 from vkarray import _kernels as _kernels
+from vkarray import emath as emath
 from vkarray import fft as fft
 from vkarray import linalg as linalg
 from vkarray import nn as nn
 from vkarray import ops as ops
 from vkarray import polynomial as polynomial
 from vkarray import random as random
+from vkarray import typing as typing
 from vkarray._api.arithmetic import *
 from vkarray._api.bitwise import *
 from vkarray._api.capture import *
@@ -48,3 +52,6 @@ from vkarray._api.utility import *
 from vkarray._tensor.tensor import VkTensor as VkTensor
 
 __version__ = "0.1.0"
+
+if not _typing.TYPE_CHECKING:  # which would let any name pass
+    from vkarray._api.numpy.absent import explain as __getattr__  # noqa: F401

@@ -1,0 +1,78 @@
+"""Write docs/numpy.md, which says where each of NumPy's public names runs.
+
+python -m tools.numpy_coverage
+"""
+
+import operator
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+import vkarray as vk
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "numpy.md"
+SECTIONS = (
+    *("", "ndarray", "linalg", "fft", "random", "random.Generator", "emath"),
+    *("polynomial", "polynomial.polynomial", "lib.stride_tricks"),
+)
+DEVICE, OWN, HOST, ABSENT = "On the device", "NumPy's own", "Through the host", "Absent"
+# vkarray has these, but they find eigenvalues with NumPy.
+_BY_EIGENVALUES = {"linalg.eig", "linalg.eigvals", "roots", "polynomial.polynomial.polyroots"}
+_MISSING = object()
+
+_HEAD = """\
+# NumPy's names
+
+`python -m tools.numpy_coverage` writes this page, here from NumPy {version}.
+[differences.md](differences.md) lists where results differ.
+
+| Mark | Meaning |
+|---|---|
+| On the device | vkarray has it, and does its array work on the device. NumPy's function calls it for a tensor |
+| NumPy's own | a type, constant or setting that vkarray passes on as it is |
+| Through the host | NumPy computes it on host copies, as `VKARRAY_HOST_FALLBACK` allows. Call those marked \\* as `numpy.name(x)`, since vkarray lacks the name |
+| Absent | `vk.name` is an `AttributeError` |
+"""  # noqa: E501
+
+
+def _find(root: object, path: str) -> object:
+    try:
+        return operator.attrgetter(path)(root) if path else root
+    except AttributeError:
+        return _MISSING
+
+
+def mark(path: str) -> str:
+    theirs, ours = _find(np, path), _find(vk, path)
+    if ours is _MISSING:
+        dispatches = isinstance(theirs, np.ufunc | type(np.sum))
+        return HOST if dispatches else ABSENT
+    return HOST if path in _BY_EIGENVALUES else OWN if ours is theirs else DEVICE
+
+
+def names(section: str) -> list[str]:
+    owner = _find(np, section)
+    listed = getattr(owner, "__all__", None) or dir(owner)
+    return sorted((name for name in listed if not name.startswith("_")), key=str.lower)
+
+
+def page() -> str:
+    parts = [_HEAD.format(version=np.__version__)]
+    for section in SECTIONS:
+        prefix = section and f"{section}."
+        parts.append(f"## {f'numpy.{section}'.rstrip('.')}\n")
+        for wanted in (DEVICE, OWN, HOST, ABSENT):
+            found = [
+                f"`{name}`" + "*" * (wanted == HOST and _find(vk, prefix + name) is _MISSING)
+                for name in names(section)
+                if mark(prefix + name) == wanted
+            ]
+            if found:
+                text = f"**{wanted} ({len(found)}):** {', '.join(found)}".replace("`*", "`\\*")
+                parts.append(textwrap.fill(text, 100) + "\n")
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
