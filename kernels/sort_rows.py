@@ -19,7 +19,8 @@ LONGEST_ROW = (1 << 32) - 1
 
 _DIGITS = 256
 _MERGED_ITEMS = 8
-_RADIX_ITEMS = 16
+# With 16, a scatter takes half as long again on an H100.
+_RADIX_ITEMS = 12
 # Each subgroup of the scatter has a table of counts in shared memory.
 _MOST_SUBGROUPS = 8
 # A workgroup walks this many tables of counts.
@@ -92,7 +93,10 @@ def _radix(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value) -> N
     threads = min(plan.threads, _MOST_SUBGROUPS * plan.subgroup)
     teams = threads // plan.subgroup
     reserved = 4 * (teams * _DIGITS + _DIGITS + teams)
-    items = _items(plan, x.dtype, threads, _RADIX_ITEMS * 4 // max(passes, 4), reserved)
+    most = _items(plan, x.dtype, threads, _RADIX_ITEMS * 4 // max(passes, 4), reserved)
+    # Smaller tiles may fit a row with less padding. A tile's own cost is about that of one item.
+    choices = most, ceil_div(2 * most, 3)
+    items = min(choices, key=lambda each: ceil_div(length, threads * each) * (each + 1))
     rows, tiles = x.size // length, ceil_div(length, threads * items)
     defines = _defines(plan, x.dtype, items)
     levels = _count_tables(plan, rows, tiles)
