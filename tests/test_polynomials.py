@@ -169,3 +169,7 @@ def test_series_classes(name):
 @pytest.mark.parametrize("module", list(BASES)[1:])
 def test_quadrature_of_high_degree(module):
     call(f"polynomial.{module}.{BASES[module][0]}gauss", 100).check(ulp=1 << 16)
+
+
+def test_a_remainder_has_a_lower_degree_than_the_divisor():
+    assert vk.polydiv(1e12 * P, Q)[1].shape == (2,)

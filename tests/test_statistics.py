@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from calls import call, normal, whole, with_nans
+from helpers import run_script
 
 import vkarray as vk
 from vkarray.testing import assert_matches_numpy
@@ -136,3 +137,14 @@ def test_results_do_not_alias_the_input():
     for result in (vk.median(x, 0), vk.cumsum(x), vk.quantile(x, 0, 0), vk.average(x, 0)):
         result[...] = 5
     assert_matches_numpy(x, [[2.0]])
+
+
+def test_on_a_device_without_64_bit_dtypes():
+    script = """
+        from test_statistics import AVERAGES, QUANTILES
+        for each in QUANTILES + AVERAGES:
+            each.check()
+        assert vk.bincount([1, 1, 3], [0.5, 1, 2]).tolist() == [0, 1.5, 0, 2]
+        assert vk.unique([[1, 2], [0, 5], [1, 2]], axis=0).tolist() == [[0, 5], [1, 2]]
+    """
+    run_script(script, VKARRAY_LIMITS="shaderFloat64=0,shaderInt64=0")

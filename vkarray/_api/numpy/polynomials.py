@@ -130,6 +130,7 @@ def polydiv(u: Coefficients, v: Coefficients) -> tuple[Any, Any]:
     for k in range(a.size - b.size + 1):
         quotient[k] = term = rest[k] / b[0]
         rest[k : k + b.size] -= term * b
+        rest[k] = 0  # whatever the rounding left
     return _like(quotient, u, v), _like(_from_first(rest, ~(abs(rest) <= 1e-8)), u, v)
 
 

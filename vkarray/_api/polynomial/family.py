@@ -15,7 +15,7 @@ from vkarray._api.indexing import take
 from vkarray._api.joining import stack
 from vkarray._api.linalg_spectral import eigvalsh
 from vkarray._api.numpy.fitting import least_squares
-from vkarray._api.numpy.operands import inexact, shaped, viewable
+from vkarray._api.numpy.operands import common_dtype, inexact, shaped, viewable
 from vkarray._api.numpy.polynomials import eigenvalues_of_companion
 from vkarray._api.polynomial.basis import POWERS, Basis
 from vkarray._api.polynomial.coefficients import as_count, by_degree, trimmed_vectors, with_axis
@@ -106,9 +106,10 @@ class Family(Basis):
         def design(points: VkTensor) -> VkTensor:
             return take(self.vander(points, degrees[-1]), degrees, 1)
 
+        x, y = given = as_tensors(op, x, y)
         fit = least_squares(op, design, x, y, rcond, w, warn=not full)
-        found = fit.coefficients
-        c = zeros((degrees[-1] + 1, *found.shape[1:]), found.dtype, device=found.device)
+        found, dtype = fit.coefficients, common_dtype(*map(inexact, given))
+        c = zeros((degrees[-1] + 1, *found.shape[1:]), dtype, device=found.device)
         c[degrees] = found
         return (c, [fit.residuals, fit.rank, fit.singular_values, fit.rcond]) if full else c
 
