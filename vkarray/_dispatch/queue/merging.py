@@ -23,6 +23,8 @@ BYTE_COST = 11
 _DISPATCH_COST = 5e8
 # A driver's time to compile grows faster than the shader does.
 _MOST_NODES = 600
+# Of the functions that are far from the usual: 35 for those of shaders/math/, and else 1.
+_WEIGHTS = {"op_pow": 300, "op_logaddexp": 150, "op_sqrt": 20, "op_divide": 10, "op_reciprocal": 10}
 _ZERO = Literal(np.uint32(0))
 
 
@@ -43,7 +45,7 @@ def weight(*values: Expression) -> int:
     def one(node: Expression) -> int:
         if not isinstance(node, Apply):
             return 3 * isinstance(node, Operand)
-        cost = 30 if node.source.startswith("math/") else 10 if "divide" in node.function else 1
+        cost = _WEIGHTS.get(node.function, 35 if node.source.startswith("math/") else 1)
         return cost * max(node.dtype.itemsize // 4, 1)
 
     return sum(map(one, nodes(*values)))
