@@ -43,6 +43,11 @@ def main() -> int:
         action="store_true",
         help="also time programs under torch.compile and jax.jit",
     )
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="where NumPy is not the peer to beat, leave it out and check against another library",
+    )
     options = parser.parse_args()
     small = options.size == "small" if options.size else vk.zeros(()).device.kind == "cpu"
     modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
@@ -60,14 +65,14 @@ def main() -> int:
     for library in found:
         print(library.name, library.description)
     print(f"\n{'microseconds per call':<44}{''.join(f'{name:>14}' for name in names)}{'GB/s':>7}")
-    results = []
+    results: list[dict[str, Any]] = []
+    report = {"libraries": {each.name: each.description for each in found}, "results": results}
     for case in chosen:
-        results.append(harness.measure(case, found))
+        results.append(harness.measure(case, found, quick=options.quick))
         if small:
             results[-1]["target"] = None
         print(_row(results[-1], names), flush=True)
-    report = {"libraries": {each.name: each.description for each in found}, "results": results}
-    options.json.write_text(json.dumps(report, indent=1))
+        options.json.write_text(json.dumps(report, indent=1))
     return 0 if all(result["correct"] for result in results) else 1
 
 

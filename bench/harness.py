@@ -95,12 +95,15 @@ def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
     return statistics.median(round_of(calls) for _ in range(_ROUNDS))
 
 
-def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
+def measure(case: Case, libraries: list[Library], *, quick: bool = False) -> dict[str, Any]:
     """Check and time a case in each library. The last library must be NumPy."""
     seconds: dict[str, float] = {}
     firsts: dict[str, float] = {}
     errors: dict[str, float] = {}
     reference = _sample(case, NUMPY, case.reference()) if case.reference else None
+    has_peer = any(library.name in case.peers for library in libraries)
+    if quick and has_peer and "numpy" not in case.peers:
+        libraries = libraries[:-1]
     for library in reversed(libraries):
         call = case.prepare(library) if case.is_program or not library.compile else None
         if call is None:
@@ -110,6 +113,8 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
         library.start(result)
         library.wait()
         first = firsts[library.name] = time.perf_counter() - start
+        if reference is None and library.name == "vkarray":  # no other library has the call
+            reference = _sample(case, NUMPY, case.prepare(NUMPY)())
         shape, values = sample = _sample(case, library, result)
         wanted_shape, wanted = reference = reference or sample
         errors[library.name] = (
@@ -120,6 +125,8 @@ def measure(case: Case, libraries: list[Library]) -> dict[str, Any]:
         del result
         slow_on_host = library.name == "numpy" and first > _ROUND_SECONDS
         seconds[library.name] = first if slow_on_host else seconds_per_call(library, call)
+        del call
+        library.release()
     rivals = {name: seconds[name] for name in case.peers if name in seconds}
     peer = min(rivals, key=rivals.__getitem__, default=None)
     return {

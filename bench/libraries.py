@@ -22,6 +22,7 @@ class Library:
     wait: Callable[[], None]
     # Given each timed call's result. vkarray would never compute one that nothing can read.
     start: Callable[[Any], Any] = lambda _: None
+    release: Callable[[], None] = lambda: None  # gives pooled memory back, for the next library
     compile: Callable[[Any], Any] | None = None  # for a library that runs whole programs only
 
 
@@ -29,7 +30,14 @@ def _vkarray() -> Library:
     device = vk.zeros(()).device
     about = f"{vk.__version__} on {device.name} ({device.driver})"
     return Library(
-        "vkarray", vk, about, vk.asarray, np.asarray, vk.synchronize, lambda _: vk.flush()
+        "vkarray",
+        vk,
+        about,
+        vk.asarray,
+        np.asarray,
+        vk.synchronize,
+        lambda _: vk.flush(),
+        vk.empty_cache,
     )
 
 
@@ -43,6 +51,7 @@ def _torch() -> Library:
         lambda a, **_: torch.from_numpy(a).to("cuda" if gpu else "cpu"),
         lambda x: (x.float() if x.dtype == torch.bfloat16 else x).cpu().numpy(),
         torch.cuda.synchronize if gpu else lambda: None,
+        release=torch.cuda.empty_cache,
     )
 
 
@@ -50,7 +59,13 @@ def _cupy() -> Library:
     cupy = importlib.import_module("cupy")
     wait = cupy.cuda.Device().synchronize
     return Library(
-        "cupy", cupy, cupy.__version__, lambda a, **_: cupy.asarray(a), cupy.asnumpy, wait
+        "cupy",
+        cupy,
+        cupy.__version__,
+        lambda a, **_: cupy.asarray(a),
+        cupy.asnumpy,
+        wait,
+        release=cupy.get_default_memory_pool().free_all_blocks,
     )
 
 
@@ -73,7 +88,7 @@ def _jax() -> Library:
         np.asarray,
         lambda: jax.block_until_ready(latest),
         partial(latest.__setitem__, 0),
-        jax.jit,
+        compile=jax.jit,
     )
 
 

@@ -27,6 +27,15 @@ def test_the_benchmark_checks_times_and_reports(tmp_path):
     assert result["correct"]
     assert min(result["seconds"][name] for name in ("vkarray", "numpy")) > 0
 
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "README.md").write_text("Kept.\n")
+    page = tmp_path / "docs" / "performance.md"
+    page.write_text("Before.\n<!-- operators -->\nOld.\n<!-- end -->\nAfter.\n")
+    run_python("-m", "bench.report", report, "--root", tmp_path)
+    lines = page.read_text("utf-8").splitlines()
+    assert (lines[0], lines[-1], len(lines)) == ("Before.", "After.", 7)
+    assert lines[4].startswith(f"| {result['name']} | ")
+
 
 @pytest.mark.parametrize(
     "page",
