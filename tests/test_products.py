@@ -24,7 +24,7 @@ CALLS = [
     call("outer", 2, [1, 2]),
     *(call("kron", *pair) for pair in [(V, V), (M, M.T), (V, CUBE), (M, 2), (2, 3), (M[:0], M)]),
     call("kron", np.ones((1,) * 20), np.ones((2,) + (1,) * 19)),
-    *(call("cross", normal(5, m), normal(n)) for m in (2, 3, 4) for n in (2, 3)),
+    *(call("cross", normal(5, m), normal(n)) for m, n in [(3, 3), (4, 2), (4, 3)]),
     call("cross", [1, 2, 3], [4, 5, 6]),
     call("cross", M, M[::-1], axis=0),
     call("cross", M, CUBE, axisa=0, axisc=1),
@@ -46,6 +46,14 @@ def test_matches_numpy(each):
 @pytest.mark.parametrize("name", ["dot", "inner", "vdot", "outer", "kron", "cross"])
 def test_textures_stay(name):
     call(name, *[normal(3, 3, dtype="float32")] * 2).check("texture3d")
+
+
+@pytest.mark.parametrize(("m", "n"), [(2, 2), (2, 3), (3, 2)])
+def test_cross_of_2_vectors(m, n):
+    """NumPy's newer versions refuse them, so its operands are padded."""
+    a, b = normal(5, m), normal(n)
+    wanted = np.cross(np.pad(a, [(0, 0), (0, 3 - m)]), np.pad(b, (0, 3 - n)))
+    assert_matches_numpy(vk.cross(a, b), wanted[:, 2] if m == n else wanted)
 
 
 def test_out():

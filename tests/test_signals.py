@@ -44,7 +44,7 @@ CALCULUS = [
     call("interp", [np.nan, 1, 1.5, 2, 2.5, 3.5, np.inf], [1, 2, 3, 4], [1, np.inf, np.inf, 4]),
     call("interp", [0.5, 1, 1.5], [0, 1, 1, 2], [0, 1, 5, 6]),
     call("interp", 400 * M, [190, -190, 350, -350], [5, 10, 3, 4], period=-360),
-    call("interp", V[:0], [], []),
+    call("interp", V[:0], PLACES, V),
     call("interp", V, [], []),
     call("interp", V, PLACES, V[1:]),
     call("interp", V, PLACES, V, period=0),
@@ -78,6 +78,11 @@ WINDOWS = [
 @pytest.mark.parametrize("each", CALCULUS + CONVOLUTIONS + WINDOWS, ids=str)
 def test_matches_numpy(each):
     each.check()
+
+
+def test_no_points_need_no_samples():
+    """NumPy's versions differ on this."""
+    assert_matches_numpy(vk.interp([], [], []), np.empty(0))
 
 
 def test_a_convolution_in_several_dispatches(monkeypatch):

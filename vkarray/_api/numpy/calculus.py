@@ -167,10 +167,12 @@ def interp(
     for name, each in (("x", x), ("xp", xp)):
         dtypes.require_kind(op, name, each.dtype, "biuf")
     require_vector(op, "xp", xp)
-    if fp.shape != xp.shape or not xp.size:
+    if fp.shape != xp.shape or (x.size and not xp.size):
         raise ValueError(f"{op}: xp and fp need one non-empty shape, not {xp.shape} and {fp.shape}")
     x, xp = converted(x, dtypes.FLOAT64), converted(xp, dtypes.FLOAT64)
     fp = converted(fp, np.result_type(fp.dtype, dtypes.FLOAT64))
+    if not x.size:
+        return x.astype(fp.dtype)
     if period is not None:
         if not (period := abs(float(period))):
             raise ValueError(f"{op}: the period must not be zero")
