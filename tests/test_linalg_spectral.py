@@ -6,12 +6,14 @@ from helpers import random_array, run_script
 from hypothesis import given
 from hypothesis import strategies as st
 from spectral_checks import (
+    assert_values,
     check_all,
     check_eigh,
     check_qr,
     check_svd,
     hard_matrices,
     hermitian,
+    norms_of,
     wide,
 )
 
@@ -89,8 +91,10 @@ def test_large_matrices(shape, dtype):
 def test_complete_bases(shape, dtype):
     x = vk.asarray(random_array(shape, dtype))
     check_qr(x, "complete")
-    values = np.asarray(check_svd(x, full_matrices=True))
-    assert_matches_numpy(linalg.svdvals(x), values)
+    check_svd(x, full_matrices=True)
+    # Without vectors a matrix may be small enough for the other method, so the bits can differ.
+    norms = norms_of(wide(x))
+    assert_values(linalg.svdvals(x), np.linalg.svdvals(wide(x) / norms), x, norms)
 
 
 @pytest.mark.parametrize("dtype", PAIR)
@@ -161,6 +165,13 @@ def test_empty_matrices(shape):
         results = getattr(linalg, name)(a, option), getattr(np.linalg, name)(a, option)
         for got, wanted in zip(*results, strict=True):
             assert_matches_numpy(got, wanted)
+
+
+def test_a_captured_factorisation_replays_every_step():
+    step = vk.capture(lambda x: linalg.svd(x).U)
+    for seed in range(3):
+        x = vk.asarray(random_array((66, 66), seed=seed))
+        assert_matches_numpy(step(x), np.asarray(linalg.svd(x).U))
 
 
 def test_integers_and_lists_become_float64():

@@ -15,7 +15,7 @@ from vkarray._kernels.linalg_stacks import transposed
 from vkarray._kernels.spectral import matrices
 from vkarray._kernels.spectral.conquer import conquer
 from vkarray._kernels.spectral.matrices import flattened
-from vkarray._kernels.spectral.reflectors import Reflectors, Teams, apply_reflectors
+from vkarray._kernels.spectral.reflectors import Reflectors, Teams, apply_reflectors, runs
 from vkarray._kernels.spectral.small import factor_small, is_small
 from vkarray._tensor.tensor import VkTensor
 
@@ -91,17 +91,18 @@ def _tridiagonalize(plan: Plan, a: Operand) -> tuple[Operand, Reflectors]:
     made = Reflectors.empty(plan, count, side - 1, side - 1, a.dtype)
     diagonal = plan.temporary((count, side), made.heads.dtype)
     products = plan.temporary((count, 2, side), a.dtype)
-    for step in range(side):
-        left = side - step
+    for steps in runs(0, side):
+        left = side - steps.start
         teams = Teams.of(plan, count, left, left)
-        plan.launch(
-            "spectral/tridiagonalize.comp",
-            count * teams.tiles,
-            threads=teams.threads,
-            writes={"a": a, "products": products, "diagonal": diagonal, **made.operands},
-            values={**teams.values, "side": side, "step": step},
-            defines={**matrices.number_defines(a.dtype), "LOADS": teams.loads},
-            strict=True,
-            cost=2 * count * left * left * a.dtype.itemsize,
-        )
+        with plan.repeated(steps):
+            plan.launch(
+                "spectral/tridiagonalize.comp",
+                count * teams.tiles,
+                threads=teams.threads,
+                writes={"a": a, "products": products, "diagonal": diagonal, **made.operands},
+                values={**teams.values, "side": side},
+                defines={**matrices.number_defines(a.dtype), "LOADS": teams.loads},
+                strict=True,
+                cost=2 * count * left * left * a.dtype.itemsize,
+            )
     return diagonal, made

@@ -1,5 +1,6 @@
 """Householder reflectors: made one to a dispatch, and applied in blocks by matrix products."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,6 +29,7 @@ _THREADS = 256
 _ADJACENT_LINES = 8
 _LOADS = 4
 _PART = 2048
+_RUN = 32
 
 
 @dataclass(frozen=True)
@@ -86,22 +88,30 @@ class Teams:
         return {"tiles": Divisor(self.tiles), "lanes": self.lanes, "spacing": self.spacing}
 
 
+def runs(start: int, end: int) -> Iterator[range]:
+    """Steps in runs for `Plan.repeated`. A run's launch is sized for its first step."""
+    while start < end:
+        steps = range(start, min(start + max(_RUN, (end - start) // 8), end))
+        yield steps
+        start = steps.stop
+
+
 def reflect(
     plan: Plan, a: Operand, made: Reflectors, step: int, end: int, sums: Operand | None = None
 ) -> None:
-    """Make reflector `step` from that column of `a`, and apply it to the next ones up to `end`.
+    """Make a reflector from a column of `a`, and apply it to the next ones up to `end`.
 
-    Given `sums` from `partial_sums`, several workgroups share each column.
+    Call it within `Plan.repeated`, whose steps from `step` on number the reflectors. Given `sums`
+    from `partial_sums`, several workgroups share each column.
     """
     matrices, length, _ = a.shape
     lines, left = end - step, length - step
     parts = 1 if sums is None else ceil_div(left, _PART)
-    part = ceil_div(left, parts) if parts == 1 else _PART
+    part = left if parts == 1 else _PART
     teams = Teams.of(plan, matrices * parts, lines, part, a.strides[2] < a.strides[1])
     values: dict[str, Value] = {
         "parts": Divisor(parts),
         "part": part,
-        "step": step,
         "lines": end,
         "rows": length,
         "count": made.count,
@@ -152,8 +162,9 @@ def triangularize(plan: Plan, a: Operand) -> Reflectors:
             reduce_panel(start, middle)
             _apply_block(plan, made, start, middle, a.narrow(2, middle, end - middle), adjoint=True)
             start = middle
-        for step in range(start, last):
-            reflect(plan, a, made, step, end, sums)
+        for steps in runs(start, last):
+            with plan.repeated(steps):
+                reflect(plan, a, made, steps.start, end, sums)
 
     reduce_panel(0, columns)
     return made

@@ -16,6 +16,7 @@ from vkarray._kernels.spectral.reflectors import (
     Reflectors,
     apply_reflectors,
     reflect,
+    runs,
     triangularize,
 )
 from vkarray._kernels.spectral.small import factor_small, is_small
@@ -95,10 +96,11 @@ def _large(plan: Plan, a: Operand, vectors: list[Operand]) -> Operand:
     right = Reflectors.empty(plan, count, side - 1, side - 1, a.dtype)
     # Reflecting the transpose, with no conjugation, makes A = Left B Right^T.
     flipped = transposed(a.narrow(2, 1, side - 1))
-    for step in range(side):
-        reflect(plan, a, left, step, side)
-        if step < side - 1:
-            reflect(plan, flipped, right, step, rows)
+    for steps in [*runs(0, side - 1), range(side - 1, side)]:
+        with plan.repeated(steps):
+            reflect(plan, a, left, steps.start, side)
+            if steps.start < right.count:
+                reflect(plan, flipped, right, steps.start, rows)
     found, bases = conquer(plan, left.heads, right.heads, singular=True, vectors=bool(vectors))
     if vectors:
         u, v = vectors[0], transposed(vectors[1])

@@ -72,7 +72,7 @@ def eigh(a: TensorLike, UPLO: str = "L") -> EighResult:
 
 
 def eigvalsh(a: TensorLike, UPLO: str = "L") -> VkTensor:
-    """The eigenvalues that `eigh` gives."""
+    """The eigenvalues that `eigh` gives, up to rounding."""
     return _eigh("eigvalsh", a, UPLO, False)[0]
 
 
@@ -117,7 +117,7 @@ def svd(
 
 
 def svdvals(x: TensorLike, /) -> VkTensor:
-    """The singular values that `svd` gives."""
+    """The singular values that `svd` gives, up to rounding."""
     return singular_values("svdvals", x)
 
 

@@ -40,6 +40,10 @@ class Constants:
         self.members.append(declaration)
         return padding
 
+    def add_step(self) -> None:
+        padding = self._append("index_t step", 8, bytes(struct.calcsize(self._index)))
+        self._varying += f"{padding}x{self._index}"
+
     def add_address(self, name: str) -> None:
         self._varying += f"{self._append(f'uvec2 {name}', 8, bytes(8))}xQ"
 

@@ -1,5 +1,6 @@
 """One dispatch of a plan: built once from a shader and its operands, then recorded at each call."""
 
+import copy
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Work:
     strict: bool
     fault: Fault | None
     cost: int | None
+    stepped: bool = False  # whether it is one of `Plan.repeated`
 
 
 class Launch:
@@ -51,6 +53,8 @@ class Launch:
 
         wide = needs_wide_indices(op, device, work)
         constants = Constants(wide)
+        if work.stepped:
+            constants.add_step()
         for name in buffers:
             constants.add_address(name)
         for name, scalar in scalars.items():
@@ -77,12 +81,19 @@ class Launch:
         self._bytes[:] = constants.data
         self.tensors = [x.slot for x in operands.values()]
         self._pack = constants.varying.pack_into
+        self._step: tuple[int, ...] = ()
         self._buffers = [(x.slot, x.offset, name in work.writes) for name, x in buffers.items()]
         self._scalars = [(s.slot, glsl.encoder(op, s.dtype)) for s in scalars.values()]
         self._textures = [
             (x.slot, self._command.views + binding, name in work.writes)
             for binding, (name, x) in enumerate(textures.items())
         ]
+
+    def at_step(self, step: int) -> "Launch":
+        """The same command with a value for `p.step`, which is packed anew at each recording."""
+        twin = copy.copy(self)
+        twin._step = (step,)
+        return twin
 
     @property
     def self_contained(self) -> bool:
@@ -93,7 +104,7 @@ class Launch:
         """Call with the stream's lock held. `dispatch` may stand in for the stream's."""
         reads: list[Block] = []
         writes: list[Block] = []
-        varying: list[int | bytes] = []
+        varying: list[int | bytes] = [*self._step]
         for slot, offset, written in self._buffers:
             tensor = slots[slot]
             block = tensor._cell.block

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from vkarray._core import counters
@@ -76,6 +77,7 @@ class Plan:
         ]
         self._allocations: list[tuple[Layout, list[Any]]] = []
         self._unbuilt: list[Work] = []
+        self._repeats: list[tuple[slice, range]] = []
         self.launches: list[Launch] = []
         self._written: set[int] = set()
         self._stand_ins: list[tuple[Operand, Operand]] = []
@@ -169,6 +171,17 @@ class Plan:
             self._written.update(x.slot for x in writes.values())
 
     @contextlib.contextmanager
+    def repeated(self, steps: range) -> Iterator[None]:
+        """Run the launches in the block once for each of `steps`, which shaders see as `p.step`.
+
+        That is far quicker to plan than a launch for each.
+        """
+        first = len(self._unbuilt)
+        yield
+        self._unbuilt[first:] = [replace(work, stepped=True) for work in self._unbuilt[first:]]
+        self._repeats.append((slice(first, len(self._unbuilt)), steps))
+
+    @contextlib.contextmanager
     def describing(self, description: Description) -> Iterator[None]:
         """Say what the launches in the block do. If there are no others, the plan can merge."""
         first = not self._unbuilt
@@ -210,7 +223,10 @@ class Plan:
             self._feeds = math.inf if self.large else 0
 
     def _build(self) -> None:
-        self.launches = [Launch(self.op, self.device, work) for work in self._unbuilt]
+        launches = [Launch(self.op, self.device, work) for work in self._unbuilt]
+        for block, steps in reversed(self._repeats):
+            launches[block] = [each.at_step(step) for step in steps for each in launches[block]]
+        self.launches = launches
         self._unbuilt = []
 
     def ran_alone(self) -> None:
