@@ -208,3 +208,8 @@ def test_at_casts_after_each_step():
 
 def test_an_exponent_that_where_leaves_out_may_be_negative():
     assert vk.power(2, N, where=N >= 0).tolist() == np.where(N >= 0, 2 ** abs(N), 0).tolist()
+
+
+@pytest.mark.parametrize("name", ["floor_divide", "lcm"])
+def test_a_widened_integer_keeps_its_sign(name):
+    call(name, np.array([-1, -6, 4, -7], "int32"), np.array([1, 4, -6, -2])).check()

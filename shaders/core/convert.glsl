@@ -32,7 +32,12 @@ uint64_t to_uint64(T v) {
 int to_int32(T x) { return int(x); }
 uint to_uint32(T x) { return uint(x); }
 #if HAS_INT64
+#if IS_SIGNED && BITS == 32
+// Lavapipe 22 takes a number widened by int64_t() never to be below zero.
+int64_t to_int64(T x) { return packInt2x32(ivec2(x, x >> 31)); }
+#else
 int64_t to_int64(T x) { return int64_t(x); }
+#endif
 uint64_t to_uint64(T x) { return uint64_t(x); }
 #endif
 #endif
