@@ -34,6 +34,9 @@ READS = [
     "x.tobytes(), x.T.tobytes(), x.tobytes('F'), pickle.loads(x.dumps())",
     "x.flat[5], x.T.flat[-2], x.T.flat[1:7:2], x.flat[[[0], [5]]], list(x.T.flat), len(x.flat)",
     "xp.asarray(x.T.flat), x.flat.copy(), x.flat.coords",
+    "x.T.flat > 0, x.flat == x[0, 1], x.view(xp.ndarray), x.argmax().bit_count()",
+    "xp.isscalar(x.sum().astype(int)), xp.isscalar(x.sum().copy()), xp.isscalar(xp.array(x.sum()))",
+    "f'{x.astype(xp.float32)[0, 0]}', xp.can_cast(x.dtype, 'f4', casting='same_kind')",
     "X[1, 1] in x, 7 in x, X[2] in x, 'a' in x",
     "f'{x[0, 0]:8.3f} {x.argmax():03d} {x[0, 1]} {x[1]}', '%.2f %d' % (x[0, 0], x.argmin())",
     "math.sqrt(abs(x[0, 0])), math.trunc(x[0, 0] * 9), x[0, 0].as_integer_ratio()",
@@ -130,9 +133,11 @@ def test_print_options_are_numpys():
         assert str(vk.asarray(X)) == str(X)
 
 
-def test_tofile(tmp_path):
+def test_tofile_and_dump(tmp_path):
     vk.asarray(X).T.tofile(tmp_path / "x")
     assert (tmp_path / "x").read_bytes() == X.T.tobytes()
+    vk.asarray(X).dump(tmp_path / "x")
+    assert_matches_numpy(pickle.loads((tmp_path / "x").read_bytes()), X)
 
 
 CALLS = [

@@ -85,12 +85,15 @@ def _dtype_of(op: str, value: Any) -> DType:
     return dtypes.as_dtype(op, value.dtype if isinstance(value, VkTensor | np.ndarray) else value)
 
 
-def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, /) -> bool:
-    """Whether promotion can take `from_` to the dtype `to`, which a tensor's device must have."""
+def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, /, casting: Any = "safe") -> bool:
+    """Whether promotion can take `from_` to the dtype `to`, which a tensor's device must have.
+
+    `casting` may name another of NumPy's rules.
+    """
     source, target = _dtype_of("can_cast", from_), _dtype_of("can_cast", to)
     if isinstance(from_, VkTensor) and narrowed(from_.device, target) != target:
         return False
-    return bool(np.can_cast(source, target))
+    return bool(np.can_cast(source, target, casting))
 
 
 def finfo(type: DTypeLike | VkTensor, /) -> FloatInfo:

@@ -80,6 +80,24 @@ class FlatIterator:
         if line._cell is not x._cell:
             indexing.assign(x, line.reshape(x.shape))
 
+    def __eq__(self, other: Any, /) -> Any:
+        return self._line() == other
+
+    def __ne__(self, other: Any, /) -> Any:
+        return self._line() != other
+
+    def __lt__(self, other: Any, /) -> Any:
+        return self._line() < other
+
+    def __le__(self, other: Any, /) -> Any:
+        return self._line() <= other
+
+    def __gt__(self, other: Any, /) -> Any:
+        return self._line() > other
+
+    def __ge__(self, other: Any, /) -> Any:
+        return self._line() >= other
+
     def copy(self) -> "VkTensor":
         return self.base.flatten()
 

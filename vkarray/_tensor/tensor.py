@@ -1,8 +1,8 @@
 """The array type."""
 
-import math
 import pickle
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from types import GenericAlias, ModuleType
 from typing import Any, NoReturn, SupportsIndex
 
@@ -23,6 +23,7 @@ from vkarray._tensor import (
     overrides,
     pickling,
     printing,
+    rearranging,
     reinterpret,
     views,
 )
@@ -150,7 +151,8 @@ class VkTensor(Methods):
 
         For a dtype of another size the last axis must be contiguous, and its length changes.
         """
-        return reinterpret.as_dtype(self, self.dtype if dtype is None else dtype)
+        same = dtype is None or dtype is VkTensor
+        return reinterpret.as_dtype(self, self.dtype if same else dtype)  # type: ignore[arg-type]
 
     def to_storage(self, storage: str) -> "VkTensor":
         """A copy in the first storage that fits from `storage` on; or itself, if already there."""
@@ -185,18 +187,20 @@ class VkTensor(Methods):
         if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
             raise TypeError(f"astype: cannot cast {self.dtype} to {wanted} by rule {casting!r}")
         result = self if wanted == self.dtype and not copy else ops.astype(self, dtype=wanted)
-        return result if order == "K" else api.asarray(result, order=order)
+        return self._akin(result if order == "K" else api.asarray(result, order=order))
+
+    def _akin(self, copy: "VkTensor") -> "VkTensor":
+        """A copy of a 0-d result acts as a NumPy scalar too."""
+        if self._layout.scalar:
+            copy._layout = layouts.placed("copy", copy.device, (), copy.dtype, copy.storage, True)
+        return copy
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "VkTensor":
         """See `vk.reshape`. The sizes may also be separate arguments."""
         sizes = shape[0] if len(shape) == 1 else shape
         if order == "C":
             return views.reshape(self, sizes, copy)
-        if order in ("K", "k"):
-            raise ValueError("reshape: order must be 'C', 'F' or 'A', not 'K'")
-        if order not in ("F", "f") and views.axis_order("reshape", self, order)[:1] in ([], [0]):
-            return views.reshape(self, sizes, copy)
-        return views.reshape(self.T, shapes.infer_shape("reshape", self.shape, sizes)[::-1], copy).T
+        return rearranging.reshape(self, sizes, order, copy)
 
     def ravel(self, order: str | None = "C") -> "VkTensor":
         """The elements along one axis: a view if they lie in `order` with no gaps, else a copy."""
@@ -212,13 +216,10 @@ class VkTensor(Methods):
 
     def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex) -> "VkTensor":
         """A view with two axes exchanged."""
-        axes = list(range(self.ndim))
-        first, second = (shapes.as_axis("swapaxes", axis, self.ndim) for axis in (axis1, axis2))
-        axes[first], axes[second] = second, first
-        return views.permute(self, axes)
+        return rearranging.swapaxes(self, axis1, axis2)
 
     def copy(self, order: str | None = "C") -> "VkTensor":
-        return ops.copy(self) if order == "C" else views.copy("copy", self, order)
+        return self._akin(ops.copy(self) if order == "C" else views.copy("copy", self, order))
 
     def conj(self) -> "VkTensor":
         """The complex conjugate, or the tensor itself if it is not complex."""
@@ -237,21 +238,11 @@ class VkTensor(Methods):
 
         If the size changes it gets new memory, and its views keep the old.
         """
-        sizes = shapes.as_shape("resize", shape[0] if len(shape) == 1 else shape or self.shape)
-        if math.prod(sizes) == self.size and self._layout.dense:
-            self.shape = sizes
-            return
-        if self.base is not None:
-            raise ValueError(f"resize: a view (shape {self.shape}) does not own its memory")
-        resized = api.zeros(sizes, self.dtype, device=self.device, storage=Storage.BUFFER)
-        count = min(self.size, resized.size)
-        resized.ravel()[:count] = self.ravel()[:count]
-        views.relayout(self, resized)
+        rearranging.resize(self, shape[0] if len(shape) == 1 else shape or self.shape)
 
     def byteswap(self, inplace: bool = False) -> "VkTensor":
         """The elements, or each part of complex ones, with their bytes in reverse order."""
-        parts = self.flatten().view(np.uint8).reshape(-1, dtypes.real_part(self.dtype).itemsize)
-        swapped = parts[:, ::-1].flatten().view(self.dtype).reshape(self.shape)
+        swapped = rearranging.byteswap(self)
         return ops.copy.into(self, swapped) if inplace else swapped
 
     def setflags(self, write: bool | None = None) -> None:
@@ -261,9 +252,8 @@ class VkTensor(Methods):
 
     def item(self, *index: Any) -> Any:
         """One element as a Python number: the only one, or that at a flat or a full index."""
-        if place := index and shapes.as_ints(
-            "item", "the index", index[0] if len(index) == 1 else index
-        ):
+        key = index[0] if len(index) == 1 else index
+        if index and (place := shapes.as_ints("item", "the index", key)):
             return (self.flat[place[0]] if len(place) == 1 else self[place]).item()
         if self.size != 1:
             raise ValueError(f"item: shape {self.shape} does not hold exactly one element")
@@ -279,9 +269,18 @@ class VkTensor(Methods):
         """Write the elements in row-major order: as bytes, or as text if `sep` is given."""
         host.download(self).tofile(fid, sep, format)
 
+    def dump(self, file: Any) -> None:
+        """Write a pickle of the tensor to a path or to an open file."""
+        write = file.write if hasattr(file, "write") else Path(file).write_bytes
+        write(self.dumps())
+
     def dumps(self) -> bytes:
         """A pickle of the tensor."""
         return pickle.dumps(self)
+
+    def bit_count(self) -> int:
+        """How many bits are set in the magnitude of a 0-d integer."""
+        return int(self._number("bit_count", "iu")).bit_count()
 
     def is_integer(self) -> bool:
         """Whether a 0-d tensor is a whole number."""
@@ -325,7 +324,9 @@ class VkTensor(Methods):
         return hash(self._number("hash", "biufc"))
 
     def __format__(self, spec: str) -> str:
-        return format(self._number("format", "biufc"), spec) if spec else str(self)
+        if spec:
+            return format(self._number("format", "biufc"), spec)
+        return str(self) if self.shape else format(host.download(self)[()])
 
     def __repr__(self) -> str:
         return printing.as_repr(self)
