@@ -202,6 +202,14 @@ def test_an_indefinite_matrix_raises_at_the_call(n, dtype):
     assert_factors(a[0], linalg.cholesky(a[0]))
 
 
+def test_a_capture_cannot_postpone_the_error():
+    a = vk.eye(3, dtype="float32")
+    with pytest.raises(RuntimeError, match="capture: inv"):
+        vk.capture(linalg.inv)(a)
+    step = vk.capture(linalg.det)
+    assert [float(step(a * k)) for k in (1, 2, 0)] == [1, 8, 0]
+
+
 def test_an_error_stays_in_its_thread():
     good, bad, wrong = vk.eye(3, dtype="float32"), vk.ones((3, 3), dtype="float32"), []
 

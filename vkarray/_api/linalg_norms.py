@@ -1,7 +1,6 @@
 """Norms of vectors and matrices. None overflows or underflows unless its value does."""
 
 import math
-import numbers
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.linalg_spectral import singular_values
@@ -75,9 +74,9 @@ def _extreme(
 
 
 def _vector_norm(
-    op: str, x: VkTensor, axes: tuple[int, ...], keepdims: bool, ord: object
+    op: str, x: VkTensor, axes: tuple[int, ...], keepdims: bool, ord: float | str | None
 ) -> VkTensor:
-    if ord is not None and not isinstance(ord, numbers.Real):
+    if isinstance(ord, str):
         raise ValueError(f"{op}: ord must be a real number for vectors, not {ord!r}")
     power = 2.0 if ord is None else float(ord)
     if power == 2:

@@ -6,10 +6,11 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import eye
 from vkarray._api.linalg_arguments import as_inexact, as_square_matrices, require_square
 from vkarray._core import shapes
+from vkarray._dispatch import recording
 from vkarray._runtime.device import context
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import views
-from vkarray._tensor.ops import TensorOperator, list_ops, ops
+from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["cholesky", "det", "inv", "matrix_power", "slogdet", "solve"]
@@ -20,11 +21,16 @@ class SlogdetResult(NamedTuple):
     logabsdet: VkTensor
 
 
-def _checked(operator: TensorOperator, *operands: VkTensor, **attrs: Any) -> VkTensor:
+def _checked(op: str, *operands: VkTensor, **attrs: Any) -> VkTensor:
     """Run an operator and wait, so that what its kernels find is raised here, in this thread."""
+    if recording.current():
+        raise RuntimeError(
+            f"capture: {op} reads from the device whether to raise LinAlgError, "
+            "which a replay could not repeat"
+        )
     opened = context(operands[0].device)
     with opened.stream.lock:
-        result = operator(*operands, **attrs)
+        result: VkTensor = getattr(ops, op)(*operands, **attrs)
         opened.synchronize()
     return result
 
@@ -35,7 +41,7 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> VkTensor:
     Only that triangle of `x` is used, and only the real part of the diagonal. The call waits for
     the device, and raises `LinAlgError` if a matrix is not positive definite. NaN gives NaN.
     """
-    return _checked(ops.cholesky, as_square_matrices("cholesky", x), upper=bool(upper))
+    return _checked("cholesky", as_square_matrices("cholesky", x), upper=bool(upper))
 
 
 def solve(a: TensorLike, b: TensorLike) -> VkTensor:
@@ -46,12 +52,12 @@ def solve(a: TensorLike, b: TensorLike) -> VkTensor:
     """
     a, b = as_inexact("solve", a, b)
     require_square("solve", a, "a")
-    return _checked(ops.solve, a, b)
+    return _checked("solve", a, b)
 
 
 def inv(a: TensorLike) -> VkTensor:
     """The inverse of each matrix. It waits, and raises `LinAlgError`, as `solve` does."""
-    return _checked(ops.inv, as_square_matrices("inv", a))
+    return _checked("inv", as_square_matrices("inv", a))
 
 
 def det(a: TensorLike) -> VkTensor:
