@@ -12,6 +12,11 @@ uint encode_float16(float x) {
     return (size > 0x7f800000u ? 0x7e00u : rounded) | ((bits >> 16) & 0x8000u);
 }
 
+// unpackHalf2x16 may drop the sign of a NaN.
+float decode_float16(uint bits) {
+    return uintBitsToFloat(floatBitsToUint(unpackHalf2x16(bits).x) | (bits << 16 & 0x80000000u));
+}
+
 #define decode_bool(bits) ((bits) != 0u)
 #define encode_bool(x) uint(x)
 #define decode_int8(bits) bitfieldExtract(int(bits), 0, 8)
@@ -30,7 +35,6 @@ uint encode_float16(float x) {
 #define encode_uint32(x) (x)
 #define decode_uint64(bits) packUint2x32(bits)
 #define encode_uint64(x) unpackUint2x32(x)
-#define decode_float16(bits) unpackHalf2x16(bits).x
 #define decode_float32(bits) uintBitsToFloat(bits)
 #define encode_float32(x) floatBitsToUint(x)
 #define decode_float64(bits) packDouble2x32(bits)
