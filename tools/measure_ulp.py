@@ -49,8 +49,9 @@ def has_reference(dtype: np.dtype[Any]) -> bool:
 
 
 def flushes_subnormals(dtype: np.dtype[Any]) -> bool:
-    info = np.finfo(dtype)
-    return float(vk.asarray(info.smallest_normal) * 0.5) == 0
+    """Whether any arithmetic does. NVIDIA's `*` keeps float32 subnormals, but its `fma` does not."""
+    least = vk.asarray(np.finfo(dtype).smallest_normal) * 0.5
+    return float(least) == 0 or float(vk.sin(least)) == 0
 
 
 def _to_long_double(x: Any) -> np.longdouble:
