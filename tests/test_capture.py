@@ -146,6 +146,19 @@ def test_texture_arguments_that_it_views():
     assert len(calls) == 2
 
 
+def test_a_texture_argument_that_moves_under_its_outer_name():
+    w = vk.zeros((3, 1, 1), np.float32, storage="texture3d")
+
+    def function(x):
+        w[0] = 1
+        x += 1
+
+    step = vk.capture(function)
+    for _ in range(3):
+        step(w)
+    assert w.reshape(-1).tolist() == [2, 3, 3]
+
+
 def test_host_values_inside_and_as_arguments():
     def function(x):
         total = vk.asarray([1.0, 2.0])

@@ -1,11 +1,11 @@
-"""Random programs, run merged, unmerged and in NumPy."""
+"""Random programs, run merged, unmerged, captured and in NumPy."""
 
 import operator
 
 import numpy as np
 import pytest
 from helpers import merging
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -93,8 +93,13 @@ def wait(xp, v):
         vk.synchronize()
 
 
+STEPS = {}
+
+
 def step(function, **strategies):
-    @rule(arguments=st.fixed_dictionaries(strategies))
+    STEPS[function] = st.fixed_dictionaries(strategies)
+
+    @rule(arguments=STEPS[function])
     def method(self, arguments):
         self.run(function, arguments)
 
@@ -156,3 +161,39 @@ class Programs(RuleBasedStateMachine):
 def test_random_programs(at_once):
     with merging(True, at_once=at_once):
         run_state_machine_as_test(Programs, settings=settings(stateful_step_count=25))
+
+
+capturable = st.one_of(
+    [st.tuples(st.just(function), each) for function, each in STEPS.items() if function is not read]
+)
+# The arguments of each call: new tensors, or those of these numbers, of which 0 and 1 are outer.
+calls = st.lists(
+    st.tuples(*[st.sampled_from([None, None, None, 0, 2, 3])] * 3), min_size=4, max_size=4
+)
+
+
+@given(program=st.lists(capturable, max_size=10), calls=calls, storage=storages)
+def test_random_programs_in_a_capture(program, calls, storage):
+    def history(xp):
+        kept, results = {}, []
+        for name in range(4):
+            fresh(xp, kept, name, name, storage)
+
+        def function(*arguments):
+            v = dict(enumerate([kept[0], kept[1], *arguments]))
+            for each, chosen in program:
+                each(xp, v, **chosen)
+            return list(v.values())
+
+        call = vk.capture(function) if xp is vk else function
+        for number, chosen in enumerate(calls):
+            for name in range(3):
+                fresh(xp, kept, 4 + name, 3 * number + name, storage)
+            results += call(
+                *(kept[4 + at if name is None else name] for at, name in enumerate(chosen))
+            )
+        return [np.array(x) for x in (*results, *kept.values())]
+
+    with np.errstate(all="ignore"):
+        for got, wanted in zip(history(vk), history(np), strict=True):
+            np.testing.assert_array_equal(got, wanted)

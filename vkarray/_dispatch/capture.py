@@ -91,6 +91,9 @@ class Captured:
             id(x): tensor_in(twins[id(x._cell)], x._layout, x._offset) for x in given.tensors
         }
         self._recorder = recorder = Recorder(self._queue, given.cells)
+        for x in given.tensors:
+            recorder.partners |= {id(x): stand_ins[id(x)], id(stand_ins[id(x)]): x}
+        extents = [x._layout.extents for x in given.tensors]
         token = recording.active.set(recorder)
         try:
             returned = call(stand_ins)
@@ -99,11 +102,7 @@ class Captured:
         finally:
             recording.active.reset(token)
             recorder.end()
-            for number, x in enumerate(given.tensors):
-                if stand_ins[id(x)]._layout is not x._layout:
-                    recording.note_move(x._cell)
-                    x._cell, x._layout = stand_ins[id(x)]._cell, stand_ins[id(x)]._layout
-                    self.moved.add(number)
+        self.moved = {n for n, x in enumerate(given.tensors) if x._layout.extents != extents[n]}
         if not recorder.stale:
             self._keep(returned, given)
         originals = {id(twins[id(cell)]): cell for cell in given.cells}
@@ -111,8 +110,7 @@ class Captured:
         def restored(leaf: Any) -> Any:
             if isinstance(leaf, Stored) and id(leaf._cell) in originals:
                 leaf._cell = originals[id(leaf._cell)]
-                return _original(leaf, given)
-            return leaf
+            return _original(leaf, given) if isinstance(leaf, Stored) else leaf
 
         return nested_map(restored, returned)
 

@@ -43,11 +43,13 @@ class Recorder:
         self.written: set[Block] = set()  # of the arguments' and the outer ones
         self.aliased: set[Block] = set()  # arguments that the function also reached otherwise
         self.stale = False
+        self.partners: dict[int, Stored] = {}  # each argument's stand-in, and the reverse, by id
         self._cells = {id(cell): cell for cell in arguments}
         _recorders.add(self)
 
     def end(self) -> None:
         self._cells.clear()
+        self.partners.clear()
 
     def called(self, queue: "Queue", args: Sequence[Any]) -> None:
         if queue is not self.queue:
@@ -84,10 +86,13 @@ class Recorder:
         self.steps.append(Step(plan.launches, logged))
 
 
-def note_move(cell: Cell) -> None:
-    """A texture is leaving this cell for a Buffer, where earlier recordings would not find it."""
+def relocate(x: Stored, like: Stored) -> None:
+    """Give `x` the memory of `like`, where recordings made until now would not find it."""
+    block, inside = x._cell.block, current()
     for recorder in list(_recorders):
-        # While a function records, the steps that read the texture may still be waiting.
-        moved_inside = recorder is current() and cell.block not in recorder.inner
-        if cell.block is not None and (cell.block in recorder.outer or moved_inside):
+        # While a function records, the steps that read `x` may still be waiting.
+        moved_inside = recorder is inside and block not in recorder.inner
+        if block is not None and (block in recorder.outer or moved_inside):
             recorder.stale = True
+    for each in (x, inside.partners.get(id(x), x) if inside else x):
+        each._cell, each._layout, each._offset = like._cell, like._layout, like._offset

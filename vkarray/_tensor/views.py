@@ -25,9 +25,7 @@ def move_to_buffer(x: "VkTensor") -> None:
     if x._layout.storage is Storage.BUFFER:
         return
     with context(x.device).stream.lock:
-        moved = x.to_storage(Storage.BUFFER)
-        recording.note_move(x._cell)
-        x._cell, x._layout = moved._cell, moved._layout
+        recording.relocate(x, x.to_storage(Storage.BUFFER))
 
 
 def view(
@@ -133,7 +131,7 @@ def relayout(x: "VkTensor", like: "VkTensor") -> None:
     with context(x.device).stream.lock:
         if like._cell is not x._cell:
             recording.note_move(x._cell)
-        x._cell, x._layout, x._offset = like._cell, like._layout, like._offset
+        recording.relocate(x, like)
 
 
 def permute(x: "VkTensor", axes: Sequence[int]) -> "VkTensor":
