@@ -129,8 +129,6 @@ def owner(x: "VkTensor") -> "VkTensor":
 def relayout(x: "VkTensor", like: "VkTensor") -> None:
     """Change `x` itself into `like`, for NumPy's few methods that do so."""
     with context(x.device).stream.lock:
-        if like._cell is not x._cell:
-            recording.note_move(x._cell)
         recording.relocate(x, like)
 
 
