@@ -72,6 +72,23 @@ def test_a_planned_buffer_kernel_serves_textures_through_copies(storage):
     assert_matches_numpy(result, a[::-1])
 
 
+def test_a_scratch_block_frees_its_temporaries_and_no_others():
+    op = new_operator(result=lambda x: (x.shape, x.dtype))
+
+    @op.kernel("buffer", planned=True)
+    def _(plan, out, x):
+        kept = plan.dense(x)
+        with plan.scratch():
+            freed = plan.temporary((100,), x.dtype)
+        first, second = (plan.temporary(x.shape, x.dtype) for _ in range(2))
+        assert first.slot == freed.slot
+        assert len({kept.slot, first.slot, second.slot}) == 3
+        for target, source in (first, kept), (second, first), (out, second):
+            plan.copy(target, source)
+
+    assert_matches_numpy(op(vk.arange(6)[::2]), np.arange(6)[::2])
+
+
 def test_rules_check_the_call_and_the_kernel():
     def check(x, count):
         if count < 0:

@@ -76,7 +76,8 @@ def conquer(
             )
         # The values need only the right vectors of the smaller blocks.
         for name in basis if vectors else () if last else ("right",):
-            _turn(plan, merged[name], basis[name], transposed(turns[name]), half)
+            with plan.scratch():
+                _turn(plan, merged[name], basis[name], transposed(turns[name]), half)
         basis, merged = merged, basis
     return ordered, basis if vectors else {}
 

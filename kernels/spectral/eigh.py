@@ -75,10 +75,8 @@ def _hermitian_columns(plan: Plan, x: Operand, upper: bool) -> Operand:
     mirrored: Expression = x
     diagonal: Expression = x
     if x.dtype.kind == "c":
-        mirrored, diagonal = (
-            apply(plan, "conj", x),
-            cast(cast(x, dtypes.real_part(x.dtype)), x.dtype),
-        )
+        mirrored = apply(plan, "conj", x)
+        diagonal = cast(cast(x, dtypes.real_part(x.dtype)), x.dtype)
     above, below = (mirrored, stored) if upper else (stored, mirrored)
     columns = plan.temporary(x.shape, x.dtype)
     assign(plan, columns, matrices.by_triangle(plan, above, diagonal, below))

@@ -73,15 +73,13 @@ class Teams:
         on_cpu = plan.device.kind == "cpu"
         # A software driver pays for each thread at each barrier, and gains nothing from many.
         threads = min(4 * plan.subgroup if on_cpu else _THREADS, plan.max_threads)
-        wanted = min(
-            ceil_div(length, _SHARE), 1 if on_cpu else _ENOUGH_THREADS // matrices // lines
-        )
+        spare = 1 if on_cpu else _ENOUGH_THREADS // (matrices * lines)
+        wanted = min(ceil_div(length, _SHARE), spare)
         lanes = ceil_pow2(max(wanted, min(length, 8 if adjacent or on_cpu else 32), 1))
         lanes = min(lanes, threads // (_ADJACENT_LINES if adjacent else 1))
         spacing = threads // lanes if adjacent else 1
-        return cls(
-            threads, lanes, spacing, ceil_div(lines * lanes, threads), 1 if on_cpu else _LOADS
-        )
+        tiles = ceil_div(lines * lanes, threads)
+        return cls(threads, lanes, spacing, tiles, 1 if on_cpu else _LOADS)
 
     @property
     def values(self) -> dict[str, Value]:
@@ -160,7 +158,10 @@ def triangularize(plan: Plan, a: Operand) -> Reflectors:
                 break
             middle = start + min(ceil_pow2(last - start) // 2, _BLOCK)
             reduce_panel(start, middle)
-            _apply_block(plan, made, start, middle, a.narrow(2, middle, end - middle), adjoint=True)
+            with plan.scratch():
+                _apply_block(
+                    plan, made, start, middle, a.narrow(2, middle, end - middle), adjoint=True
+                )
             start = middle
         for steps in runs(start, last):
             with plan.repeated(steps):
@@ -174,7 +175,8 @@ def apply_reflectors(plan: Plan, made: Reflectors, x: Operand, *, identity: bool
     """`x = Q @ x`. Work is saved if `x` is known to hold the first columns of the `identity`."""
     for start in reversed(range(0, made.count, _BLOCK)):
         target = x.narrow(2, start, x.shape[2] - start) if identity else x
-        _apply_block(plan, made, start, min(start + _BLOCK, made.count), target)
+        with plan.scratch():
+            _apply_block(plan, made, start, min(start + _BLOCK, made.count), target)
 
 
 def _apply_block(

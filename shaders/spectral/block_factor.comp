@@ -16,5 +16,7 @@ void run(index_t group) {
         if (column > k) sum += times(finished[int(k)], overlap);
         overlap = next_overlap;
     }
-    if (THREAD < width) store_factor(group * width + column, column < row ? ZERO : -times(tau, sum));
+    if (THREAD < width) {
+        store_factor(group * width + column, column < row ? ZERO : -times(tau, sum));
+    }
 }

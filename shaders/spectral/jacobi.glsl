@@ -13,7 +13,9 @@ shared real_t found[SIDE];
 void start_sweeps() {
     if (SEAT == 0) last_busy_sweep = -1;
     if (p.vectors != 0) {
-        EACH_ELEMENT(i, j, COLUMNS, p.columns) cells[int(j * PITCH + ROWS + i)] = i == j ? ONE : ZERO;
+        EACH_ELEMENT(i, j, COLUMNS, p.columns) {
+            cells[int(j * PITCH + ROWS + i)] = i == j ? ONE : ZERO;
+        }
     }
     barrier();
 }
@@ -39,9 +41,11 @@ struct Rotation {
 Rotation rotation_of(real_t a, real_t b, scalar_t c) {
     real_t largest = max(abs(b - a), 2 * rough_size(c)), apart = (b - a) / largest;
     scalar_t across = 2 * c / largest;
-    scalar_t tangent = across / (apart + copy_sign(moderate_root(apart * apart + squared_size(across)), apart));
+    real_t radius = moderate_root(apart * apart + squared_size(across));
+    scalar_t tangent = across / (apart + copy_sign(radius, apart));
     real_t square = squared_size(tangent), secant = moderate_root(real_t(1) + square);
-    return Rotation(tangent / secant, square / (secant + secant * secant), real_part(inner(tangent, c)));
+    real_t versine = square / (secant + secant * secant);
+    return Rotation(tangent / secant, versine, real_part(inner(tangent, c)));
 }
 
 void rotate(int first, int second, scalar_t sine, real_t versine) {
@@ -65,7 +69,9 @@ void store_sorted(index_t matrix, bool descending) {
     barrier();
     for (int j = SEAT; j < COLUMNS; j += THREADS) {
         int rank = 0;
-        for (int k = 0; k < COLUMNS; ++k) rank += int(sorts_before(found[k], k, found[j], j, descending));
+        for (int k = 0; k < COLUMNS; ++k) {
+            rank += int(sorts_before(found[k], k, found[j], j, descending));
+        }
         order[rank] = j;
         store_values(matrix * COLUMNS + rank, restored(found[j], sizes[0]));
     }

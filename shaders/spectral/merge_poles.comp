@@ -24,7 +24,8 @@ void run(index_t group) {
     // The joining row needs a root, so its weight is raised rather than dropped.
     if (abs(z) <= ROUNDOFF) z = joined && slot == joint ? copy_sign(ROUNDOFF, z) : real_t(0);
 #else
-    z = abs(z * coupling) <= ROUNDOFF ? real_t(0) : z * copy_sign(moderate_root(abs(coupling)), coupling);
+    if (abs(z * coupling) <= ROUNDOFF) z = real_t(0);
+    z *= copy_sign(moderate_root(abs(coupling)), coupling);
 #endif
     SET_FIELD(POLE, pole * ROUNDOFF);
     SET_FIELD(WEIGHT, z);

@@ -1,4 +1,4 @@
-// The second stage of a merge: the roots of 1 + sum z^2 / gap(pole, x), one above each distinct pole.
+// The second stage of a merge: the roots of 1 + sum z^2 / gap(pole, x), one above each cluster.
 #include "spectral/merge.glsl"
 
 // Convergence is quadratic in the end. Near a double root it may gain only a bit a step.

@@ -5,7 +5,7 @@
 void run(index_t group) {
     if (!take_slot(group)) return;
     real_t pole = field(POLE, slot), z = field(WEIGHT, slot);
-    // The factors from lower poles are below 1 and the others above, but no product leaves the range.
+    // Lower poles give factors below 1 and the others above, but no product leaves the range.
     real_t product = real_t(1), own = real_t(0);
     EACH_SLOT(k) {
         real_t other = field(POLE, k), origin = field(ORIGIN, k), offset = field(OFFSET, k);

@@ -60,13 +60,17 @@ void run(index_t group) {
         EACH_LOAD(k) {
             index_t at = i + k * lanes;
             if (at < end && line == p.step) store_vectors(vector + at, times(x[k], h.scale));
-            if (at < end && line != p.step) store_a(own + at * stride, y[k] - times(x[k], scaled_share));
+            if (at < end && line != p.step) {
+                store_a(own + at * stride, y[k] - times(x[k], scaled_share));
+            }
         }
     }
     if (line != p.step) {
         if (leads) store_a(own + p.step * stride, first - share);
     } else if (part == 0) {
-        for (index_t i = lane; i <= p.step; i += lanes) store_vectors(vector + i, i < p.step ? ZERO : ONE);
+        for (index_t i = lane; i <= p.step; i += lanes) {
+            store_vectors(vector + i, i < p.step ? ZERO : ONE);
+        }
         if (leads) {
             store_taus(number, h.tau);
             store_heads(number, h.head);

@@ -38,5 +38,7 @@ void run(index_t group) {
     for (int j = SEAT; j < COLUMNS; j += THREADS) found[j] = real_part(cells[j * PITCH + j]);
     store_sorted(matrix, false);
     if (p.vectors == 0) return;
-    EACH_ELEMENT(i, j, COLUMNS, p.columns) store_v((matrix * COLUMNS + i) * COLUMNS + j, rotated(i, j));
+    EACH_ELEMENT(i, j, COLUMNS, p.columns) {
+        store_v((matrix * COLUMNS + i) * COLUMNS + j, rotated(i, j));
+    }
 }

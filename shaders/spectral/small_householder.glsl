@@ -31,7 +31,9 @@ void factor_columns() {
             } else if (column > j && column < COLUMNS) {
                 if (LANE == 0) cells[own + j] = top - share;
                 share = times(h.scale, share);
-                for (int i = row_after(j); i < end; i += LANES) cells[own + i] -= times(cells[pivot + i], share);
+                for (int i = row_after(j); i < end; i += LANES) {
+                    cells[own + i] -= times(cells[pivot + i], share);
+                }
             }
         }
         barrier();
@@ -43,20 +45,25 @@ void factor_columns() {
 void store_basis(index_t matrix, bool signed) {
     int count = min(ROWS, COLUMNS), kept = int(p.kept.value), basis = COLUMNS * PITCH;
     for (int first = 0; first < kept; first += TEAMS) {
-        int column = first + TEAM, own = basis + column * (ROWS | 1), end = column < kept ? ROWS : 0;
+        int column = first + TEAM, own = basis + column * (ROWS | 1);
+        int end = column < kept ? ROWS : 0;
         scalar_t unit = signed && column < count && heads[column] < real_t(0) ? -ONE : ONE;
         for (int i = LANE; i < end; i += LANES) cells[own + i] = i == column ? unit : ZERO;
         for (int j = min(first + TEAMS, count) - 1; j >= 0; --j) {
             int pivot = order[j] * PITCH;
             bool has_top = LANE == (j & (LANES - 1)) && end > 0;
             scalar_t product = ZERO;
-            for (int i = row_after(j); i < end; i += LANES) product += inner(cells[pivot + i], cells[own + i]);
+            for (int i = row_after(j); i < end; i += LANES) {
+                product += inner(cells[pivot + i], cells[own + i]);
+            }
             product = inner(scales[j], product);
             if (has_top) product += cells[own + j];
             scalar_t share = times(taus[j], lane_sum(product, 1, LANES));
             if (has_top) cells[own + j] -= share;
             share = times(scales[j], share);
-            for (int i = row_after(j); i < end; i += LANES) cells[own + i] -= times(cells[pivot + i], share);
+            for (int i = row_after(j); i < end; i += LANES) {
+                cells[own + i] -= times(cells[pivot + i], share);
+            }
         }
     }
     barrier();

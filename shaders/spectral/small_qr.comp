@@ -7,7 +7,10 @@ void run(index_t group) {
     factor_columns();
     EACH_ELEMENT(i, j, p.kept.value, p.columns) {
         scalar_t x = ZERO;
-        if (i <= j) x = restored(i < j ? cells[int(j * PITCH + i)] : as_scalar(heads[int(i)], x), sizes[int(j)]);
+        if (i <= j) {
+            x = i < j ? cells[int(j * PITCH + i)] : as_scalar(heads[int(i)], x);
+            x = restored(x, sizes[int(j)]);
+        }
         store_r((matrix * p.kept.value + i) * COLUMNS + j, x);
     }
     if (p.vectors != 0) store_basis(matrix, false);

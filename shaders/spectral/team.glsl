@@ -13,7 +13,8 @@ int lane_in_team() { return (SEAT >> findLSB(int(p.spacing))) & (int(p.lanes) - 
 // The line of this thread's team, when its workgroup has the given tile of lines.
 index_t line_of_team(index_t tile) {
     int shift = findLSB(int(p.lanes));
-    return tile * (THREADS >> shift) + (p.spacing == 1 ? SEAT >> shift : SEAT & (int(p.spacing) - 1));
+    int team = p.spacing == 1 ? SEAT >> shift : SEAT & (int(p.spacing) - 1);
+    return tile * (THREADS >> shift) + team;
 }
 
 // Sums both numbers over each team of this shape. Every thread must call it; it is a barrier.

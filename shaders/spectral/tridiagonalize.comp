@@ -1,4 +1,4 @@
-// One step of the reduction of Hermitian matrices to tridiagonal form, in one pass over what is left.
+// One step of the reduction of Hermitian matrices to tridiagonal form, in one pass over the rest.
 //
 // A reflector changes A to A - v w^H - w v^H, where w comes from the product A v. This step makes
 // that change for the reflector before it, and meanwhile forms the product for its own. For that
@@ -39,7 +39,8 @@ void run(index_t group) {
     if (step > 0) {
         last_tau = load_taus(number - 1);
         for (index_t i = step + SEAT; i < n; i += THREADS) {
-            square += real_part(inner(load_vectors(last_vector + i), load_products(last_product + i)));
+            scalar_t v = load_vectors(last_vector + i);
+            square += real_part(inner(v, load_products(last_product + i)));
         }
     }
     sum_over_team(product, square, THREADS, 1);
@@ -74,7 +75,8 @@ void run(index_t group) {
         if (lane > 0) return;
         store_a(own + next, first);
         store_vectors(vector + line, line == next ? ONE : times(pivot_own, h.scale));
-        store_products((2 * matrix + (step & 1)) * n + line, conjugate(first) + times(h.scale, product));
+        product = conjugate(first) + times(h.scale, product);
+        store_products((2 * matrix + (step & 1)) * n + line, product);
         return;
     }
     if (lane == 0) store_diagonal(matrix * n + step, real_part(pivot_own));

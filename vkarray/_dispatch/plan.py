@@ -76,6 +76,8 @@ class Plan:
             slot for slot, each in enumerate(arguments) if isinstance(each, Layout) and each.extents
         ]
         self._allocations: list[tuple[Layout, list[Any]]] = []
+        self._temporaries: list[Operand] = []
+        self._spare: list[Operand] = []  # those that `scratch` has freed, smallest first
         self._unbuilt: list[Work] = []
         self._repeats: list[tuple[slice, range]] = []
         self.launches: list[Launch] = []
@@ -106,8 +108,23 @@ class Plan:
         return Operand.of(self._slots - 1, layout)
 
     def temporary(self, shape: Shape, dtype: DType) -> Operand:
-        """A dense Buffer that holds anything at first, and lasts for the call."""
-        return self.allocate(layouts.placed(self.op, self.device, shape, dtype, Storage.BUFFER))
+        """A dense Buffer that holds anything at first, and lasts for the call or its `scratch`."""
+        layout = layouts.placed(self.op, self.device, shape, dtype, Storage.BUFFER)
+        fits = (x for x in self._spare if x.dtype == dtype and x.size >= layout.size)
+        if whole := next(fits, None):
+            self._spare.remove(whole)
+        whole = whole or self.allocate(layout)
+        self._temporaries.append(whole)
+        return whole.view(shape, layout.strides)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Temporaries made in the block end with it, so that later ones can have their memory."""
+        first, stand_ins = len(self._temporaries), len(self._stand_ins)
+        yield
+        assert len(self._stand_ins) == stand_ins, "a dense_target must last for the call"
+        self._spare = sorted(self._spare + self._temporaries[first:], key=lambda x: x.size)
+        del self._temporaries[first:]
 
     def copy(self, target: Operand, source: Operand) -> None:
         """Copy between any storages and strides, broadcasting and casting."""
