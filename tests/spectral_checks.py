@@ -15,17 +15,20 @@ def adjoint(a):
     return a.conj().mT
 
 
-def assert_small(error, like, what):
+def assert_small(error, like, what, equal_terms=False):
     """Each matrix of errors has a 2-norm of a few eps, growing with the root of the rank."""
-    limit = (12 + 4 * np.sqrt(min(like.shape[-2:]))) * np.finfo(like.dtype).eps
+    n = min(like.shape[-2:])
+    # Equal terms all round one way, so for a matrix of ones it grows as n, in LAPACK too.
+    limit = np.maximum(12 + 4 * np.sqrt(n), 0.75 * n * equal_terms) * np.finfo(like.dtype).eps
     assert np.isfinite(error).all(), what
     norms = np.linalg.svdvals(error).max(axis=-1, initial=0)
     assert (norms <= limit).all(), f"{what}: {norms / limit} of the limit"
 
 
-def assert_orthonormal(q, what):
+def assert_orthonormal(q, a, what):
+    equal_terms = (a == a[..., :1, :1]).all(axis=(-2, -1))
     gram = adjoint(wide(q)) @ wide(q)
-    assert_small(gram - np.eye(q.shape[-1]), q, f"the columns of {what}")
+    assert_small(gram - np.eye(q.shape[-1]), q, f"the columns of {what}", equal_terms)
 
 
 def norms_of(a):
@@ -49,7 +52,7 @@ def check_qr(x, mode="reduced"):
     assert q.dtype == r.dtype == x.dtype
     assert not np.tril(r, -1).any()
     assert not np.linalg.diagonal(np.asarray(r)).imag.any()
-    assert_orthonormal(q, "Q")
+    assert_orthonormal(q, a, "Q")
     # Each column is accurate to its own size.
     sizes = np.abs(a).max(axis=-2, keepdims=True, initial=0)
     sizes[sizes == 0] = 1
@@ -67,7 +70,7 @@ def check_eigh(x, triangle="L"):
     values, vectors = vk.linalg.eigh(x, UPLO=triangle)
     assert (vectors.shape, vectors.dtype) == (x.shape, x.dtype)
     assert_values(values, np.linalg.eigvalsh(a / norms), x, norms)
-    assert_orthonormal(vectors, "V")
+    assert_orthonormal(vectors, a, "V")
     w, v = wide(values), wide(vectors)
     assert (w[..., :-1] <= w[..., 1:]).all()
     assert_small(a / norms @ v - v * (w[..., None, :] / norms), x, "AV - VW")
@@ -82,8 +85,8 @@ def check_svd(x, full_matrices=False, **options):
     assert vh.shape == (*batch, columns if full_matrices else count, columns)
     assert u.dtype == vh.dtype == x.dtype
     assert_values(values, np.linalg.svdvals(a / norms), x, norms)
-    assert_orthonormal(u, "U")
-    assert_orthonormal(np.asarray(vh).mT, "V")
+    assert_orthonormal(u, a, "U")
+    assert_orthonormal(np.asarray(vh).mT, a, "V")
     s = wide(values)
     assert (s[..., :-1] >= s[..., 1:]).all()
     assert not np.signbit(s).any()

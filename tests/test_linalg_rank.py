@@ -51,6 +51,15 @@ def test_tolerances(tolerance, hermitian):
         assert_close(linalg.pinv(a, rtol=vk.asarray(tolerance), hermitian=hermitian), wanted)
 
 
+@pytest.mark.parametrize("dtype", PAIR)
+def test_the_rank_of_a_matrix_whose_norm_overflows(dtype):
+    info = np.finfo(dtype)
+    a = np.triu(np.ones((3, 3), dtype)) * np.array([info.max, info.smallest_normal])[:, None, None]
+    assert np.asarray(linalg.svdvals(a))[0, 0] == np.inf
+    a[1] *= 8
+    assert_matches_numpy(linalg.matrix_rank(a), np.array([3, 3]))
+
+
 def test_the_rank_of_a_vector_or_a_number():
     assert [int(linalg.matrix_rank(x)) for x in ([0, 2], [0.0, 0.0], 3, [])] == [1, 0, 1, 0]
 

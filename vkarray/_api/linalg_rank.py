@@ -37,11 +37,12 @@ def _cutoff(op: str, x: VkTensor, values: VkTensor, rtol: TensorLike | None) -> 
     return values[..., :1] * _tolerance(op, "rtol", rtol, values)
 
 
-def _rank(op: str, values: VkTensor, cutoff: VkTensor | float) -> VkTensor:
-    # An integer cannot carry a NaN on to the caller.
-    if not np.isfinite(np.asarray(values[..., :1])).all():
-        raise LinAlgError(f"{op}: a matrix has a NaN or an infinity, or its norm overflows")
-    return reduced("count_nonzero", values > cutoff, -1, False)
+def _overflows(op: str, values: VkTensor) -> bool:
+    """Whether a norm is too large for the dtype. Raises for a NaN, which a rank could not carry."""
+    largest = np.asarray(values[..., :1])
+    if np.isnan(largest).any():
+        raise LinAlgError(f"{op}: a matrix has a NaN or an infinity")
+    return bool(np.isinf(largest).any())
 
 
 def _divided(rows: VkTensor, values: VkTensor, cutoff: VkTensor) -> VkTensor:
@@ -72,9 +73,14 @@ def matrix_rank(
     if x.ndim < 2:
         return reduced("count_nonzero", reduced("any", x, None, False), None, False)
     values = singular_values("matrix_rank", x, hermitian)
-    if tol is not None:
-        return _rank("matrix_rank", values, _tolerance("matrix_rank", "tol", tol, values))
-    return _rank("matrix_rank", values, _cutoff("matrix_rank", x, values, rtol))
+    if _overflows("matrix_rank", values) and tol is None:
+        smaller = ops.where(ops.isinf(values[..., :1, None]), x * 2.0**-32, x)
+        values = singular_values("matrix_rank", smaller, hermitian)
+    if tol is None:
+        passes = values > _cutoff("matrix_rank", x, values, rtol)
+    else:
+        passes = values > _tolerance("matrix_rank", "tol", tol, values)
+    return reduced("count_nonzero", passes, -1, False)
 
 
 def pinv(
@@ -148,7 +154,9 @@ def lstsq(
     cutoff = values[:1] * _least_squares_rcond(a, rcond)
     columns = b[:, None] if b.ndim == 1 else b
     x = _adjoint(vh) @ _divided(_adjoint(u) @ columns, values, cutoff)
-    rank = astype(_rank("lstsq", values, cutoff), dtypes.INT32)
+    if _overflows("lstsq", values):
+        raise LinAlgError(f"lstsq: the norm of a is too large for {values.dtype}; scale it down")
+    rank = astype(reduced("count_nonzero", values > cutoff, -1, False), dtypes.INT32)
     if int(rank) == a.shape[1] < a.shape[0]:
         residuals = astype(reduced("sum", ops.abs(columns - a @ x) ** 2, 0, False), real)
     else:
