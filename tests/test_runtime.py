@@ -122,9 +122,9 @@ def test_a_validation_message_becomes_an_error():
         x = vk.ones(4) + 1
         stream = context(x.device).stream
         stream._depend = lambda *_: None  # leave out the barriers
-        vk.asarray(np.ones(4))  # a block is filled, freed, and filled again
         with pytest.raises(vk.VulkanError, match="SYNC-HAZARD"):
-            vk.asarray(np.ones(4))
+            for _ in range(20):  # a block is filled, freed, and in its turn filled again
+                vk.asarray(np.ones(4))
     """
     run_script(source, VKARRAY_VALIDATE="1", VKARRAY_STORAGE="buffer")
 
@@ -174,6 +174,16 @@ def test_barriers_stand_only_at_hazards():
     assert stream._epoch == epoch + 1
     a += b  # write after read
     assert stream._epoch == epoch + 2
+
+
+@merging(False)
+def test_independent_calls_with_dropped_results_seldom_wait_for_each_other():
+    a = vk.ones(3000, "float32", storage="buffer")
+    stream = device.context(a.device).stream
+    epoch = stream._epoch
+    for _ in range(64):
+        a + a
+    assert stream._epoch - epoch <= 16
 
 
 @merging(False)

@@ -75,7 +75,7 @@ class Plan:
         self._textures = [
             slot for slot, each in enumerate(arguments) if isinstance(each, Layout) and each.extents
         ]
-        self._allocations: list[tuple[Layout, list[Any]]] = []
+        self._allocations: list[tuple[Layout, list[Any], int]] = []
         self._temporaries: list[Operand] = []
         self._spare: list[Operand] = []  # those that `scratch` has freed, smallest first
         self._unbuilt: list[Work] = []
@@ -103,7 +103,7 @@ class Plan:
         return plan
 
     def allocate(self, layout: Layout) -> Operand:
-        self._allocations.append((layout, layout.bin.free))
+        self._allocations.append((layout, layout.bin.free, layout.bin.turn))
         self._slots += 1
         return Operand.of(self._slots - 1, layout)
 
@@ -279,14 +279,14 @@ class Plan:
         """Allocate the further slots and record. Call with the lock held, on stored operands."""
         if self._unbuilt:
             self._build()
-        for layout, free in self._allocations:
+        for layout, free, turn in self._allocations:
             tensor = _new(Tensors.cls)
             tensor._layout = layout
             tensor._offset = 0
             tensor._cell = cell = Cell()
             cell.value = None
             cell.maker = self._maker
-            cell.block = free.pop() if free else self.queue.grow(layout.bin)
+            cell.block = free.pop(turn) if free else self.queue.grow(layout.bin)
             slots.append(tensor)
         if recorder := _recorder():
             recorder.ran(self, slots, len(self._arguments))

@@ -12,13 +12,14 @@ class Bin:
     A finalizer returns a block by appending to `free`, which needs no lock.
     """
 
-    __slots__ = ("__weakref__", "extents", "free", "itemsize", "size")
+    __slots__ = ("__weakref__", "extents", "free", "itemsize", "size", "turn")
 
     def __init__(self, size: int, itemsize: int = 0, extents: tuple[int, ...] = ()) -> None:
         self.size = size
         self.itemsize = itemsize
         self.extents = extents
         self.free: list[Block] = []
+        self.turn = -1  # the index in `free` of the block to use next
 
 
 class Chunk:

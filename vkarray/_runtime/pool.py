@@ -19,6 +19,10 @@ ALIGNMENT = 256
 _CHUNK_BYTES = 32 << 20
 # Images pool by exact extents, so changing shapes would pile them up without bound.
 _IDLE_IMAGES = 1024
+# A block that is reused at once needs a barrier, which takes longer than most small kernels. So
+# buffers up to this size are cut several at a time, and take turns.
+_SMALL_BYTES = 256 << 10
+_SPARES = 7
 
 
 def size_class(size: int) -> int:
@@ -47,18 +51,26 @@ class Pool:
         rounded = min(size_class(size), self.heap.largest // ALIGNMENT * ALIGNMENT)
         if size > rounded:
             raise OutOfMemoryError(f"{size} bytes exceed the largest buffer, {rounded} bytes")
-        return self._bin(rounded, Bin(rounded))
+        fresh = Bin(rounded)
+        if rounded <= _SMALL_BYTES:
+            fresh.turn = 0
+        return self._bin(rounded, fresh)
 
     def images(self, itemsize: int, extents: tuple[int, ...]) -> Bin:
         return self._bin((itemsize, extents), Bin(0, itemsize, extents))
 
     def take(self, bin: Bin) -> Block:
-        return bin.free.pop() if bin.free else self.grow(bin)
+        return bin.free.pop(bin.turn) if bin.free else self.grow(bin)
 
     def grow(self, bin: Bin) -> Block:
         if bin.extents:
             return self.retrying(lambda: self._new_image(bin))
-        return self.retrying(lambda: self._cut(bin, None, ALIGNMENT))
+        block = self.retrying(lambda: self._cut(bin, None, ALIGNMENT))
+        if bin.size <= _SMALL_BYTES and block.chunk is self._open.get(None):
+            room = (block.chunk.allocation.size - block.chunk.used) // bin.size
+            for _ in range(min(_SPARES, room)):
+                bin.free.append(self._cut(bin, None, ALIGNMENT))
+        return block
 
     def retrying(self, allocate: Callable[[], T]) -> T:
         """`allocate()`, with a second try after giving back all that can be given back."""

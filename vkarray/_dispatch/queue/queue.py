@@ -67,7 +67,7 @@ class Queue:
         return tensor_in(owner_of(recorder.unused_block(layout.bin)), layout)
 
     def cell_from(self, bin: Bin) -> Cell:
-        return owner_of(bin.free.pop() if bin.free else self.grow(bin))
+        return owner_of(bin.free.pop(bin.turn) if bin.free else self.grow(bin))
 
     def grow(self, bin: Bin) -> Block:
         try:
