@@ -18,6 +18,9 @@ from vkarray._tensor.tensor import VkTensor
 
 # The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
 _DISPATCH_COST = 1 << 33
+# For one row of x, a workgroup takes more rows of W, up to the first, while the second are left.
+_MOST_STRIP = 32
+_BUSY_GROUPS = 768
 
 
 def _result(
@@ -65,16 +68,25 @@ class Tiling(NamedTuple):
     defines: dict[str, int]
 
 
-def _vector(batch: int, rows: int, lanes: int, teams: int, threads: int, factored: bool) -> Tiling:
-    defines = {"BATCH": batch, "ROWS": rows, "LANES": lanes, "TEAMS": teams, "FACTORED": factored}
-    return Tiling("int4/gemv.comp", batch, rows * teams, threads, defines)
+def _few_rows(plan: Plan, batch: int) -> Tiling:
+    rows = 2 if batch <= 2 else 4 if batch <= 4 else 8
+    defines = {"BATCH": rows, "LANES": min(8, plan.subgroup), "TEAMS": 4}
+    return Tiling("int4/gemv.comp", rows, 16, plan.threads, defines)
 
 
-def _tiling(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> Tiling:
-    if batch > 1:
-        return _vector(4 if batch <= 4 else 8, 4, min(8, plan.subgroup), 4, 128, False)
-    # The factored sum rounds at the size of the offsets, which only a float16 result hides.
-    return _vector(1, 4, min(32, plan.subgroup), 1, 128, dtype == FLOAT16)
+def _one_row(plan: Plan, geometry: Geometry, dtype: DType) -> Tiling:
+    teams = 2
+    strip = 4 * teams
+    while strip < _MOST_STRIP and geometry.outputs >= 2 * strip * _BUSY_GROUPS:
+        strip *= 2
+    defines = {
+        "LANES": min(16, plan.subgroup),
+        "TEAMS": teams,
+        "MOST_STRIP": _MOST_STRIP,
+        # The factored sum rounds at the size of the offsets, which only a float16 result hides.
+        "FACTORED": dtype == FLOAT16,
+    }
+    return Tiling("int4/one_row.comp", 1, strip, plan.threads, defines)
 
 
 @linear.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
@@ -93,7 +105,8 @@ def _linear(
     if int4_tiles.suits(plan, batch, geometry, x.dtype):
         int4_tiles.multiply(plan, out, x, nibbles, coefficients, bias, geometry)
         return
-    tiling = _tiling(plan, batch, geometry, x.dtype)
+    single = batch == 1 and plan.subgroup >= 4
+    tiling = _one_row(plan, geometry, x.dtype) if single else _few_rows(plan, batch)
     batch_tiles = ceil_div(batch, tiling.batch)
     reads = {
         "x": plan.dense(x),
@@ -125,7 +138,7 @@ def _linear(
             threads=tiling.threads,
             reads=reads,
             writes=writes,
-            values={**values, "first_tile": first},
+            values={**values, "strip": tiling.outputs, "first_tile": first},
             defines=defines,
             cost=groups * cost,
         )

@@ -9,11 +9,12 @@ index_t coefficient_index(index_t row, index_t span) {
 }
 
 // Weight i of a word as q, from -8 to 7. Converting an integer is slow on GPUs, so the nibble stays
-// in place and gets the exponent under which its low bit is worth 1.
+// in place and gets the exponent under which its low bit is worth 1. With all exponent bits set
+// first, one mask picks both.
 float level(uint word, int i) {
     int shift = 4 * (i & 3);
-    uint bits = (i < 4 ? word : word >> 16) & (15u << shift);
-    return uintBitsToFloat(bits | uint(150 - shift) << 23) - float((1 << (23 - shift)) + 8);
+    uint bits = ((i < 4 ? word : word >> 16) | 0xff800000u) & (15u << shift | uint(150 - shift) << 23);
+    return uintBitsToFloat(bits) - float((1 << (23 - shift)) + 8);
 }
 
 float weight_at(uint word, int i, vec2 coefficients) {
