@@ -49,7 +49,7 @@ def has_reference(dtype: np.dtype[Any]) -> bool:
 
 
 def flushes_subnormals(dtype: np.dtype[Any]) -> bool:
-    """Whether any arithmetic does. NVIDIA's `*` keeps float32 subnormals, but its `fma` does not."""
+    """Whether any arithmetic does. NVIDIA's `*` keeps float32 subnormals, but not its `fma`."""
     least = vk.asarray(np.finfo(dtype).smallest_normal) * 0.5
     return float(least) == 0 or float(vk.sin(least)) == 0
 

@@ -26,12 +26,13 @@ def _rows(features: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     return packed, np.float32(steps / 2**14)
 
 
-def _reference(batch: int, outputs: int, features: int) -> NDArray[np.float32]:
+def _product(x: NDArray[np.float32], outputs: int) -> NDArray[np.float32]:
+    features = x.shape[1]
     packed, given = _rows(features)
     levels = np.stack([packed >> 4, packed & 15], -1).reshape(_DISTINCT_ROWS, -1, _GROUP) - 8.0
     scales, zeros = given.T[..., None]
     weight = (levels * scales + zeros).reshape(_DISTINCT_ROWS, features)
-    return np.float32(normal(batch, features) @ weight.T)[:, np.arange(outputs) % _DISTINCT_ROWS]
+    return np.float32(x @ weight.T)[:, np.arange(outputs) % _DISTINCT_ROWS]
 
 
 @functools.lru_cache(maxsize=2)
@@ -45,35 +46,73 @@ def _weights(library: Library, outputs: int, features: int, copies: int) -> list
     return [(xp._convert_weight_to_int4pack(packed, 8), given.bfloat16()) for _ in range(copies)]
 
 
+def _size(outputs: int, features: int) -> int:
+    return outputs * (features // 2 + 4 * features // _GROUP)
+
+
+def _layer(library: Library, outputs: int, features: int, small: bool) -> Callable[[Any], Any]:
+    copies = 2 if small else _ROTATED_BYTES // _size(outputs, features) + 2
+    weights = itertools.cycle(_weights(library, outputs, features, copies))
+    if library.name == "vkarray":
+        linear = library.xp.nn.linear_int4
+        return lambda x: linear(x, next(weights))
+    product = library.xp._weight_int4pack_mm
+
+    def call(x: Any) -> Any:
+        packed, given = next(weights)
+        return product(x, packed, _GROUP, given)
+
+    return call
+
+
+def _upload(library: Library, x: NDArray[np.float32]) -> Any:
+    """`x` in 16 bits, or `None` for a library without the layer. PyTorch takes only bfloat16."""
+    if library.name == "vkarray":
+        return library.upload(np.float16(x))
+    has_layer = library.name == "torch" and library.xp.cuda.is_available()
+    return library.upload(x).bfloat16() if has_layer else None
+
+
 def _linear(batch: int, outputs: int, features: int, target: float | None, small: bool) -> Case:
-    size = outputs * (features // 2 + 4 * features // _GROUP)
-    copies = 2 if small else _ROTATED_BYTES // size + 2
-
     def prepare(library: Library) -> Callable[[], Any] | None:
-        xp = library.xp
-        if library.name != "vkarray" and not (library.name == "torch" and xp.cuda.is_available()):
+        if (x := _upload(library, normal(batch, features))) is None:
             return None
-        weights = itertools.cycle(_weights(library, outputs, features, copies))
-        if library.name == "vkarray":
-            x, linear = library.upload(np.float16(normal(batch, features))), xp.nn.linear_int4
-            return lambda: linear(x, next(weights))
-        # PyTorch's kernel takes only bfloat16.
-        x, product = library.upload(normal(batch, features)).bfloat16(), xp._weight_int4pack_mm
-
-        def call() -> Any:
-            packed, given = next(weights)
-            return product(x, packed, _GROUP, given)
-
-        return call
+        return functools.partial(_layer(library, outputs, features, small), x)
 
     return Case(
         f"int4 linear {outputs}x{features}, M={batch}",
         prepare,
         target,
         peers=("torch",),
-        moved_bytes=size + 2 * batch * (outputs + features),
+        moved_bytes=_size(outputs, features) + 2 * batch * (outputs + features),
         tolerance=1e-3,  # x and the result are rounded to float16
-        reference=functools.partial(_reference, batch, outputs, features),
+        reference=lambda: _product(normal(batch, features), outputs),
+    )
+
+
+def _chain(wide: int, narrow: int, small: bool) -> Case:
+    """Independent calls overlap on the device. In a model, most wait for the one before."""
+    start = normal(1, narrow) / 4
+
+    def reference() -> NDArray[np.float32]:
+        x = start
+        for outputs in (wide, narrow, wide, narrow):
+            x = _product(x.astype(np.float16).astype(np.float32), outputs)
+        return x
+
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        if (x := _upload(library, start)) is None:
+            return None
+        up, down = _layer(library, wide, narrow, small), _layer(library, narrow, wide, small)
+        return lambda: down(up(down(up(x))))
+
+    return Case(
+        f"int4 chain of 4, {wide}x{narrow} and back, M=1",
+        prepare,
+        peers=("torch",),
+        moved_bytes=4 * _size(wide, narrow),
+        tolerance=2e-3,  # each layer may round some results the other way
+        reference=reference,
     )
 
 
@@ -84,3 +123,4 @@ def cases(small: bool) -> Iterator[Case]:
             outputs, features = outputs // 32, features // 8
         for batch in (1, 16, 512):
             yield _linear(batch, outputs, features, target if batch == 1 else None, small)
+    yield _chain(512, 128, small) if small else _chain(14336, 4096, small)
