@@ -1,23 +1,50 @@
 """The int4 linear for many rows of x, where each weight is decoded once for a tile of them."""
 
-from vkarray._core.dtypes import DType
-from vkarray._core.shapes import ceil_div
-from vkarray._dispatch.operands import Divisor, Operand
-from vkarray._dispatch.plan import Plan
-from vkarray._kernels.int4_layout import SPAN, Geometry
-from vkarray._kernels.int4_packing import as_floats
+from dataclasses import replace
 
-# The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
-_DISPATCH_COST = 1 << 33
-# The most rows of x for the matrix-vector kernel. Past it, a square tile is at least half full.
-_VECTOR_BATCH = 32
-# A square tile's threads each walk all of K, and lavapipe 22 ends loops after 65535 iterations.
-_SQUARE_FEATURES = 1 << 17
+from vkarray._core.dtypes import FLOAT16, DType
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels import matmul_tiles, matmul_tiling
+from vkarray._kernels.int4_layout import Geometry
+from vkarray._kernels.int4_packing import as_floats
+from vkarray._kernels.matmul_contraction import compute
+from vkarray._kernels.matmul_grid import Axis, Product
+from vkarray._kernels.matmul_tiling import Tiling, fitting, with_fragments
+
+# The most rows of x for the matrix-vector kernel.
+VECTOR_BATCH = 8
+# A panel is whole spans deep.
+_FRAGMENTS: tuple[Tiling, ...] = (
+    Tiling(128, 256, 32, 64, 64, 1, 200),
+    Tiling(128, 128, 64, 64, 32, 1, 165),
+    Tiling(64, 64, 64, 32, 32, 1, 115),
+    Tiling(32, 64, 64, 32, 16, 1, 65),
+    Tiling(16, 128, 64, 16, 32, 1, 40),
+)
+_SOFTWARE = (Tiling(32, 64, 32, 4, 4, 1, 1),)
+_REGISTERS: tuple[Tiling, ...] = (
+    Tiling(128, 128, 32, 8, 8, 1, 32),
+    Tiling(64, 64, 32, 8, 4, 1, 30),
+    Tiling(32, 64, 32, 4, 4, 1, 20),
+    Tiling(16, 128, 32, 4, 4, 1, 18),
+)
+
+
+def _tilings(plan: Plan, dtype: DType) -> list[Tiling]:
+    fragments, registers = _FRAGMENTS, _REGISTERS
+    if matmul_tiling.is_software(plan):
+        fragments, registers = matmul_tiling.SOFTWARE_FRAGMENTS, _SOFTWARE
+    found = with_fragments(plan, fragments if dtype == FLOAT16 else ())
+    along_terms = True, True
+    return fitting(plan, found, 4, along_terms, reserved=4) or fitting(
+        plan, registers, 4, along_terms
+    )
 
 
 def suits(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> bool:
     """Whether tiles beat the matrix-vector kernel for `batch` rows of x."""
-    return batch > _VECTOR_BATCH and 0 < geometry.features <= _SQUARE_FEATURES
+    return batch > VECTOR_BATCH and geometry.features > 0 and bool(_tilings(plan, dtype))
 
 
 def multiply(
@@ -29,39 +56,26 @@ def multiply(
     bias: Operand | None,
     geometry: Geometry,
 ) -> None:
-    batch = x.size // geometry.features
-    # Large tiles read half as much for each product, but must fit, and fill a large GPU.
-    fits = plan.max_threads >= 256 and plan.device.limits["maxComputeSharedMemorySize"] >= 32768
-    fills = batch > 64 and ceil_div(batch, 128) * ceil_div(geometry.outputs, 128) >= 128
-    tile = 128 if fits and fills else 64
-    batch_tiles = ceil_div(batch, tile)
-    reads = {
-        "x": plan.dense(x),
-        "nibbles": nibbles if nibbles.is_texture else plan.dense(nibbles),
-        "coefficients": plan.dense(coefficients),
-    }
+    outputs, features = geometry.outputs, geometry.features
+    reads = {"a": plan.dense(x), "coefficients": plan.dense(coefficients)}
     if bias is not None:
         reads["bias"] = as_floats(plan, bias)
-    writes = {"y": plan.dense_target(out)}
-    values = {**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)}
-    defines = {
-        "TILE": tile,
-        "TEXTURE": nibbles.is_texture,
-        "RAGGED": geometry.features % SPAN != 0,
-        "BIAS": bias is not None,
-        "X_BYTES": x.dtype.itemsize,
-    }
-    cost = tile * tile * (geometry.features // 8 + out.dtype.itemsize)
-    tiles, most = batch_tiles * ceil_div(geometry.outputs, tile), max(1, _DISPATCH_COST // cost)
-    for first in range(0, tiles, most):
-        groups = min(most, tiles - first)
-        plan.launch(
-            "int4/gemm.comp",
-            groups,
-            threads=2 * tile,
-            reads=reads,
-            writes=writes,
-            values={**values, "first_tile": first},
-            defines=defines,
-            cost=groups * cost,
-        )
+    # The last operand, so that the file that decodes it comes after all that it reads.
+    reads["nibbles"] = nibbles if nibbles.is_texture else plan.dense(nibbles)
+    rows = Axis(x.size // features, features, 0, outputs, outputs)
+    columns = Axis(outputs, 0, features, 1, 1)
+    product = Product(plan.dense_target(out), reads, [], features, 1, 1)
+    grid = matmul_tiles.tiled(plan, product, rows, columns, _tilings(plan, x.dtype))
+    grid = replace(
+        grid,
+        values={**grid.values, **geometry.values},
+        defines={
+            **grid.defines,
+            "TEXTURE": nibbles.is_texture,
+            "BIAS": bias is not None,
+            "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
+            "INTERLEAVED": grid.defines["FRAGMENTS"] and coefficients.dtype == FLOAT16,
+        },
+        per_operand={**grid.per_operand, "nibbles": {"ACCESS": "int4/panel.glsl"}},
+    )
+    compute(plan, grid)

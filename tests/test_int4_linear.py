@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from vkarray._kernels import int4_linear, int4_tiles
+from vkarray._kernels import int4_linear, int4_tiles, matmul_grid
 from vkarray.nn import Int4Weight, linear_int4, quantize_int4
 
 # A row count for each kernel: one row, a few, and tiles.
@@ -16,6 +16,11 @@ BATCHES = (1, 7, 70)
 
 def weight(outputs, features, group_size=128, storage="auto", spread=1):
     return quantize_int4(random_array((outputs, features), seed=2) * spread, group_size, storage)
+
+
+def rounds_weights(y):
+    """Whether float16 rows this many go to the matrix units, which take float16 weights."""
+    return y.device.features["cooperativeMatrix"] and y.size > int4_tiles.VECTOR_BATCH * y.shape[-1]
 
 
 def check(x, w, bias=None):
@@ -28,6 +33,10 @@ def check(x, w, bias=None):
     info = np.finfo(x.dtype)
     bound = 2.0**-20 * (np.abs(a) @ np.abs(matrix).T + np.abs(shift))
     bound += np.abs(expected) * float(info.eps) / 2 + float(info.smallest_subnormal)
+    if x.dtype == "float16" and y.size > 0 and rounds_weights(y):
+        # Each weight is off by under 2^-10 of its row's largest, and these errors add at random.
+        sizes = np.linalg.norm(a, axis=-1, keepdims=True) * np.abs(matrix).max(axis=1, initial=0)
+        bound += 3 * 2.0**-10 * sizes
     assert (np.abs(np.asarray(y) - expected) <= bound).all()
     return y
 
@@ -140,7 +149,7 @@ def test_the_weight_picks_the_key_and_a_call_is_one_dispatch(storage):
 @pytest.mark.parametrize("batch", BATCHES)
 def test_long_work_is_cut_into_dispatches(batch, monkeypatch):
     monkeypatch.setattr(int4_linear, "_DISPATCH_COST", 1)
-    monkeypatch.setattr(int4_tiles, "_DISPATCH_COST", 1)
+    monkeypatch.setattr(matmul_grid, "_DISPATCH_COST", 1)
     x, w = vk.asarray(random_array((batch, 160), "float16")), weight(151, 160)
     before = vk.stats()["dispatches"]
     linear_int4(x, w)

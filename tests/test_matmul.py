@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as hnp
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._kernels import matmul_contraction
+from vkarray._kernels import matmul_grid, matmul_tiling
 from vkarray.testing import assert_matches_numpy, tensors
 
 # Sums of these are exact in any order, so results must equal NumPy's.
@@ -107,7 +107,7 @@ def test_long_dot_products(a, b):
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("complex128", marks=pytest.mark.long)])
 def test_the_longest_run_of_terms_that_a_thread_adds(dtype, monkeypatch):
-    monkeypatch.setattr(matmul_contraction, "_ENOUGH_TILES", 1)
+    monkeypatch.setattr(matmul_tiling, "_CPU_CORES", 1)
     check_shapes((16, 70_001), (70_001, 17), dtype)
 
 
@@ -137,7 +137,7 @@ def test_infinities_and_nans_stay_in_their_rows_and_columns():
 
 
 def test_a_large_product_takes_several_dispatches(monkeypatch):
-    monkeypatch.setattr(matmul_contraction, "_DISPATCH_COST", 50_000)
+    monkeypatch.setattr(matmul_grid, "_DISPATCH_COST", 50_000)
     for a, b in [((131, 11), (11, 203)), ((4001, 11), (11,))]:
         x1, x2 = vk.asarray(whole(a)), vk.asarray(whole(b))
         before = vk.stats()["dispatches"]
@@ -256,14 +256,15 @@ def test_a_device_with_the_least_limits():
 
 
 @pytest.mark.long
-def test_wide_indices_and_the_large_tiles_that_gpus_get():
+def test_wide_indices():
     run_script(
         """
-        from test_matmul import check_shapes, matmul_contraction
+        from test_matmul import check_shapes
+        from test_int4_linear import check, random_array, weight
         vk._dispatch.launch._NARROW_INDICES = 0
-        vk.zeros(()).device.kind = "discrete"
-        matmul_contraction._ENOUGH_TILES = 2
-        check_shapes((2, 131, 21), (2, 21, 141))
+        for dtype in ("float32", "float16"):
+            check_shapes((2, 131, 21), (2, 21, 141), dtype)
+            check(random_array((70, 200), dtype), weight(150, 200))
         check_shapes((3, 20_000), (20_000,))
         """
     )

@@ -1,11 +1,19 @@
 """The product that other kernels plan, and each tier of kernels under it."""
 
+import itertools
+
 import numpy as np
 import pytest
-from test_matmul import whole
+import test_int4_linear as int4
+from helpers import dispatches, random_array, run_script
+from test_matmul import check, check_shapes, whole
 
 import vkarray as vk
+from vkarray._dispatch import operator
+from vkarray._kernels import matmul_tiling
 from vkarray._kernels.matmul_contraction import multiply
+from vkarray._runtime import cooperative
+from vkarray._runtime.device import context
 
 _update = vk.ops.define("tiers::update", result=lambda *operands, **options: [])
 
@@ -35,3 +43,146 @@ def test_updates_in_place(m, k, n, lower):
     check_update(out, a, b, "-=", conjugate_b=True, lower=lower)
     check_update(out, a, b[0], "+=", conjugate_a=True, lower=lower)
     check_update(out, a, b, "=", conjugate_a=True, conjugate_b=True, lower=lower)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Plans as for a GPU, on any device."""
+    monkeypatch.setattr(matmul_tiling, "is_software", lambda plan: False)
+    operator._plans.clear()
+    yield
+    operator._plans.clear()
+
+
+def each_tiling(monkeypatch, *, every, part=None):
+    """Loops once for each tiling that the body's products are offered, or for the smallest."""
+    offered = []
+
+    def choose(plan, tilings, matrices, rows, columns, inner, lower):
+        offered[:] = sorted(tilings, key=lambda tiling: tiling.rows + tiling.columns)
+        return offered[min(n, len(offered) - 1)], min(part or inner, inner)
+
+    monkeypatch.setattr(matmul_tiling, "choose", choose)
+    for n in itertools.count():
+        operator._plans.clear()
+        yield
+        assert offered
+        if not every or n + 1 >= len(offered):
+            return
+
+
+def view(shape, dtype, transposed, start=0, seed=0):
+    """A matrix whose lines start at multiples of 8 elements, plus `start`, with NaN around it."""
+    rows, columns = shape[::-1] if transposed else shape
+    whole_array = np.full((rows + 1, (columns + 16) // 8 * 8), np.nan, dtype)
+    whole_array[:rows, start : start + columns] = whole((rows, columns), dtype, seed)
+    x = vk.asarray(whole_array)[:rows, start : start + columns]
+    return x.T if transposed else x
+
+
+EVERY = [False, pytest.param(True, marks=pytest.mark.long)]
+
+
+@pytest.mark.parametrize("every", EVERY)
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize(
+    ("a_transposed", "b_transposed", "start"),
+    [(False, False, 0), (True, True, 0), (True, False, 1)],
+)
+def test_layouts_and_ragged_edges(
+    gpu, monkeypatch, every, dtype, a_transposed, b_transposed, start
+):
+    sizes = [(37, 75, 44), (17, 3, 20), (32, 64, 32), *[(261, 133, 268), (1100, 9, 300)] * every]
+    for _ in each_tiling(monkeypatch, every=every):
+        for m, k, n in sizes:
+            a = view((m, k), dtype, a_transposed, start)
+            b = view((k, n), dtype, b_transposed, start, seed=1)
+            with dispatches() as count:
+                product = a @ b
+            assert count() == 1
+            np.testing.assert_array_equal(product, np.asarray(a, "f") @ np.asarray(b, "f"))
+
+
+@pytest.mark.parametrize("every", EVERY)
+@pytest.mark.parametrize("dtype", ["float16", "complex64"])
+@pytest.mark.parametrize("part", [None, 64])
+def test_updates_of_a_triangle_touch_nothing_else(gpu, monkeypatch, every, dtype, part):
+    side = 300 if every else 68
+    for _ in each_tiling(monkeypatch, every=every, part=part):
+        outer = vk.asarray(whole((2, side + 1, side + 8), dtype))
+        before, a = np.asarray(outer), vk.asarray(whole((2, side, 72), dtype, seed=1))
+        check_update(outer[:, :-1, 4:-4], a, a.mT, "-=", conjugate_b=True, lower=True)
+        before[:, :-1, 4:-4] = np.asarray(outer[:, :-1, 4:-4])
+        np.testing.assert_array_equal(outer, before)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int32", "int64", "float64", "complex128"])
+def test_every_tiling_of_the_other_dtypes(gpu, monkeypatch, dtype):
+    for _ in each_tiling(monkeypatch, every=True):
+        check_shapes((2, 140, 44), (2, 44, 148), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=pytest.mark.long)])
+def test_vectors_are_read_four_elements_at_a_time(gpu, dtype):
+    for inner in (8, 44, 20_004):
+        check_shapes((6, inner), (inner,), dtype)
+        check_shapes((inner,), (inner, 12), dtype)
+    check("vecdot", whole((20, 8), dtype), whole((20, 8), dtype, seed=1), axis=0)
+    out = vk.asarray(whole((3, 4, 8), dtype))
+    check_update(
+        out, vk.asarray(whole((3, 4, 5), dtype)), vk.asarray(whole((5, 8), dtype))[None], "+="
+    )
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [((256, 9000), (9000, 16)), ((40, 16, 16), (40, 16, 16)), ((300, 2), (2, 300))],
+    ids=str,
+)
+def test_the_tilings_that_a_gpu_chooses(gpu, shapes):
+    check_shapes(*shapes)
+
+
+@pytest.mark.parametrize("every", EVERY)
+@pytest.mark.parametrize("part", [None, 128])
+@pytest.mark.parametrize("dtype", ["float16", pytest.param("float32", marks=pytest.mark.long)])
+def test_int4_tiles(gpu, monkeypatch, every, part, dtype):
+    for _ in each_tiling(monkeypatch, every=every, part=part):
+        for features, group_size in [(600, 256), (40, 32)]:
+            x, bias = random_array((137, features), dtype), random_array(268, dtype, seed=3)
+            int4.check(x, int4.weight(268, features, group_size), bias)
+
+
+@pytest.mark.parametrize(("spread", "x"), [(1, 1), (1e5, 2**-10), (1e-7, 2**15)])
+def test_int4_weights_keep_the_precision_of_float16_beyond_its_range(spread, x):
+    w = int4.weight(21, 96, 32, spread=spread)
+    wanted = np.asarray(w.dequantize()).T * x
+    error = np.abs(np.asarray(vk.nn.linear_int4(np.eye(96, dtype="float16") * x, w)) - wanted)
+    assert (error <= 2.0**-10 * np.abs(wanted).max(axis=0)).all()
+
+
+def test_float16_takes_the_matrix_units_where_there_are_any(monkeypatch):
+    x = vk.ones((33, 35), "float16")
+    if not x.device.features["cooperativeMatrix"]:
+        pytest.skip("the device has no cooperative matrices")
+    assert context(x.device).pipelines.matrix_shapes(cooperative.KHR)
+    choose, chosen = matmul_tiling.choose, []
+    monkeypatch.setattr(
+        matmul_tiling, "choose", lambda *args: chosen.append(choose(*args)) or chosen[-1]
+    )
+    x @ x.T
+    vk.astype(x, "float32") @ x.T
+    assert [tiling.fragment is not None for tiling, _ in chosen] == [True, False]
+
+
+def test_the_matrix_units_can_be_turned_off():
+    run_script(
+        """
+        from test_matmul_tiers import check_shapes, context, cooperative, int4, random_array
+        assert not context(vk.zeros(()).device).pipelines.matrix_shapes(cooperative.KHR)
+        check_shapes((67, 37), (37, 70), "float16")
+        int4.check(random_array((70, 200), "float16"), int4.weight(150, 200))
+        """,
+        VKARRAY_LIMITS="cooperativeMatrix=0",
+    )

@@ -1,23 +1,65 @@
 """Products of matrices and vectors."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bench.harness import Case, normal
 from bench.libraries import Library
 
+_TOLERANCES = {"float16": 1e-3, "float64": 1e-12}
 
-def _case(a: tuple[int, ...], b: tuple[int, ...]) -> Case:
-    def prepare(library: Library) -> Callable[[], Any]:
-        x, y = library.upload(normal(*a)), library.upload(normal(*b, seed=1))
+
+def _values(shape: tuple[int, ...], dtype: str, seed: int) -> NDArray[Any]:
+    values = normal(*shape, seed=seed)
+    return np.asarray(values + 1j * values[::-1] if dtype == "complex64" else values, dtype)
+
+
+def _case(
+    a: tuple[int, ...], b: tuple[int, ...], dtype: str = "float32", target: float | None = None
+) -> Case:
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        if library.name == "numpy" and dtype == "float16":
+            return None  # it has no fast kernel, and would take minutes
+        x, y = library.upload(_values(a, dtype, 0)), library.upload(_values(b, dtype, 1))
         return lambda: x @ y
 
-    return Case("matmul " + " @ ".join("x".join(map(str, shape)) for shape in (a, b)), prepare)
+    def in_float32() -> NDArray[Any]:
+        return np.float32(_values(a, dtype, 0)) @ np.float32(_values(b, dtype, 1))
+
+    return Case(
+        f"matmul {dtype} " + " @ ".join("x".join(map(str, shape)) for shape in (a, b)),
+        prepare,
+        target,
+        moved_bytes=4 * math.prod(max(a, b, key=len)) if len(a) != len(b) else 0,
+        tolerance=_TOLERANCES.get(dtype, 1e-5),
+        reference=in_float32 if dtype == "float16" else None,
+    )
+
+
+def _gram(rows: int, columns: int) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x = library.upload(normal(rows, columns))
+        return lambda: x.T @ x
+
+    return Case(f"matmul float32 X.T @ X, {rows}x{columns}", prepare)
 
 
 def cases(small: bool) -> Iterator[Case]:
-    side = 256 if small else 4096
-    yield _case((side, side), (side, side))
-    yield _case((side // 4, 64, 64), (side // 4, 64, 64))
-    yield _case((side, side), (side,))
-    yield _case((side,), (side, side))
+    scale = 16 if small else 1
+    side = 4096 // scale
+    square, half, ragged = (side,) * 2, (side // 2,) * 2, (1000 // scale,) * 2
+    yield _case(square, square, target=0.8)
+    yield _case(square, square, "float16", target=0.4)
+    yield _case((side // 8, side), (side, 14336 // scale), "float16")
+    yield _case(half, half, "float64")
+    yield _case(half, half, "complex64")
+    yield _case(ragged, ragged)
+    yield _gram(500_000 // scale**2, 256)
+    yield _case((side, 64, 64), (side, 64, 64))
+    yield _case((16 * side, 8, 8), (16 * side, 8, 8))
+    yield _case((2 * side, 2 * side), (2 * side,))
+    yield _case((2 * side,), (2 * side, 2 * side))

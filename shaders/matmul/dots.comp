@@ -1,33 +1,75 @@
 // Dot products, each shared by p.lanes threads that lie p.spacing apart. Both are powers of two,
 // chosen so that neighbouring threads read neighbouring memory. Without b, this sums a.
+//
+// An operand with FOURS is read four elements at a time. They are four terms of one result if
+// FOUR_TERMS, and else one term of four results; the sizes and strides then count such fours.
 #include "matmul/terms.glsl"
 
-shared Sum sums[THREADS];
+#define WIDTH (A_FOURS + B_FOURS > 0 ? 4 : 1)
+#define RESULTS (FOUR_TERMS != 0 ? 1 : WIDTH)
+
+shared Sum handed[RESULTS][THREADS];
+
+void load_terms(Place at, int k, out Sum a[WIDTH], out Sum b[WIDTH]) {
+#if A_FOURS
+    a_t a_four[4] = load4_a(at.a + k * p.a_step);
+    EACH(j, 4) a[j] = Sum(a_four[j]);
+#else
+    EACH(j, WIDTH) a[j] = Sum(load_a(at.a + k * p.a_step));
+#endif
+#if B_FOURS
+    b_t b_four[4] = load4_b(at.b + k * p.b_step);
+    EACH(j, 4) b[j] = Sum(b_four[j]);
+#elif defined(b_t)
+    EACH(j, WIDTH) b[j] = Sum(load_b(at.b + k * p.b_step));
+#endif
+}
+
+Sum add_term(Sum sum, Sum a, Sum b) {
+#ifdef b_t
+    return add_product(sum, conjugate_if(CONJUGATE_A, a), conjugate_if(CONJUGATE_B, b));
+#else
+    return add(sum, a);
+#endif
+}
 
 void run(index_t group) {
     int lanes = int(p.lanes), spacing = int(p.spacing);
     int lane = (THREAD >> findLSB(spacing)) & (lanes - 1);
     int slot = spacing == 1 ? THREAD >> findLSB(lanes) : THREAD & (spacing - 1);
     index_t block, part = divmod(p.first + group, p.blocks, block);
-    index_t n = block * (THREADS >> findLSB(lanes)) + slot;
-    Place at = place_of(min(n, p.results - 1), part);
+    index_t n = block * (THREADS >> findLSB(lanes)) + slot, count = p.results / RESULTS;
+    Place at = place_of(min(n, count - 1), part);
+    bool wanted = n < count && at.below >= 0;
 
-    Sum sum = Sum(0);
-    bool wanted = n < p.results && at.below >= 0;
-    int terms = wanted ? terms_in(part) : 0;
-    for (int k = lane; k < terms; k += lanes) {
-        Sum term = Sum(load_a(at.a + k * p.a_step));
-#ifdef b_t
-        term = multiply(term, Sum(load_b(at.b + k * p.b_step)));
-#endif
-        sum = add(sum, term);
+    Sum sums[RESULTS];
+    EACH(j, RESULTS) sums[j] = Sum(0);
+    int terms = wanted ? terms_in(part) : 0, k = lane;
+    // Several loads are asked for before the first is used.
+    for (; k + (UNROLL - 1) * lanes < terms; k += UNROLL * lanes) {
+        Sum a[UNROLL][WIDTH], b[UNROLL][WIDTH];
+        EACH(i, UNROLL) load_terms(at, k + i * lanes, a[i], b[i]);
+        EACH(i, UNROLL) EACH(j, WIDTH) sums[j % RESULTS] = add_term(sums[j % RESULTS], a[i][j], b[i][j]);
     }
+#if UNROLL > 1
+    for (; k < terms; k += lanes) {
+        Sum a[WIDTH], b[WIDTH];
+        load_terms(at, k, a, b);
+        EACH(j, WIDTH) sums[j % RESULTS] = add_term(sums[j % RESULTS], a[j], b[j]);
+    }
+#endif
 
     // In each round the upper half of the lanes that are left hands its sums to the lower half.
     for (int left = lanes / 2; left > 0; left /= 2) {
-        if (lane >= left && lane < 2 * left) sums[THREAD] = sum;
+        if (lane >= left && lane < 2 * left) EACH(j, RESULTS) handed[j][THREAD] = sums[j];
         barrier();
-        if (lane < left) sum = add(sum, sums[THREAD + left * spacing]);
+        if (lane < left) EACH(j, RESULTS) sums[j] = add(sums[j], handed[j][THREAD + left * spacing]);
     }
-    if (lane == 0 && wanted) finish(at.result, sum);
+    if (lane != 0 || !wanted) return;
+    // Four results lie along the last axis.
+    index_t step = p.result_strides[RANK - 1] / RESULTS;
+    EACH(j, RESULTS) {
+        if (wants(ADD | SUBTRACT)) sums[j] = updated(load_result(at.result + j * step), sums[j]);
+        store_result(at.result + j * step, result_t(sums[j]));
+    }
 }

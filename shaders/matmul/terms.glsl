@@ -1,26 +1,27 @@
-// What both kernels share: the arithmetic of a sum of products, and where a workgroup's terms lie.
-// The inner axis is cut into parts of p.part terms, and each part's sums are stored separately.
+// What all the kernels share: the arithmetic of a sum of products, and where a workgroup's terms
+// lie. The inner axis is cut into parts of p.part terms, and each part's sums are stored separately.
+
+#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
 
 const int CONJUGATE_A = 1, CONJUGATE_B = 2, ADD = 4, SUBTRACT = 8;
 bool wants(int options) { return (int(p.options) & options) != 0; }
 
 #if IS_LOGICAL
-#define Sum uint
 Sum add(Sum x, Sum y) { return x | y; }
 #else
-#define Sum a_t
 Sum add(Sum x, Sum y) { return x + y; }
 #endif
 
 #if IS_COMPLEX_SUM
-Sum multiply(Sum x, Sum y) {
-    if (wants(CONJUGATE_A)) x.y = -x.y;
-    if (wants(CONJUGATE_B)) y.y = -y.y;
-    return Sum(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
-}
+Sum conjugate_if(int option, Sum x) { return Sum(x.x, wants(option) ? -x.y : x.y); }
+Sum add_product(Sum sum, Sum x, Sum y) { return sum + x.x * y + x.y * Sum(-y.y, y.x); }
 #else
-Sum multiply(Sum x, Sum y) { return x * y; }
+Sum conjugate_if(int option, Sum x) { return x; }
+Sum add_product(Sum sum, Sum x, Sum y) { return add(sum, x * y); }
 #endif
+
+// What `+=` or `-=` leaves of a result.
+Sum updated(result_t old, Sum sum) { return add(Sum(old), wants(ADD) ? sum : -sum); }
 
 // `below` is the row less the column, where only the lower triangle is wanted.
 struct Place { index_t a, b, result, below; };
@@ -39,11 +40,6 @@ Place place_of(index_t n, index_t part) {
 #endif
     }
     return at;
-}
-
-void finish(index_t at, Sum sum) {
-    if (wants(ADD | SUBTRACT)) sum = add(Sum(load_result(at)), wants(ADD) ? sum : -sum);
-    store_result(at, result_t(sum));
 }
 
 int terms_in(index_t part) { return int(min(p.part, p.inner - part * p.part)); }

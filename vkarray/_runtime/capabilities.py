@@ -1,10 +1,11 @@
 """What a physical device offers: limits and features by Vulkan name, after `VKARRAY_LIMITS`."""
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vkarray._core import settings
+from vkarray._runtime import cooperative
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.instance import VULKAN_1_3, extension_names
 
@@ -27,6 +28,8 @@ OPTIONAL_FEATURES = (
     "shaderSubgroupExtendedTypes",
     "subgroupSizeControl",
     "computeFullSubgroups",
+    "vulkanMemoryModel",
+    "vulkanMemoryModelDeviceScope",
 )
 
 # In order of preference.
@@ -45,6 +48,8 @@ class Capabilities:
     limits: dict[str, Any]
     features: dict[str, bool]
     shortcoming: str | None  # why vkarray cannot use the device
+    # By extension, for those of cooperative matrices that can be used.
+    matrix_shapes: dict[str, tuple[cooperative.MatrixShape, ...]] = field(default_factory=dict)
 
 
 def chain(*structs: str) -> list[Handle]:
@@ -63,7 +68,7 @@ def feature_chain() -> tuple[Handle, list[Handle]]:
     return head, [head.features, *(link[0] for link in rest)]
 
 
-def query(physical: Handle) -> Capabilities:
+def query(instance: Handle, physical: Handle) -> Capabilities:
     base = api.new("VkPhysicalDeviceProperties")
     api.vkGetPhysicalDeviceProperties(physical, base)
     name, kind = api.text(base.deviceName), _KIND_BY_TYPE[base.deviceType]
@@ -82,6 +87,7 @@ def query(physical: Handle) -> Capabilities:
     api.vkGetPhysicalDeviceFeatures2(physical, head)
     features = {name: bool(value) for name, value in _numbers(*holders).items()}
     features["pushDescriptor"] = PUSH_DESCRIPTORS in extensions
+    features |= cooperative.query_features(physical, extensions)
 
     _lower(limits, features, settings.limit_overrides())
     missing = [feature for feature in REQUIRED_FEATURES if not features[feature]]
@@ -95,6 +101,12 @@ def query(physical: Handle) -> Capabilities:
         limits=limits,
         features=features,
         shortcoming=f"lacks {', '.join(missing)}" if missing else None,
+        matrix_shapes={
+            extension: cooperative.query_shapes(
+                instance, physical, extension, limits["subgroupSize"]
+            )
+            for extension in cooperative.usable(features)
+        },
     )
 
 

@@ -70,3 +70,13 @@ def compile_shader(source: str) -> bytes:
         counters.count("compiles")
         diskcache.store(name, code)
     return code
+
+
+@functools.cache
+def knows(extension: str) -> bool:
+    """Whether the compiler has a GLSL extension. A system's `glslc` may be years old."""
+    try:
+        compile_shader(f"#version 460\n#extension {extension} : require\nvoid main() {{}}")
+    except VulkanError:
+        return False
+    return True

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from vkarray._core.errors import VulkanError
-from vkarray._runtime import capabilities
+from vkarray._runtime import capabilities, cooperative
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.faults import FaultLog
 from vkarray._runtime.heap import Heap
@@ -61,6 +61,7 @@ def _create_device(physical: Handle, offers: capabilities.Capabilities, family: 
         holder = next(holder for holder in holders if hasattr(holder, name))
         setattr(holder, name, offers.features[name])
     extensions = [name for name in _EXTENSIONS if name in offers.extensions]
+    extensions += offers.matrix_shapes
     queue = api.new(
         "VkDeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0]
     )
@@ -72,4 +73,5 @@ def _create_device(physical: Handle, offers: capabilities.Capabilities, family: 
         enabledExtensionCount=len(extensions),
         ppEnabledExtensionNames=extensions,
     )
+    _kept = cooperative.enable(info, list(offers.matrix_shapes))
     return api.create("vkCreateDevice", "VkDevice", physical, info)

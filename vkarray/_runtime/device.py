@@ -71,8 +71,10 @@ def preference(offers: capabilities.Capabilities) -> tuple[int, int]:
 
 
 def _discover() -> tuple[Device, ...]:
-    _Machine.instance = _Machine.instance or Instance()
-    found = [(handle, capabilities.query(handle)) for handle in _Machine.instance.physical_devices]
+    _Machine.instance = instance = _Machine.instance or Instance()
+    found = [
+        (each, capabilities.query(instance.handle, each)) for each in instance.physical_devices
+    ]
     usable = sorted((f for f in found if not f[1].shortcoming), key=lambda f: preference(f[1]))
     if not usable:
         reasons = "".join(f" {offers.name} {offers.shortcoming}." for _, offers in found)

@@ -21,9 +21,18 @@ def raise_findings() -> None:
         raise VulkanError(f"The validation layer reported:\n{messages}")
 
 
-def has_validation_layer() -> bool:
+def _validation_version() -> int:
     layers = api.listed("vkEnumerateInstanceLayerProperties", "VkLayerProperties")
-    return any(api.text(layer.layerName) == _VALIDATION_LAYER for layer in layers)
+    return next((x.specVersion for x in layers if api.text(x.layerName) == _VALIDATION_LAYER), 0)
+
+
+def has_validation_layer() -> bool:
+    return _validation_version() > 0
+
+
+def validates(version: int) -> bool:
+    """Whether what came with this version of Vulkan gets past the validation layer, if it is on."""
+    return not settings.switch("VKARRAY_VALIDATE") or _validation_version() >= version
 
 
 def extension_names(function: str, *args: Any) -> frozenset[str]:

@@ -10,6 +10,7 @@ from vkarray._core.shapes import ceil_div
 from vkarray._runtime import compiler, diskcache, spirv
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.capabilities import Capabilities
+from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.instance import raise_findings
 from vkarray._runtime.stream import Command
 
@@ -42,6 +43,8 @@ class Pipelines:
         self._pins_subgroups = offers.features["subgroupSizeControl"] and bool(
             limits["requiredSubgroupSizeStages"] & api.VK_SHADER_STAGE_COMPUTE_BIT
         )
+        steady = self._pins_subgroups or limits["minSubgroupSize"] == limits["maxSubgroupSize"]
+        self._matrix_shapes = offers.matrix_shapes if steady else {}
         self.push_bytes: int = min(limits["maxPushConstantsSize"], 256) // 4 * 4
         self.max_threads: int = min(
             limits["maxComputeWorkGroupInvocations"],
@@ -51,6 +54,11 @@ class Pipelines:
         self.max_images: int = offers.features["pushDescriptor"] and min(
             limits["maxPushDescriptors"], limits["maxPerStageDescriptorStorageImages"]
         )
+
+    def matrix_shapes(self, extension: str) -> tuple[MatrixShape, ...]:
+        """An extension's cooperative matrices, if both the device and the compiler have it."""
+        shapes = self._matrix_shapes.get(extension, ())
+        return shapes if shapes and compiler.knows(extension.replace("VK_", "GL_")) else ()
 
     def command(self, variant: Variant, groups: int, push_bytes: int, cost: int) -> Command:
         """A dispatch of at least `groups` workgroups. Raises if it would exceed a limit."""

@@ -1,0 +1,99 @@
+// Brings the operand NAME to its panels. Threads take runs of neighbouring elements: ALONG_TERMS,
+// or else along the lines. If ALIGNED, a run is one load; otherwise any strides will do.
+#include "matmul/staging.glsl"
+
+#define LINES JOIN(SIDE, _LINES)
+#define PITCH JOIN(SIDE, _PITCH)
+#define ACROSS ((ALONG_TERMS != 0 ? DEPTH : LINES) / RUN)
+#define RUNS (LINES * DEPTH / RUN)
+#define LOADS ((RUNS + THREADS - 1) / THREADS)
+#define STEP (ALIGNED * ALONG_TERMS != 0 ? index_t(1) : OWN_CONSTANT(_step))
+#define STRIDE (ALIGNED > ALONG_TERMS ? index_t(1) : OWN_CONSTANT(_stride))
+
+Run OWN(fetched_)[LOADS];
+
+// The (term, line) at which a thread's run i starts.
+ivec2 OWN(cell_)(int i) {
+    int n = THREAD & (RUNS - 1);
+    ivec2 cell = ivec2(RUN * (n & (ACROSS - 1)), (n >> findLSB(ACROSS)) + i * (THREADS / ACROSS));
+    return bool(ALONG_TERMS) ? cell : cell.yx;
+}
+
+// Lines past the edge repeat the last, and their sums are not stored. Only a `ragged` panel may
+// reach past the last term.
+index_t OWN(index_)(int term, int line, bool ragged) {
+    int last_term = tile.terms - 1;
+    index_t last_line = OWN_CONSTANT(_lines) - 1;
+#if ALIGNED && ALONG_TERMS
+    last_term &= -RUN;
+#elif ALIGNED
+    last_line &= -RUN;
+#endif
+    if (ragged) term = min(term, last_term);
+    return tile.at.NAME + min(JOIN(SIDE, _FIRST_LINE) + line, last_line) * STRIDE + term * STEP;
+}
+
+// Terms past the end are zero on both sides, since zero times infinity would be NaN.
+Run OWN(load_run_)(int term, int line, bool ragged) {
+    const int TERM = ALONG_TERMS, LINE = 1 - TERM;
+    Run run;
+#if FRAGMENTS
+#if ALIGNED
+    run = OWN(load_words_)(OWN(index_)(term, line, ragged));
+#else
+    run = uvec4(0);
+    REPEAT(j, 8) {
+        index_t at = OWN(index_)(term + j * TERM, line + j * LINE, ragged);
+        run[j / 2] |= read_2(OWN(address_)(at)) << 16 * (j % 2);
+    }
+#endif
+    if (ragged) EACH(j, 8) if (term + j * TERM >= tile.terms) run[j / 2] &= 0xffff0000u >> 16 * (j % 2);
+#else
+#if ALIGNED
+    ELEMENT four[4] = OWN(load4_)(OWN(index_)(term, line, ragged));
+    EACH(j, 4) run[j] = Sum(four[j]);
+#else
+    EACH(j, 4) run[j] = Sum(OWN(load_)(OWN(index_)(term + j * TERM, line + j * LINE, ragged)));
+#endif
+    if (ragged) EACH(j, 4) run[j] = term + j * TERM < tile.terms ? run[j] : Sum(0);
+#endif
+    return run;
+}
+
+void OWN(fetch_)(int first, bool ragged) {
+    REPEAT(i, LOADS) {
+        ivec2 cell = OWN(cell_)(i);
+        OWN(fetched_)[i] = OWN(load_run_)(first + cell.x, cell.y, ragged);
+    }
+}
+
+void OWN(publish_)(int stage) {
+    if (RUNS < THREADS && THREAD >= RUNS) return;
+    int start = stage * STAGE_SIZE + JOIN(SIDE, _START);
+    REPEAT(i, LOADS) {
+        ivec2 cell = OWN(cell_)(i);
+#if FRAGMENTS
+        if (!bool(ALONG_TERMS)) cell = cell.yx;
+        Run run = OWN(fetched_)[i];
+#if INTERLEAVED
+        // The terms go in the order 0, 4, 1, 5, 2, 6, 3, 7, in which int4 weights are cheapest to decode.
+        run = uvec4(run.x & 0xffffu | run.z << 16, run.x >> 16 | run.z & 0xffff0000u,
+                    run.y & 0xffffu | run.w << 16, run.y >> 16 | run.w & 0xffff0000u);
+#endif
+        panels[start + cell.y * PITCH + (cell.x >> 3)] = run;
+#else
+        EACH(j, 4) {
+            Sum x = conjugate_if(JOIN(CONJUGATE_, SIDE), OWN(fetched_)[i][j]);
+            panels[start + (cell.x + j * ALONG_TERMS) * PITCH + cell.y + j * (1 - ALONG_TERMS)] = x;
+        }
+#endif
+    }
+}
+
+#undef LINES
+#undef PITCH
+#undef ACROSS
+#undef RUNS
+#undef LOADS
+#undef STEP
+#undef STRIDE

@@ -1,0 +1,25 @@
+// Operands pass through shared memory in panels of DEPTH terms for each line of the tile: each row
+// of a, and each column of b. There are STAGES pairs of panels. kernels/matmul_tiling.py lays them out.
+#include "matmul/tile.glsl"
+
+// Unrolled on a GPU only: a software driver takes seconds to compile these loops so.
+#define REPEAT(i, count) [[STEP_LOOP]] for (int i = 0; i < (count); ++i)
+
+#define A_LINES ROWS
+#define B_LINES COLUMNS
+#define A_FIRST_LINE tile.row
+#define B_FIRST_LINE tile.column
+// A step of the product takes K terms.
+#define STEPS (DEPTH / K)
+
+#if FRAGMENTS
+// A run is eight float16 values, and a panel lies as its operand does.
+#define RUN 8
+#define Run uvec4
+shared uvec4 panels[SHARED];
+#else
+// A run is four values, and a panel has a row for each term.
+#define RUN 4
+#define Run Sum[4]
+shared Sum panels[SHARED];
+#endif

@@ -1,0 +1,110 @@
+"""Cooperative matrices, which reach a GPU's matrix units: what a device offers, and enabling it."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from vkarray._runtime import instance
+from vkarray._runtime.binding import Handle, api
+
+KHR, NV2 = "VK_KHR_cooperative_matrix", "VK_NV_cooperative_matrix2"
+# The features that each extension's shaders need.
+FEATURES = {
+    KHR: ("cooperativeMatrix",),
+    NV2: (
+        "cooperativeMatrixWorkgroupScope",
+        "cooperativeMatrixFlexibleDimensions",
+        "cooperativeMatrixTensorAddressing",
+    ),
+}
+_PREREQUISITES = ("shaderFloat16", "vulkanMemoryModel", "vulkanMemoryModelDeviceScope")
+# The release of Vulkan 1.3 that brought each. An older validation layer rejects its shaders.
+_PATCH = {KHR: 255, NV2: 300}
+_FLOAT16, _FLOAT32, _WORKGROUP, _SUBGROUP = 0, 1, 2, 3
+
+
+class MatrixShape(NamedTuple):
+    """Sizes at which `threads` threads multiply float16 matrices into float32 sums.
+
+    A subgroup takes exactly these sizes, and a workgroup any multiples of them.
+    """
+
+    rows: int
+    columns: int
+    depth: int
+    threads: int
+
+
+def _struct(kind: int, members: str) -> Any:
+    """A maker of a struct of 32-bit members. The `vulkan` package is older than some of these."""
+    fields = [("sType", ctypes.c_uint32), ("pNext", ctypes.c_void_p)]
+    fields += [(name, ctypes.c_uint32) for name in members.split()]
+    return type("Struct", (ctypes.Structure,), {"_fields_": fields, "KIND": kind})
+
+
+_FEATURE_STRUCTS = {
+    KHR: _struct(1000506000, "cooperativeMatrix cooperativeMatrixRobustBufferAccess"),
+    NV2: _struct(
+        1000593000,
+        "cooperativeMatrixWorkgroupScope cooperativeMatrixFlexibleDimensions reductions "
+        "conversions perElementOperations cooperativeMatrixTensorAddressing blockLoads",
+    ),
+}
+_SHAPE_MEMBERS = "rows columns depth a b c result saturates scope"
+_SHAPE_QUERIES = {
+    KHR: ("PropertiesKHR", _struct(1000506001, _SHAPE_MEMBERS)),
+    NV2: ("FlexibleDimensionsPropertiesNV", _struct(1000593001, f"{_SHAPE_MEMBERS} threads")),
+}
+
+
+def _pointer(struct: Any) -> Handle:
+    return api.ffi.cast("void*", ctypes.addressof(struct))
+
+
+def query_features(physical: Handle, extensions: frozenset[str]) -> dict[str, bool]:
+    features: dict[str, bool] = {}
+    for extension, names in FEATURES.items():
+        struct = _FEATURE_STRUCTS[extension](_FEATURE_STRUCTS[extension].KIND)
+        if extension in extensions and instance.validates(instance.VULKAN_1_3 + _PATCH[extension]):
+            head = api.new("VkPhysicalDeviceFeatures2", pNext=_pointer(struct))
+            api.vkGetPhysicalDeviceFeatures2(physical, head)
+        features |= {name: bool(getattr(struct, name)) for name in names}
+    return features
+
+
+def usable(features: Mapping[str, bool]) -> list[str]:
+    """The extensions whose features are all on. The second builds on the first."""
+    if not all(features[name] for name in (*_PREREQUISITES, *FEATURES[KHR])):
+        return []
+    return [extension for extension, names in FEATURES.items() if all(map(features.get, names))]
+
+
+def query_shapes(
+    owner: Handle, physical: Handle, extension: str, subgroup: int
+) -> tuple[MatrixShape, ...]:
+    suffix, struct = _SHAPE_QUERIES[extension]
+    name = f"vkGetPhysicalDeviceCooperativeMatrix{suffix}"
+    address = api.vkGetInstanceProcAddr(owner, name.encode())
+    function = api.ffi.cast("int(*)(void*, uint32_t*, void*)", address)
+    count = api.ffi.new("uint32_t*")
+    if not function or function(physical, count, api.ffi.NULL) < 0:
+        return ()
+    listed = (struct * count[0])(*[struct(struct.KIND)] * count[0])
+    if function(physical, count, _pointer(listed)) < 0:
+        return ()
+    scope = _SUBGROUP if extension == KHR else _WORKGROUP
+    return tuple(
+        MatrixShape(s.rows, s.columns, s.depth, getattr(s, "threads", subgroup))
+        for s in listed
+        if (s.a, s.b, s.c, s.result, s.scope) == (_FLOAT16, _FLOAT16, _FLOAT32, _FLOAT32, scope)
+    )
+
+
+def enable(info: Handle, extensions: list[str]) -> list[Any]:
+    """Add the extensions' features to a `VkDeviceCreateInfo`. Keep the result while it is used."""
+    structs = []
+    for extension in extensions:
+        struct, rest = _FEATURE_STRUCTS[extension], int(api.ffi.cast("uintptr_t", info.pNext))
+        structs.append(struct(struct.KIND, rest, **dict.fromkeys(FEATURES[extension], 1)))
+        info.pNext = _pointer(structs[-1])
+    return structs
