@@ -12,8 +12,9 @@ from vkarray._dispatch.schema import Result
 from vkarray._kernels.reduction_engine import reduce, total
 from vkarray._tensor.tensor import VkTensor
 
-# The results that a thread computes, and the taps that it takes at a time.
-_RUN = 8
+# The results that a thread computes, and the taps that it takes at a time. With 8, long filters
+# gain 7% on an H100, but short ones take nearly twice as long.
+_RUN = 4
 # The taps that are summed apart before they join a thread's total, to bound the rounding error.
 _BLOCK = 128
 # Parts are sized for about this many threads. The longest stays under lavapipe's limit on loops.

@@ -1,4 +1,4 @@
-"""Counting, selecting and convolving, through NumPy's names. PyTorch spells these otherwise."""
+"""Histograms and quantiles, through NumPy's names. PyTorch spells these otherwise."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -24,7 +24,5 @@ def cases(small: bool) -> Iterator[Case]:
     x = normal(1 << power)
     labels = (x.view(np.int32) & 255).astype(np.int64)
     yield _case(f"histogram 2^{power}", lambda xp, a: xp.histogram(a, 100)[0], x)
-    yield _case(f"bincount 2^{power}", lambda xp, i: xp.bincount(i), labels)
     yield _case(f"weighted bincount 2^{power}", lambda xp, i, w: xp.bincount(i, w), labels, x)
     yield _case(f"percentile 2^{power}", lambda xp, a: xp.percentile(a, [5, 95]), x)
-    yield _case(f"convolve 2^{power} by 63", lambda xp, a, v: xp.convolve(a, v), x, x[:63])
