@@ -19,12 +19,12 @@ LONGEST_ROW = (1 << 32) - 1
 
 _DIGITS = 256
 _MERGED_ITEMS = 8
-# With 16, a scatter takes half as long again on an H100.
+# From 15 on, a scatter takes half as long again on an H100.
 _RADIX_ITEMS = 12
 # Each subgroup of the scatter has a table of counts in shared memory.
 _MOST_SUBGROUPS = 8
 # A workgroup walks this many tables of counts.
-_FAN = 16
+_FAN = 32
 _KINDS = {"b": "BOOL", "i": "SIGNED", "u": "UNSIGNED", "f": "FLOAT", "c": "COMPLEX"}
 
 

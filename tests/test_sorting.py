@@ -62,7 +62,17 @@ def test_any_axis_storage_and_view(x, descending, data):
 
 @pytest.mark.parametrize(
     "shape",
-    [(5000, 1), (3000, 2), (700, 7), (9, 1025), (3, 2048), (3, 2049), (2, 4096), (2, 70001)],
+    [
+        (5000, 1),
+        (3000, 2),
+        (700, 7),
+        (9, 1025),
+        (3, 2048),
+        (3, 2049),
+        (2, 3072),
+        (2, 4096),
+        (2, 70001),
+    ],
     ids=str,
 )
 def test_rows_around_the_sizes_of_tiles(shape):
@@ -70,7 +80,7 @@ def test_rows_around_the_sizes_of_tiles(shape):
 
 
 def test_a_row_with_several_levels_of_counts():
-    a = random_array(1_100_000, "uint8")
+    a = random_array(3_200_000, "uint8")
     assert_matches_numpy(vk.argsort(a), np.argsort(a, stable=True))
 
 
