@@ -33,6 +33,7 @@ _INDEFINITE = Fault(
 # A thread keeps a row of a panel in registers.
 _MOST_COLUMNS = 64
 _MOST_ROW_BYTES = 512
+# Threads for the diagonal block and the rows below it. More would leave cores idle.
 _TEAM = 128
 
 

@@ -24,8 +24,9 @@ _PANEL_THREADS = 512
 _HELD_BYTES = 256
 _LEAST_WIDTH = 8
 _MOST_WIDTH = 32
+# A short panel waits less at the barriers of a small workgroup.
 _FEW_THREADS = 128
-# The columns that a team substitutes at once.
+# The columns that a team substitutes at once, and the most rows of one triangle.
 _TEAM_COLUMNS = 4
 _TRIANGLE = 64
 
