@@ -7,8 +7,9 @@ from vkarray._core.errors import (
     OutOfMemoryError,
     VulkanError,
 )
+from vkarray._dispatch.queue.queue import flush
 from vkarray._runtime import device
-from vkarray._runtime.device import Device, flush
+from vkarray._runtime.device import Device
 from vkarray._runtime.profiling import profile, stats
 from vkarray._storage.kinds import Storage, default_storage
 

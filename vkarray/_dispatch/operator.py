@@ -115,6 +115,18 @@ class Operator:
                 pass
         return self._first_call(args, attrs, None)
 
+    def pair(self, a: Any, b: Any) -> Any:
+        """`self(a, b)`, by a shorter way, for Python's operators."""
+        first: Any = a._layout if isinstance(a, Stored) else type(a)
+        second: Any = b._layout if isinstance(b, Stored) else type(b)
+        plan = _plans.get((self, first, second))
+        if plan is not None and self._check is None:
+            try:
+                return plan.run((a, b))
+            except MovedError:
+                pass
+        return self(a, b)
+
     def into(self, out: Stored, /, *args: Any, **attrs: Any) -> Any:
         """Write the result to `out`, as if the operands had been copied first. Returns `out`."""
         if not self._schema.elementwise:

@@ -132,16 +132,6 @@ def open_contexts() -> list[Context]:
     return [device._context for device in _Machine.devices if device._context]
 
 
-def flush() -> None:
-    """Start every queued command whose result can still be read, without waiting for it.
-
-    Elementwise commands otherwise wait, to be merged, until something needs their results.
-    """
-    for each in open_contexts():
-        with each.stream.lock:
-            each.flush()
-
-
 def narrowed(device: Device, dtype: DType) -> DType:
     """`dtype`, or its 32-bit stand-in on a device that lacks it. For dtypes that are implied."""
     feature, stand_in = dtypes.OPTIONAL.get(dtype, (None, dtype))

@@ -37,7 +37,7 @@ class Heap:
         self._physical = physical
         self._device = device
         self._limits = offers.limits
-        self._allocations = 0
+        self.allocations_left: int = self._limits["maxMemoryAllocationCount"]
         memory = api.new("VkPhysicalDeviceMemoryProperties")
         api.vkGetPhysicalDeviceMemoryProperties(physical, memory)
         types = memory.memoryTypes[0 : memory.memoryTypeCount]
@@ -49,10 +49,6 @@ class Heap:
         )
         self.image_limits = functools.cache(self._image_limits)
 
-    @property
-    def allocations_left(self) -> int:
-        return int(self._limits["maxMemoryAllocationCount"]) - self._allocations
-
     def _memory_type(self, allowed: int, required: int, preferred: int) -> int:
         # Vulkan orders the types so that the first match is the plainest.
         fitting = [
@@ -63,8 +59,9 @@ class Heap:
         return next((i for i in fitting if self._type_flags[i] & preferred), fitting[0])
 
     def _allocate(self, size: int, memory_type: int, flags: int) -> Handle:
+        count = self._limits["maxMemoryAllocationCount"] - self.allocations_left + 1
         for name, wanted in [
-            ("maxMemoryAllocationCount", self._allocations + 1),
+            ("maxMemoryAllocationCount", count),
             ("maxMemoryAllocationSize", size),
         ]:
             if wanted > self._limits[name]:
@@ -76,7 +73,7 @@ class Heap:
             memoryTypeIndex=memory_type,
         )
         memory = api.create("vkAllocateMemory", "VkDeviceMemory", self._device, info)
-        self._allocations += 1
+        self.allocations_left -= 1
         return memory
 
     def buffer(self, size: int, *, host: bool = False) -> Allocation:
@@ -126,7 +123,7 @@ class Heap:
             api.vkDestroyBuffer(self._device, allocation.buffer, api.ffi.NULL)
         if allocation.memory is not None:
             api.vkFreeMemory(self._device, allocation.memory, api.ffi.NULL)
-            self._allocations -= 1
+            self.allocations_left += 1
 
     def _image_limits(self, itemsize: int, rank: int) -> tuple[tuple[int, ...], int]:
         """The largest extents and byte size that the format allows; zeros if it is unsupported."""

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from vkarray._core import counters
-from vkarray._runtime.device import flush, open_contexts
+from vkarray._runtime.device import open_contexts
 from vkarray._runtime.stream import Stream
 
 
@@ -41,18 +41,24 @@ def profile() -> Iterator[Profile]:
     nothing reads is computed all the same.
     """
     result = Profile()
-    flush()
+    _flush()
     token = active.set((*active.get(), result))
     try:
         yield result
     finally:
         try:
-            flush()
+            _flush()
         finally:
             active.reset(token)
         for context in open_contexts():
             with context.stream.lock:
                 _deliver(context.stream)
+
+
+def _flush() -> None:
+    for context in open_contexts():
+        with context.stream.lock:
+            context.flush()
 
 
 def note(op: str, key: str, merged: tuple[str, ...] = ()) -> Event:

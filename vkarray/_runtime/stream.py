@@ -28,6 +28,8 @@ BATCH_COST = 256 << 20
 LEAST_COST = BATCH_COST // 128
 # While the device has work in hand a batch may grow to this, since each one stalls it briefly.
 _MOST_COST = 8 * BATCH_COST
+# A submission takes the host as long as several dispatches, so later batches gather this many.
+_FEW_DISPATCHES = 32
 _BATCHES_IN_FLIGHT = 8
 # Polling sees the end of a short batch 20 µs before a blocking wait does.
 _POLL_SECONDS = 300e-6
@@ -108,6 +110,7 @@ class Stream:
         self._completed = 0
         self._epoch = 0
         self._cost = 0
+        self._streaming = 0  # the dispatches up to the last batch, if the host has not waited since
         self._budget: float = BATCH_COST
         self._bound: Handle = None
         self._recording: Handle = None
@@ -261,10 +264,15 @@ class Stream:
             self._submit_if_due()
 
     def _submit_if_due(self) -> None:
-        if not findings and self._cost < _MOST_COST and self.submissions - self._poll() >= 2:
+        few = self._streaming and self.dispatches - self._streaming < _FEW_DISPATCHES
+        if not findings and (
+            (few and self._cost < _MOST_COST // 2)
+            or (self._cost < _MOST_COST and self.submissions - self._poll() >= 2)
+        ):
             self._budget = self._cost + BATCH_COST
         else:
             self.submit()
+            self._streaming = self.dispatches
 
     @contextlib.contextmanager
     def one_batch(self) -> Iterator[None]:
@@ -344,6 +352,7 @@ class Stream:
         self._completed = batch
 
     def finish(self) -> None:
+        self._streaming = 0
         batch = self.submit()
         self._begin()  # the next command buffer, in time that would be spent waiting
         self.wait(batch)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from vkarray._core import shapes
 from vkarray._storage.layout import Layout
 
 
@@ -71,6 +70,6 @@ def same_elements(a: Stored, b: Stored) -> bool:
 
 
 def byte_range(offset: int, layout: Layout) -> tuple[int, int]:
-    low, high = shapes.span(layout.shape, layout.strides)
+    low, high = layout.span
     itemsize = layout.dtype.itemsize
     return offset + low * itemsize, offset + (high + 1) * itemsize

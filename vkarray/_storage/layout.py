@@ -43,6 +43,10 @@ class Layout:
         return shapes.is_dense(self.shape, self.strides)
 
     @functools.cached_property
+    def span(self) -> tuple[int, int]:
+        return shapes.span(self.shape, self.strides)
+
+    @functools.cached_property
     def extents(self) -> Shape | None:
         is_buffer = self.storage is Storage.BUFFER
         return None if is_buffer else placement.extents(self.shape, self.storage)

@@ -17,7 +17,7 @@ _table: dict[str, Any] = vars(ops)
 def forward(name: str) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
         try:
-            return power(self, other) if name == "pow" else _table[name](self, other)
+            return power(self, other) if name == "pow" else _table[name].pair(self, other)
         except OperandTypeError:
             return NotImplemented
 
@@ -27,7 +27,7 @@ def forward(name: str) -> Method:
 def reflected(name: str) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
         try:
-            return _table[name](other, self)
+            return _table[name].pair(other, self)
         except OperandTypeError:
             return NotImplemented
 
@@ -41,7 +41,7 @@ def product(*, reflect: bool) -> Method:
         if self._layout.scalar and isinstance(other, list | tuple) and self.dtype.kind in "iu":
             return other * int(self)
         try:
-            return ops.multiply(other, self) if reflect else ops.multiply(self, other)
+            return ops.multiply.pair(other, self) if reflect else ops.multiply.pair(self, other)
         except OperandTypeError:
             return NotImplemented
 

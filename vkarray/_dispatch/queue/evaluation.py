@@ -62,7 +62,8 @@ def _clashes(use: Use, target: Use, shifted: bool) -> bool:
     """Whether one thread could read what another writes."""
     if use[0] is not target[0] or (use == target and not shifted):
         return False
-    (start, end), (target_start, target_end) = byte_range(*use[1:]), byte_range(*target[1:])
+    start, end = byte_range(use[1], use[2])
+    target_start, target_end = byte_range(target[1], target[2])
     return start < target_end and target_start < end
 
 

@@ -21,25 +21,25 @@ class Graph:
         self.uses: dict[Use, int] = {}  # the place of each stored tensor among the inputs
         self._rows: list[Row] = []
         self._numbers: dict[Value, int] = {}
-        numbers = tuple([self._visit(root) for root in roots])
+        numbers = tuple([self._numbers[x] if x in self._numbers else self._visit(x) for x in roots])
         self.key = (tuple(self._rows), numbers)
 
     def _visit(self, value: Value) -> int:
-        if value in self._numbers:
-            return self._numbers[value]
-        inputs = self.inputs
+        inputs, numbers = self.inputs, self._numbers
         row: list[Any] = [value.plan]
         for arg in value.args:
-            place = len(inputs)
-            if type(arg) is tuple:
-                if arg[0].block is None:
-                    row.append((self._visit(arg[0]), arg[1]))
-                    continue
-                place = self.uses.setdefault(arg, place)
-            if place == len(inputs):
+            if type(arg) is not tuple:
+                row.append(len(inputs))
                 inputs.append(arg)
-            row.append(place)
-        number = self._numbers[value] = len(self.values)
+            elif arg[0].block is None:
+                source = arg[0]
+                row.append((numbers[source] if source in numbers else self._visit(source), arg[1]))
+            else:
+                if arg not in self.uses:
+                    self.uses[arg] = len(inputs)
+                    inputs.append(arg)
+                row.append(self.uses[arg])
+        number = numbers[value] = len(self.values)
         self.values.append(value)
         self._rows.append(tuple(row))
         return number

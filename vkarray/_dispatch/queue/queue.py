@@ -27,8 +27,6 @@ _MOST_RESULTS = 8
 _MOST_WAITING = 64
 # Large blocks that only waiting commands keep in use.
 _MOST_ORPHANS = 3
-# From this many bytes on, the room that waiting results will need is counted, not guessed.
-_BULKY = 16 << 20
 
 _new = object.__new__
 _reference = weakref.ref
@@ -54,6 +52,7 @@ class Queue:
         # Under a profile, results that nothing has read, which would else be dropped unmeasured.
         self._profiled: dict[Value, Cell] = {}
         self._relieving = False
+        self._largest = 0  # in bytes, of the results that wait
 
     def allocate(self, layout: Layout) -> Any:
         """A tensor that holds anything."""
@@ -188,13 +187,15 @@ class Queue:
 
     def _has_room(self, layout: Layout) -> bool:
         """Running out of memory should be an error of the call, not of some later one."""
-        pool = self._context.pool
-        if len(self.waiting) + 2 >= pool.heap.allocations_left:
+        pool, count, size = self._context.pool, len(self.waiting) + 1, layout.bin.size
+        if size > self._largest or count == 1:
+            self._largest = size
+        room = 0.9 * pool.heap.size - pool.reserved
+        if count + 1 >= pool.heap.allocations_left:
             return False
-        if layout.bin.size < _BULKY:
-            return pool.reserved + _MOST_WAITING * layout.bin.size <= 0.9 * pool.heap.size
-        promised = sum(value.plan.description.out.layout.bin.size for value in self._live())
-        return promised + layout.bin.size + pool.reserved <= 0.9 * pool.heap.size
+        if count * self._largest <= room:
+            return True
+        return size + sum(x.plan.description.out.layout.bin.size for x in self._live()) <= room
 
     def settle(self, args: Sequence[Any], written: Sequence[int] = ()) -> None:
         """Make ready for a command that reads `args` from memory, and writes some of them."""
@@ -303,6 +304,17 @@ def _shorten(value: Value) -> None:
 
 
 _queues: dict[Device, Queue] = {}
+
+
+def flush() -> None:
+    """Start every queued command whose result can still be read, without waiting for it.
+
+    Elementwise commands otherwise wait, to be merged, until something needs their results.
+    """
+    for queue in (*_queues.values(),):
+        if queue.waiting or queue.write:
+            with context(queue.device).stream.lock:
+                queue.flush()
 
 
 def queue_of(device: Device) -> Queue:
