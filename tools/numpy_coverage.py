@@ -17,8 +17,14 @@ SECTIONS = (
     *("polynomial", "polynomial.polynomial", "lib.stride_tricks"),
 )
 DEVICE, OWN, HOST, ABSENT = "On the device", "NumPy's own", "Through the host", "Absent"
+TRANSFER = "To or from the host"
 # vkarray has these, but they find eigenvalues with NumPy.
 _BY_EIGENVALUES = {"linalg.eig", "linalg.eigvals", "roots", "polynomial.polynomial.polyroots"}
+# Their work is Python's or a file's, so their values are on the host by nature.
+_TRANSFERS = {
+    *("frombuffer", "fromfile", "fromiter", "fromstring", "genfromtxt", "load", "loadtxt"),
+    *("save", "savetxt", "savez", "savez_compressed", "testing", "vectorize"),
+}
 _MISSING = object()
 
 _HEAD = """\
@@ -31,6 +37,7 @@ _HEAD = """\
 |---|---|
 | On the device | vkarray has it, and does its array work on the device. NumPy's function calls it for a tensor |
 | NumPy's own | a type, constant or setting that vkarray passes on as it is |
+| To or from the host | vkarray has it, and moves values to or from a file, a buffer or Python code. That is not counted as a fall-back |
 | Through the host | NumPy computes it on host copies, as `VKARRAY_HOST_FALLBACK` allows. Call those marked \\* as `numpy.name(x)`, since vkarray lacks the name |
 | Absent | `vk.name` is an `AttributeError` |
 """  # noqa: E501
@@ -48,6 +55,8 @@ def mark(path: str) -> str:
     if ours is _MISSING:
         dispatches = isinstance(theirs, np.ufunc | type(np.sum))
         return HOST if dispatches else ABSENT
+    if path in _TRANSFERS:
+        return TRANSFER
     return HOST if path in _BY_EIGENVALUES else OWN if ours is theirs else DEVICE
 
 
@@ -62,7 +71,7 @@ def page() -> str:
     for section in SECTIONS:
         prefix = section and f"{section}."
         parts.append(f"## {f'numpy.{section}'.rstrip('.')}\n")
-        for wanted in (DEVICE, OWN, HOST, ABSENT):
+        for wanted in (DEVICE, OWN, TRANSFER, HOST, ABSENT):
             found = [
                 f"`{name}`" + "*" * (wanted == HOST and _find(vk, prefix + name) is _MISSING)
                 for name in names(section)

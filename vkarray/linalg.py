@@ -1,4 +1,4 @@
-"""Linear algebra: the Array API's extension, and NumPy's `norm`, `multi_dot` and `lstsq`."""
+"""Linear algebra: the Array API's extension, and NumPy's further functions."""
 
 from vkarray._api.linalg_arguments import *
 from vkarray._api.linalg_norms import *

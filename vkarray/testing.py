@@ -1,6 +1,17 @@
-"""Hypothesis strategies for tensors, and a comparison with NumPy. Needs the `testing` extra."""
+"""NumPy's assertions, a stricter comparison with NumPy, and Hypothesis strategies for tensors.
 
-from vkarray._api.testing.comparison import assert_matches_numpy, ulp_distance
-from vkarray._api.testing.strategies import dtypes, shapes, storages, tensors
+Only the strategies need the `testing` extra.
+"""
 
-__all__ = ["assert_matches_numpy", "dtypes", "shapes", "storages", "tensors", "ulp_distance"]
+import typing as _typing
+
+from vkarray._api.testing.assertions import *
+from vkarray._api.testing.assertions import imported_late as __getattr__  # noqa: F401
+from vkarray._api.testing.comparison import assert_matches_numpy as assert_matches_numpy
+from vkarray._api.testing.comparison import ulp_distance as ulp_distance
+
+if _typing.TYPE_CHECKING:
+    from vkarray._api.testing.strategies import dtypes as dtypes
+    from vkarray._api.testing.strategies import shapes as shapes
+    from vkarray._api.testing.strategies import storages as storages
+    from vkarray._api.testing.strategies import tensors as tensors

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
-from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
+from vkarray._runtime.device import Device, DeviceLike, default_device, narrowed, require_dtype
 from vkarray._storage.kinds import Storage, as_preference
 from vkarray._tensor import host, views
 from vkarray._tensor.tensor import VkTensor
@@ -19,7 +19,7 @@ TensorLike: TypeAlias = VkTensor | ArrayLike
 
 def as_tensors(op: str, *values: Any) -> list[VkTensor]:
     """Tensors as they are, and anything else uploaded to the device of the first tensor."""
-    device = next((x.device for x in values if isinstance(x, VkTensor)), None)
+    device = first_device(*values)
     return [as_tensor(op, value, device) for value in values]
 
 
@@ -48,3 +48,12 @@ def chosen_dtype(op: str, device: Device, dtype: DTypeLike | None, implied: DTyp
     # Python's types name a kind rather than a width.
     by_kind = any(dtype is kind for kind in (int, float, complex))
     return narrowed(device, wanted) if by_kind else require_dtype(op, device, wanted)
+
+
+def device_like(device: DeviceLike, like: Any) -> DeviceLike:
+    """`device=` if it is given, else the device of NumPy's `like=` if that is a tensor."""
+    return like.device if device is None and isinstance(like, VkTensor) else device
+
+
+def first_device(*values: Any) -> Device | None:
+    return next((x.device for x in values if isinstance(x, VkTensor)), None)

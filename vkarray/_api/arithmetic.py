@@ -80,8 +80,7 @@ greater_equal = Binary("greater_equal", "`x1 >= x2`.", partial(compare, "greater
 
 
 def clip(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     min: TensorLike | None = None,
     max: TensorLike | None = None,
     out: Output = None,
@@ -90,25 +89,25 @@ def clip(
     a_max: TensorLike | None = None,
     **options: Unpack[Options],
 ) -> VkTensor:
-    """`minimum(maximum(x, min), max)`, where `None` is no bound. It is NaN if any of the three is.
+    """`minimum(maximum(a, min), max)`, where `None` is no bound. It is NaN if any of the three is.
 
-    A Python integer beyond the range of an integer `x` is no bound either, on its own side. `a_min`
+    A Python integer beyond the range of an integer `a` is no bound either, on its own side. `a_min`
     and `a_max` are NumPy's older names for the bounds. The other keywords are a ufunc's.
     """
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip: give each bound once, as min and max or as a_min and a_max")
     min, max = min if a_min is None else a_min, max if a_max is None else a_max
     device = next((each.device for each in (min, max) if isinstance(each, VkTensor)), None)
-    x = as_tensor("clip", x, device)
-    if x.dtype.kind in "iu":
-        min = None if type(min) is int and min <= np.iinfo(x.dtype).min else min
-        max = None if type(max) is int and max >= np.iinfo(x.dtype).max else max
-    low = x if min is None else min
+    a = as_tensor("clip", a, device)
+    if a.dtype.kind in "iu":
+        min = None if type(min) is int and min <= np.iinfo(a.dtype).min else min
+        max = None if type(max) is int and max >= np.iinfo(a.dtype).max else max
+    low = a if min is None else min
     if max is not None and out is None and not options:
-        return ops.clip(x, low, max)
+        return ops.clip(a, low, max)
     try:
         if max is None:
-            return maximum(x, low, out, **options)
-        return minimum(maximum(x, low), max, out, **options)
+            return maximum(a, low, out, **options)
+        return minimum(maximum(a, low), max, out, **options)
     except (OverflowError, TypeError, ValueError) as error:
         raise type(error)(re.sub("^(maximum|minimum)", "clip", str(error))) from None

@@ -17,8 +17,7 @@ from vkarray._tensor.tensor import VkTensor
 
 
 def asarray(
-    obj: Any,
-    /,
+    a: Any,
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
@@ -36,30 +35,30 @@ def asarray(
     """
     if order is not None:
         return _in_order(
-            asarray(obj, dtype, device=device, copy=copy, storage=storage, like=like), order, copy
+            asarray(a, dtype, device=device, copy=copy, storage=storage, like=like), order, copy
         )
     leader = (
-        obj
-        if isinstance(obj, VkTensor)
+        a
+        if isinstance(a, VkTensor)
         else like
         if isinstance(like, VkTensor)
-        else host.first_tensor(obj)
+        else host.first_tensor(a)
     )
     target = (
         leader.device if leader is not None and device is None else as_device("asarray", device)
     )
     wanted = None if dtype is None else chosen_dtype("asarray", target, dtype, dtypes.FLOAT64)
-    is_tensor = isinstance(obj, VkTensor)
-    preference = obj.storage if is_tensor and storage is None else as_preference("asarray", storage)
-    if is_tensor and target is obj.device:
+    is_tensor = isinstance(a, VkTensor)
+    preference = a.storage if is_tensor and storage is None else as_preference("asarray", storage)
+    if is_tensor and target is a.device:
         if copy is None and dtype is None and storage is None:
-            return obj  # type: ignore[no-any-return]
-        return _converted(obj, obj.dtype if wanted is None else wanted, preference, copy)
+            return a  # type: ignore[no-any-return]
+        return _converted(a, a.dtype if wanted is None else wanted, preference, copy)
     if copy is not None and not copy:
-        raise ValueError(f"asarray: a {type(obj).__name__} reaches {target} only as a copy")
+        raise ValueError(f"asarray: a {type(a).__name__} reaches {target} only as a copy")
     if is_tensor and wanted is not None:
-        return astype(obj, wanted, device=target).to_storage(preference)
-    return host.upload("asarray", _readable(obj), target, preference, wanted)
+        return astype(a, wanted, device=target).to_storage(preference)
+    return host.upload("asarray", _readable(a), target, preference, wanted)
 
 
 def _in_order(x: VkTensor, order: str, copy: bool | None) -> VkTensor:

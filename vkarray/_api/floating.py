@@ -47,23 +47,23 @@ nextafter = Binary(
 conj = Unary("conj", "The complex conjugate, or a copy of a real tensor.")
 
 
-def real(x: TensorLike, /) -> VkTensor:
-    """`x.real`: a view of the real parts, or `x` itself if it is not complex."""
-    return as_tensor("real", x).real
+def real(val: TensorLike) -> VkTensor:
+    """`val.real`: a view of the real parts, or `val` itself if it is not complex."""
+    return as_tensor("real", val).real
 
 
-def imag(x: TensorLike, /) -> VkTensor:
-    """`x.imag`: a view of the imaginary parts, or read-only zeros if `x` is not complex."""
-    return as_tensor("imag", x).imag
+def imag(val: TensorLike) -> VkTensor:
+    """`val.imag`: a view of the imaginary parts, or read-only zeros if `val` is not complex."""
+    return as_tensor("imag", val).imag
 
 
-def round(x: TensorLike, /, decimals: SupportsIndex = 0, out: VkTensor | None = None) -> VkTensor:
+def round(a: TensorLike, decimals: SupportsIndex = 0, out: VkTensor | None = None) -> VkTensor:
     """The nearest multiple of `10 ** -decimals`, and the even one on a tie.
 
-    As in NumPy, `x` is scaled, rounded and scaled back in its own dtype, and complex parts apart.
+    As in NumPy, `a` is scaled, rounded and scaled back in its own dtype, and complex parts apart.
     """
     digits = shapes.as_int("round", "decimals", decimals)
-    result = _round_to(as_tensor("round", x), digits) if digits else ops.round(x)
+    result = _round_to(as_tensor("round", a), digits) if digits else ops.round(a)
     return result if out is None else stored("round", result, out)
 
 

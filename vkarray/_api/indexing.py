@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.numpy.operands import converted, require_choice, stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import narrowed
 from vkarray._tensor import keys, picking, views
 from vkarray._tensor.compaction import Compaction
 from vkarray._tensor.keys import Pick, Selection
+from vkarray._tensor.ops import ops
 from vkarray._tensor.picking import Axis, Pattern
 from vkarray._tensor.tensor import VkTensor
 
@@ -37,28 +39,47 @@ def _source(op: str, x: Any, indices: Any, axis: int | None) -> tuple[VkTensor, 
     return x, (x.size,), (1,) if x._layout.dense else x._layout.strides, 0
 
 
-def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> VkTensor:
-    """A copy of the slices of `x` at `indices` along `axis`. `axis=None` flattens `x`.
+def brought_in(op: str, indices: VkTensor, size: int, mode: str) -> VkTensor:
+    """Indices that NumPy's modes "wrap" and "clip" have brought into the range from 0 to `size`."""
+    require_choice(op, "mode", mode, ["raise", "wrap", "clip"])
+    if mode == "raise" or not size:
+        return indices
+    wide = converted(indices, dtypes.INT64)
+    return wide % size if mode == "wrap" else ops.clip(wide, 0, size - 1)
+
+
+def take(
+    a: TensorLike,
+    indices: TensorLike,
+    axis: int | None = None,
+    out: VkTensor | None = None,
+    mode: str = "raise",
+) -> VkTensor:
+    """A copy of the slices of `a` at `indices` along `axis`. `axis=None` flattens `a`.
 
     The shape of `indices` replaces that axis. Negative indices count from its end, and bools count
-    as 0 and 1. A texture stays where it is.
+    as 0 and 1. A texture stays where it is. With `mode` "wrap" an index out of range wraps around,
+    and with "clip" it stops at the nearer end, which is the first for a negative one.
     """
-    x, shape, strides, along = _source("take", x, indices, axis)
+    a, shape, strides, along = _source("take", a, indices, axis)
     array = keys.as_array("take", indices)
     dtypes.require_kind("take", "indices", array.dtype, "biu")
     array = array.astype(dtypes.INT32) if array.dtype == dtypes.BOOL else array
+    if mode != "raise":
+        array = brought_in("take", as_tensor("take", array, a.device), shape[along], mode)
     pick = Pick(array, along, (shape[along],), (strides[along],), along)
     kept = [(*each[:along], *each[along + 1 :]) for each in (shape, strides)]
-    return picking.read("take", x, Selection(kept[0], kept[1], 0, [pick], along, False))
+    result = picking.read("take", a, Selection(kept[0], kept[1], 0, [pick], along, False))
+    return result if out is None else stored("take", result, out)
 
 
-def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1) -> VkTensor:
-    """From each line of `x` along `axis`, the elements that the same line of `indices` names.
+def take_along_axis(arr: TensorLike, indices: TensorLike, axis: int | None = -1) -> VkTensor:
+    """From each line of `arr` along `axis`, the elements that the same line of `indices` names.
 
-    The two have one rank, and broadcast together on the other axes. `axis=None` flattens `x`.
+    The two have one rank, and broadcast together on the other axes. `axis=None` flattens `arr`.
     """
     op = "take_along_axis"
-    x, shape, strides, along = _source(op, x, indices, axis)
+    arr, shape, strides, along = _source(op, arr, indices, axis)
     array = keys.as_array(op, indices)
     if array.dtype.kind not in "iu":
         raise IndexError(f"{op}: indices have dtype {array.dtype}, but must be integers")
@@ -70,17 +91,17 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, axis: int | None = -1
     checked = isinstance(array, np.ndarray) or 0 in common
     steps = shapes.broadcast_strides(lines, strides, common)
     pattern = Pattern(op, common, steps, (picked,), len(common), picking.WIDEST_RUN, checked)
-    tensor = picking.on_device(op, x, array, picked, used=0 not in common)
-    return picking.gather(x, 0, [tensor], pattern)
+    tensor = picking.on_device(op, arr, array, picked, used=0 not in common)
+    return picking.gather(arr, 0, [tensor], pattern)
 
 
-def nonzero(x: TensorLike, /) -> tuple[VkTensor, ...]:
+def nonzero(a: TensorLike) -> tuple[VkTensor, ...]:
     """The indices of the nonzero elements, in row-major order: one tensor for each axis.
 
-    NaN is nonzero. The count is read back, so this waits for the device. A 0-d `x` raises
+    NaN is nonzero. The count is read back, so this waits for the device. A 0-d `a` raises
     `ValueError`.
     """
-    x = as_tensor("nonzero", x)
-    if not x.ndim:
+    a = as_tensor("nonzero", a)
+    if not a.ndim:
         raise ValueError("nonzero: a 0-d tensor has no indices; reshape it to one axis first")
-    return tuple(Compaction(x).coordinates(x.shape, narrowed(x.device, dtypes.INT64)))
+    return tuple(Compaction(a).coordinates(a.shape, narrowed(a.device, dtypes.INT64)))

@@ -1,10 +1,15 @@
 """Manipulation functions that copy: joining, repeating and rolling. They move no texture."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from vkarray._api import statistical
-from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype
 from vkarray._api.indexing import flat_or_axis, take
+from vkarray._api.numpy.operands import stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import narrowed
@@ -16,7 +21,7 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["concat", "repeat", "roll", "stack", "tile"]
 
 
-def _parts(op: str, arrays: Sequence[TensorLike] | VkTensor) -> list[VkTensor]:
+def parts_of(op: str, arrays: Sequence[TensorLike] | VkTensor) -> list[VkTensor]:
     if isinstance(arrays, VkTensor):
         arrays = arrays.to_storage(Storage.BUFFER)  # its rows are views
     if not hasattr(arrays, "__getitem__") or isinstance(arrays, dict):
@@ -27,38 +32,73 @@ def _parts(op: str, arrays: Sequence[TensorLike] | VkTensor) -> list[VkTensor]:
     return parts
 
 
-def concat(arrays: Sequence[TensorLike] | VkTensor, /, axis: int | None = 0) -> VkTensor:
-    """The arrays end to end along `axis`, in their common dtype. `axis=None` flattens each."""
-    parts = _parts("concat", arrays)
-    along = None if axis is None else shapes.as_axis("concat", axis, parts[0].ndim)
-    return ops.concat(*parts, axis=along)
+def _cast(
+    op: str, parts: list[VkTensor], out: VkTensor | None, dtype: DTypeLike | None, casting: Any
+) -> list[VkTensor]:
+    """The parts in the dtype of the result, if the keywords have a say in it."""
+    if out is None and dtype is None and casting == "same_kind":
+        return parts
+    if out is not None and dtype is not None:
+        raise TypeError(f"{op}: takes out or dtype, but not both")
+    implied = getattr(out, "dtype", None) or dtypes.promote(*parts)
+    wanted = chosen_dtype(op, parts[0].device, dtype, implied)
+    for x in parts:
+        if not np.can_cast(x.dtype, wanted, casting):
+            raise TypeError(f"{op}: cannot cast {x.dtype} to {wanted} by rule {casting!r}")
+    return [x.astype(wanted, copy=False) for x in parts]
 
 
-def stack(arrays: Sequence[TensorLike] | VkTensor, /, axis: int = 0) -> VkTensor:
-    """Arrays of one shape side by side along a new axis, in their common dtype."""
-    parts = _parts("stack", arrays)
-    return ops.stack(*parts, axis=shapes.as_axis("stack", axis, parts[0].ndim + 1))
+def concat(
+    arrays: Sequence[TensorLike] | VkTensor,
+    /,
+    axis: int | None = 0,
+    out: VkTensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> VkTensor:
+    """The arrays end to end along `axis`, in their common dtype. `axis=None` flattens each.
 
-
-def tile(x: TensorLike, repetitions: ShapeLike, /) -> VkTensor:
-    """Copies of `x` side by side, `repetitions[i]` of them along axis `i`.
-
-    The shorter of the shape and `repetitions` is padded with ones at the front.
+    `casting` is NumPy's rule for the cast of each to `dtype`, or to the dtype of `out`.
     """
-    counts = shapes.as_ints("tile", "repetitions", repetitions)
+    parts = _cast("concat", parts_of("concat", arrays), out, dtype, casting)
+    along = None if axis is None else shapes.as_axis("concat", axis, parts[0].ndim)
+    return stored("concat", ops.concat(*parts, axis=along), out)
+
+
+def stack(
+    arrays: Sequence[TensorLike] | VkTensor,
+    axis: int = 0,
+    out: VkTensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> VkTensor:
+    """Arrays of one shape side by side along a new axis. Dtypes are as for `concat`."""
+    parts = _cast("stack", parts_of("stack", arrays), out, dtype, casting)
+    along = shapes.as_axis("stack", axis, parts[0].ndim + 1)
+    return stored("stack", ops.stack(*parts, axis=along), out)
+
+
+def tile(A: TensorLike, reps: ShapeLike) -> VkTensor:
+    """Copies of `A` side by side, `reps[i]` of them along axis `i`.
+
+    The shorter of the shape and `reps` is padded with ones at the front.
+    """
+    counts = shapes.as_ints("tile", "repetitions", reps)
     if any(count < 0 for count in counts):
         raise ValueError(f"tile: repetitions {counts} must not be negative")
-    return ops.tile(as_tensor("tile", x), counts=counts)
+    return ops.tile(as_tensor("tile", A), counts=counts)
 
 
-def roll(x: TensorLike, /, shift: ShapeLike, axis: ShapeLike | None = None) -> VkTensor:
-    """`x` with its elements moved `shift` places along `axis`, wrapping around at the end.
+def roll(a: TensorLike, shift: ShapeLike, axis: ShapeLike | None = None) -> VkTensor:
+    """`a` with its elements moved `shift` places along `axis`, wrapping around at the end.
 
     `shift` and `axis` broadcast together, and the shifts of a repeated axis add up. With
     `axis=None` the elements move in row-major order.
     """
-    x = as_tensor("roll", x)
-    sizes = (x.size,) if axis is None else x.shape
+    a = as_tensor("roll", a)
+    sizes = (a.size,) if axis is None else a.shape
     steps = shapes.as_ints("roll", "shift", shift)
     axes = (0,) if axis is None else shapes.as_ints("roll", "axis", axis)
     if len(steps) != len(axes) and 1 not in (len(steps), len(axes)):
@@ -67,18 +107,18 @@ def roll(x: TensorLike, /, shift: ShapeLike, axis: ShapeLike | None = None) -> V
     for n in range(len(axes) if len(steps) == 1 else len(steps)):
         along = shapes.as_axis("roll", axes[n % len(axes)], len(sizes))
         shifts[along] = (shifts[along] + steps[n % len(steps)]) % max(sizes[along], 1)
-    return ops.roll(x, sizes=sizes, shifts=tuple(shifts))
+    return ops.roll(a, sizes=sizes, shifts=tuple(shifts))
 
 
-def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> VkTensor:
-    """Each slice of `x` along `axis`, `repeats` times in a row. `axis=None` flattens `x`.
+def repeat(a: TensorLike, repeats: TensorLike, axis: int | None = None) -> VkTensor:
+    """Each slice of `a` along `axis`, `repeats` times in a row. `axis=None` flattens `a`.
 
     `repeats` is one count, or a vector of one for each slice. The total of a vector or a tensor is
     read back, which waits for the device.
     """
-    x = as_tensor("repeat", x)
-    along = flat_or_axis("repeat", x, axis)
-    length = x.size if along is None else x.shape[along]
+    a = as_tensor("repeat", a)
+    along = flat_or_axis("repeat", a, axis)
+    length = a.size if along is None else a.shape[along]
     counts = keys.as_array("repeat", repeats)
     dtypes.require_kind("repeat", "repeats", counts.dtype, "biu")
     if counts.shape not in ((), (1,), (length,)):
@@ -86,8 +126,8 @@ def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> Vk
     if counts.size <= 1:
         count = int(counts.item()) if counts.size else 0
         _check_count(count)
-        return ops.repeat(x, count=count, axis=along)
-    return take(x, _sources(as_tensor("repeat", counts, x.device)), along)
+        return ops.repeat(a, count=count, axis=along)
+    return take(a, _sources(as_tensor("repeat", counts, a.device)), along)
 
 
 def _check_count(count: int) -> None:

@@ -5,14 +5,13 @@ from typing import SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.arguments import TensorLike, as_tensors
 from vkarray._api.linalg_arguments import LinAlgError
 from vkarray._api.linear_algebra import matmul, tensordot, vecdot
 from vkarray._api.manipulation import matrix_transpose
-from vkarray._api.numpy import products
+from vkarray._api.numpy import matrices, products
 from vkarray._api.numpy.operands import stored
 from vkarray._core import shapes
-from vkarray._tensor import views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -50,13 +49,7 @@ def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> VkTensor:
 
     It is empty if the offset lies outside the matrix.
     """
-    x, k = as_tensor("diagonal", x), shapes.as_int("diagonal", "offset", offset)
-    if x.ndim < 2:
-        raise ValueError(f"diagonal: x must have at least two axes, but has shape {x.shape}")
-    x = x[..., max(-k, 0) :, max(k, 0) :]
-    *strides, down, across = x._layout.strides
-    shape = (*x.shape[:-2], min(x.shape[-2:]))
-    return views.view(x, shape, (*strides, down + across), writeable=False)
+    return matrices.diagonal(x, offset, -2, -1)
 
 
 def trace(

@@ -1,11 +1,19 @@
 """Factorisations that solve linear systems, and what follows from them."""
 
+import math
 from typing import Any, NamedTuple, SupportsIndex
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import eye
-from vkarray._api.linalg_arguments import as_inexact, as_square_matrices, require_square
+from vkarray._api.linalg_arguments import (
+    LinAlgError,
+    as_inexact,
+    as_square_matrices,
+    require_square,
+)
+from vkarray._api.numpy.operands import flat, moved_last, named, shaped
 from vkarray._core import shapes
+from vkarray._core.shapes import ShapeLike
 from vkarray._dispatch import recording
 from vkarray._runtime.device import context
 from vkarray._storage.kinds import Storage
@@ -13,7 +21,7 @@ from vkarray._tensor import views
 from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["cholesky", "det", "inv", "matrix_power", "slogdet", "solve"]
+__all__ = ["cholesky", "det", "inv", "matrix_power", "slogdet", "solve", "tensorinv", "tensorsolve"]
 
 
 class SlogdetResult(NamedTuple):
@@ -58,6 +66,29 @@ def solve(a: TensorLike, b: TensorLike) -> VkTensor:
 def inv(a: TensorLike) -> VkTensor:
     """The inverse of each matrix. It waits, and raises `LinAlgError`, as `solve` does."""
     return _checked("inv", as_square_matrices("inv", a))
+
+
+@named
+def tensorsolve(a: TensorLike, b: TensorLike, axes: ShapeLike | None = None) -> VkTensor:
+    """The x with `tensordot(a, x, x.ndim) == b`, once `axes` of `a` have been moved to its end."""
+    a, b = as_inexact("tensorsolve", a, b)
+    if axes is not None:
+        a = moved_last(a, shapes.as_axes("tensorsolve", axes, a.ndim))
+    unknowns = a.shape[b.ndim - a.ndim :]
+    count = math.prod(unknowns)
+    if a.size != count**2:
+        raise LinAlgError(f"tensorsolve: shapes {a.shape} and {b.shape} make no square system")
+    return shaped(solve(shaped(a, (count, count)), flat(b)), unknowns)
+
+
+@named
+def tensorinv(a: TensorLike, ind: SupportsIndex = 2) -> VkTensor:
+    """The inverse for `tensordot(result, a, ind)`. The first `ind` axes of `a` go to the end."""
+    a, cut = as_tensor("tensorinv", a), shapes.as_int("tensorinv", "ind", ind)
+    if cut <= 0:
+        raise ValueError(f"tensorinv: ind is {cut}, but must be positive")
+    rows, columns = a.shape[:cut], a.shape[cut:]
+    return shaped(inv(shaped(a, (math.prod(rows), math.prod(columns)))), columns + rows)
 
 
 def det(a: TensorLike) -> VkTensor:

@@ -92,15 +92,14 @@ def _require_ranks(op: str, matrices: VkTensor, vectors: VkTensor) -> None:
 
 
 def tensordot(
-    x1: TensorLike,
-    x2: TensorLike,
-    /,
+    a: TensorLike,
+    b: TensorLike,
     axes: SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]] = 2,
 ) -> VkTensor:
     """The sum of products over pairs of axes, with the arithmetic of `matmul`.
 
-    `axes` is the axes of `x1` and those of `x2` to pair them with, or a count n for the last n of
-    `x1` and the first n of `x2`. The result has the other axes of `x1`, then those of `x2`.
+    `axes` is the axes of `a` and those of `b` to pair them with, or a count n for the last n of
+    `a` and the first n of `b`. The result has the other axes of `a`, then those of `b`.
     """
     given: Sequence[object]
     if isinstance(axes, Iterable) and getattr(axes, "ndim", 1) != 0:
@@ -113,4 +112,4 @@ def tensordot(
             raise ValueError(f"tensordot: cannot sum over {count} axes")
         given = range(-count, 0), range(count)
     pairs = tuple(shapes.as_ints("tensordot", "axes", each) for each in given)
-    return ops.tensordot(*as_tensors("tensordot", x1, x2), axes=pairs)
+    return ops.tensordot(*as_tensors("tensordot", a, b), axes=pairs)

@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 
-def broadcast_arrays(*arrays: TensorLike) -> tuple[VkTensor, ...]:
+def broadcast_arrays(*arrays: TensorLike, subok: bool = False) -> tuple[VkTensor, ...]:
     """The arrays in their common shape: as they are if they have it, else as read-only views."""
     op = "broadcast_arrays"
     tensors = as_tensors(op, *arrays)
@@ -35,29 +35,29 @@ def broadcast_shapes(*sizes: ShapeLike) -> Shape:
     return shapes.broadcast(op, *(shapes.as_shape(op, shape) for shape in sizes))
 
 
-def broadcast_to(x: TensorLike, /, shape: ShapeLike) -> VkTensor:
-    """A read-only view that repeats `x` along new leading axes and along axes of size 1."""
+def broadcast_to(array: TensorLike, shape: ShapeLike, subok: bool = False) -> VkTensor:
+    """A read-only view that repeats `array` along new leading axes and along axes of size 1."""
     op = "broadcast_to"
-    return views.broadcast_to(op, as_tensor(op, x), shapes.as_shape(op, shape))
+    return views.broadcast_to(op, as_tensor(op, array), shapes.as_shape(op, shape))
 
 
-def expand_dims(x: TensorLike, /, axis: ShapeLike = 0) -> VkTensor:
+def expand_dims(a: TensorLike, axis: ShapeLike = 0) -> VkTensor:
     """A view with a new axis of size 1 at each position in `axis`, counted in the result."""
     op = "expand_dims"
-    x = as_tensor(op, x)
+    a = as_tensor(op, a)
     positions = shapes.as_ints(op, "axis", axis)
-    shape = list(x.shape)
-    for position in sorted(shapes.as_axes(op, positions, x.ndim + len(positions))):
+    shape = list(a.shape)
+    for position in sorted(shapes.as_axes(op, positions, a.ndim + len(positions))):
         shape.insert(position, 1)
     shapes.check_rank(op, tuple(shape))
-    return views.reshape(x, shape)
+    return views.reshape(a, shape)
 
 
-def flip(x: TensorLike, /, axis: ShapeLike | None = None) -> VkTensor:
+def flip(m: TensorLike, axis: ShapeLike | None = None) -> VkTensor:
     """A view in reverse order along `axis`, by default along every axis."""
-    x = as_tensor("flip", x)
-    axes = shapes.as_axes("flip", axis, x.ndim)
-    return x[(*(slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)), ...)]
+    m = as_tensor("flip", m)
+    axes = shapes.as_axes("flip", axis, m.ndim)
+    return m[(*(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim)), ...)]
 
 
 def matrix_transpose(x: TensorLike, /) -> VkTensor:
@@ -65,48 +65,51 @@ def matrix_transpose(x: TensorLike, /) -> VkTensor:
     return as_tensor("matrix_transpose", x).mT
 
 
-def moveaxis(x: TensorLike, source: ShapeLike, destination: ShapeLike, /) -> VkTensor:
+def moveaxis(a: TensorLike, source: ShapeLike, destination: ShapeLike) -> VkTensor:
     """A view with the axes `source` at the positions `destination`, and the rest in order."""
     op = "moveaxis"
-    x = as_tensor(op, x)
-    sources = shapes.as_axes(op, shapes.as_ints(op, "source", source), x.ndim)
-    targets = shapes.as_axes(op, shapes.as_ints(op, "destination", destination), x.ndim)
+    a = as_tensor(op, a)
+    sources = shapes.as_axes(op, shapes.as_ints(op, "source", source), a.ndim)
+    targets = shapes.as_axes(op, shapes.as_ints(op, "destination", destination), a.ndim)
     if len(sources) != len(targets):
         raise ValueError(f"{op}: source {source} and destination {destination} differ in length")
-    order = [axis for axis in range(x.ndim) if axis not in sources]
+    order = [axis for axis in range(a.ndim) if axis not in sources]
     for target, axis in sorted(zip(targets, sources, strict=True)):
         order.insert(target, axis)
-    return views.permute(x, order)
+    return views.permute(a, order)
 
 
-def permute_dims(x: TensorLike, /, axes: ShapeLike | None = None) -> VkTensor:
-    """A view whose axis `i` is axis `axes[i]` of `x`. By default the axes are reversed."""
-    x = as_tensor("permute_dims", x)
+def permute_dims(a: TensorLike, axes: ShapeLike | None = None) -> VkTensor:
+    """A view whose axis `i` is axis `axes[i]` of `a`. By default the axes are reversed."""
+    a = as_tensor("permute_dims", a)
     if axes is None:
-        return x.T
-    order = shapes.as_axes("permute_dims", axes, x.ndim)
-    if len(order) != x.ndim:
-        raise ValueError(f"permute_dims: axes {axes} must name each axis of shape {x.shape}")
-    return views.permute(x, order)
+        return a.T
+    order = shapes.as_axes("permute_dims", axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ValueError(f"permute_dims: axes {axes} must name each axis of shape {a.shape}")
+    return views.permute(a, order)
 
 
-def reshape(x: TensorLike, /, shape: ShapeLike, *, copy: bool | None = None) -> VkTensor:
-    """The elements of `x`, in row-major order, in another shape. One size may be -1.
+def reshape(
+    a: TensorLike, shape: ShapeLike, order: str = "C", *, copy: bool | None = None
+) -> VkTensor:
+    """The elements of `a`, in row-major order, in another shape. One size may be -1.
 
     The result is a view if the strides allow one, which moves a texture to a Buffer. `copy=True`
-    always copies; `copy=False` raises `ValueError` rather than copy.
+    always copies; `copy=False` raises `ValueError` rather than copy. With `order="F"` the elements
+    are read and placed in column-major order.
     """
-    return views.reshape(as_tensor("reshape", x), shape, copy)
+    return as_tensor("reshape", a).reshape(shape, order=order, copy=copy)
 
 
-def squeeze(x: TensorLike, /, axis: ShapeLike | None = None) -> VkTensor:
+def squeeze(a: TensorLike, axis: ShapeLike | None = None) -> VkTensor:
     """A view without the axes `axis`, which must have size 1; by default, without any such axis."""
-    x = as_tensor("squeeze", x)
-    units = [each for each, size in enumerate(x.shape) if size == 1]
-    dropped = units if axis is None else shapes.as_axes("squeeze", axis, x.ndim)
+    a = as_tensor("squeeze", a)
+    units = [each for each, size in enumerate(a.shape) if size == 1]
+    dropped = units if axis is None else shapes.as_axes("squeeze", axis, a.ndim)
     if not set(dropped) <= set(units):
-        raise ValueError(f"squeeze: axis {axis} of shape {x.shape} must have size 1")
-    return views.reshape(x, [size for each, size in enumerate(x.shape) if each not in dropped])
+        raise ValueError(f"squeeze: axis {axis} of shape {a.shape} must have size 1")
+    return views.reshape(a, [size for each, size in enumerate(a.shape) if each not in dropped])
 
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[VkTensor, ...]:

@@ -1,16 +1,17 @@
 """Creation functions for evenly spaced values. `creation` exports them."""
 
 import math
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import chosen_dtype
+from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype, device_like, first_device
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
-from vkarray._runtime.device import DeviceLike, as_device, narrowed
-from vkarray._storage.kinds import as_preference
+from vkarray._runtime.device import Device, DeviceLike, as_device, narrowed
+from vkarray._storage.kinds import Storage, as_preference
+from vkarray._tensor import host, views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -57,13 +58,13 @@ def _first_two(values: list[Any], dtype: DType) -> Any:
 
 
 def arange(
-    start: Bound,
-    /,
+    start: Bound | None = None,
     stop: Bound | None = None,
     step: Bound | None = 1,
     dtype: DTypeLike | None = None,
     *,
     device: DeviceLike = None,
+    like: Any = None,
     storage: str | None = None,
 ) -> VkTensor:
     """The real numbers from `start` up to but without `stop`, `step` apart. `arange(n)` is 0 to n.
@@ -71,7 +72,9 @@ def arange(
     As in NumPy, the step that is used is the difference of the first two values once they are
     rounded to `dtype`, and rounding may make a float range reach `stop`; `linspace` avoids both.
     """
-    given = {"start": 0, "stop": start} if stop is None else {"start": start, "stop": stop}
+    start, stop = (None, start) if stop is None else (start, stop)
+    given = {"start": 0 if start is None else start, "stop": stop}
+    device = device_like(device, like)
     given["step"] = 1 if step is None else step
     first, end, stride = (_as_number("arange", *each, "biuf") for each in given.items())
     whole = all(isinstance(each, int) for each in (first, end, stride))
@@ -91,36 +94,94 @@ def arange(
     )
 
 
+@overload
 def linspace(
-    start: Bound,
-    stop: Bound,
-    /,
+    start: TensorLike,
+    stop: TensorLike,
+    num: SupportsIndex = ...,
+    endpoint: bool = ...,
+    retstep: Literal[False] = ...,
+    dtype: DTypeLike | None = ...,
+    axis: SupportsIndex = ...,
+    *,
+    device: DeviceLike = ...,
+    storage: str | None = ...,
+) -> VkTensor: ...
+@overload
+def linspace(
+    start: TensorLike, stop: TensorLike, *args: Any, retstep: Literal[True], **options: Any
+) -> tuple[VkTensor, Any]: ...
+def linspace(
+    start: TensorLike,
+    stop: TensorLike,
     num: SupportsIndex = 50,
     endpoint: bool = True,
-    *,
+    retstep: bool = False,
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
+    *,
     device: DeviceLike = None,
     storage: str | None = None,
-) -> VkTensor:
+) -> VkTensor | tuple[VkTensor, Any]:
     """`num` evenly spaced numbers from exactly `start` to exactly `stop`, or one step short of it.
 
     They are computed in the dtype that the ends imply, which is float64 for Python's real numbers,
-    and then rounded to `dtype`: downward, for an integer dtype.
+    and then rounded to `dtype`: downward, for an integer dtype. Ends that are arrays broadcast
+    together, and the samples lie along a new axis `axis`. `retstep` adds the step, which is NaN if
+    there is none.
     """
-    count = shapes.as_int("linspace", "num", num)
+    op = "linspace"
+    count = shapes.as_int(op, "num", num)
     if count < 0:
-        raise ValueError(f"linspace: num is {count}, but must not be negative")
-    ends = [_as_number("linspace", *each, "biufc") for each in [("start", start), ("stop", stop)]]
-    target, preference = as_device("linspace", device), as_preference("linspace", storage)
-    implied = dtypes.as_dtype("linspace", np.result_type(*ends, 0.0))
-    wanted = chosen_dtype("linspace", target, dtype, implied)
+        raise ValueError(f"{op}: num is {count}, but must not be negative")
+    target = as_device(op, first_device(start, stop) if device is None else device)
+    preference = as_preference(op, storage)
+    ends = [_as_end(*each, target) for each in [("start", start), ("stop", stop)]]
+    implied = dtypes.promote(*ends, 0.0)
+    wanted = chosen_dtype(op, target, dtype, implied)
     if implied.kind == "c" and wanted.kind in "iu":
-        raise TypeError(f"linspace: complex ends cannot be rounded down to {wanted}")
-    with np.errstate(all="ignore"):
-        first, last = np.array(ends, implied)
-        step = (last - first) / max(count - 1 if endpoint else count, 1)
-        first, step, last = np.array([first, step, last]).astype(narrowed(target, implied))
+        raise TypeError(f"{op}: complex ends cannot be rounded down to {wanted}")
+    steps, working = count - 1 if endpoint else count, narrowed(target, implied)
     pin = count - 1 if endpoint else 0
-    return ops.linspace(
-        first, step, pin, last, shape=(count,), dtype=wanted, storage=preference, device=target
-    )
+    if any(isinstance(each, VkTensor) for each in ends):
+        first, last = (_in_buffer(each, working, target) for each in ends)
+        shapes.broadcast(op, first.shape, last.shape)
+        step = (last - first) / max(steps, 1)
+        samples = _samples(first, step, last, count, pin, axis)
+        floors = working.kind == "f" and wanted.kind in "iu"
+        samples = ops.floor(samples) if floors else samples
+        result = ops.astype(samples, dtype=wanted, storage=preference)
+    else:
+        shapes.as_axis(op, axis, 1)
+        with np.errstate(all="ignore"):
+            first, last = np.array(ends, implied)
+            step = (last - first) / max(steps, 1)
+            first, step, last = np.array([first, step, last]).astype(working)
+        result = ops.linspace(
+            first, step, pin, last, shape=(count,), dtype=wanted, storage=preference, device=target
+        )
+    return (result, step if steps > 0 else math.nan) if retstep else result
+
+
+def _as_end(name: str, value: Any, device: Device) -> Any:
+    """A number from the host, or a tensor, which is not read."""
+    if isinstance(value, VkTensor | list | tuple) or getattr(value, "ndim", 0) > 0:
+        return as_tensor("linspace", value, device).to_device(device)
+    return _as_number("linspace", name, value, "biufc")
+
+
+def _in_buffer(end: Any, dtype: DType, device: Device) -> VkTensor:
+    if isinstance(end, VkTensor):
+        return end.astype(dtype, copy=False).to_storage(Storage.BUFFER)
+    return host.upload("linspace", end, device, Storage.BUFFER, dtype)
+
+
+def _samples(
+    first: VkTensor, step: VkTensor, last: VkTensor, count: int, pin: int, axis: SupportsIndex
+) -> VkTensor:
+    """What the operator `linspace` computes, for ends that are tensors."""
+    along = shapes.as_axis("linspace", axis, step.ndim + 1)
+    i = arange(count, device=step.device, storage=Storage.BUFFER).reshape(count, *(1,) * step.ndim)
+    samples = ops.where(i == pin, last, first + i.astype(step.dtype) * step)
+    others = range(1, step.ndim + 1)
+    return views.permute(ops.where(i == 0, first, samples), [*others[:along], 0, *others[along:]])

@@ -21,8 +21,7 @@ def _position(
 
 
 def argmax(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: SupportsIndex | None = None,
     out: VkTensor | None = None,
     *,
@@ -32,12 +31,11 @@ def argmax(
 
     The first NaN wins, if there is one. An empty axis is a `ValueError`.
     """
-    return _position("argmax", x, axis, out, keepdims)
+    return _position("argmax", a, axis, out, keepdims)
 
 
 def argmin(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: SupportsIndex | None = None,
     out: VkTensor | None = None,
     *,
@@ -47,12 +45,12 @@ def argmin(
 
     The first NaN wins, if there is one. An empty axis is a `ValueError`.
     """
-    return _position("argmin", x, axis, out, keepdims)
+    return _position("argmin", a, axis, out, keepdims)
 
 
-def count_nonzero(x: TensorLike, /, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
+def count_nonzero(a: TensorLike, axis: AxesLike = None, *, keepdims: bool = False) -> VkTensor:
     """How many elements over `axis` are not zero, as int64. NaN counts."""
-    return reduced("count_nonzero", x, axis, keepdims)
+    return reduced("count_nonzero", a, axis, keepdims)
 
 
 @overload

@@ -69,19 +69,18 @@ def unique_all(x: TensorLike, /) -> UniqueAllResult:
 
 
 def isin(
-    x1: TensorLike,
-    x2: TensorLike,
-    /,
+    element: TensorLike,
+    test_elements: TensorLike,
     assume_unique: bool = False,
     invert: bool = False,
     *,
     kind: str | None = None,
 ) -> VkTensor:
-    """Whether each element of `x1` equals some element of `x2`, or none if `invert`.
+    """Whether each of `element` equals some of `test_elements`, or none if `invert`.
 
     NaN is in nothing. Signed and unsigned integers compare exactly. A Python number adapts to the
     other operand's dtype, as it does for `==`. `assume_unique` and `kind` choose among NumPy's
     algorithms, and change nothing here.
     """
     require_choice("isin", "kind", kind, [None, "sort", "table"])
-    return ops.isin(*as_comparable("isin", x1, x2), invert=bool(invert))
+    return ops.isin(*as_comparable("isin", element, test_elements), invert=bool(invert))

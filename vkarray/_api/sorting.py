@@ -20,8 +20,7 @@ _NUMBERS = (int, float, complex)
 
 
 def sort(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: SupportsIndex | None = -1,
     kind: str | None = None,
     order: None = None,
@@ -29,7 +28,7 @@ def sort(
     descending: bool = False,
     stable: bool | None = True,
 ) -> VkTensor:
-    """A copy of `x` sorted along `axis`, or flattened and sorted if `axis` is `None`.
+    """A copy of `a` sorted along `axis`, or flattened and sorted if `axis` is `None`.
 
     The sort is always stable, in either direction, and keeps every bit of each element. -0.0 ties
     with 0.0. NaN counts as the largest value, so it comes last, or first if `descending`. Complex
@@ -37,12 +36,11 @@ def sort(
     Every `kind` of NumPy's gives this one sort.
     """
     _check_algorithm("sort", kind, order)
-    return _sorted("sort", ops.sort, as_tensor("sort", x), axis, descending)
+    return _sorted("sort", ops.sort, as_tensor("sort", a), axis, descending)
 
 
 def argsort(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: SupportsIndex | None = -1,
     kind: str | None = None,
     order: None = None,
@@ -50,13 +48,13 @@ def argsort(
     descending: bool = False,
     stable: bool | None = True,
 ) -> VkTensor:
-    """The indices along `axis` that put `x` in the order that `sort` gives.
+    """The indices along `axis` that put `a` in the order that `sort` gives.
 
     Ties keep their order in either direction. A 0-d tensor counts as one element, as in NumPy.
     """
     _check_algorithm("argsort", kind, order)
-    x = as_tensor("argsort", x)
-    return _sorted("argsort", ops.argsort, x if x.ndim else x.reshape(1), axis, descending)
+    a = as_tensor("argsort", a)
+    return _sorted("argsort", ops.argsort, a if a.ndim else a.reshape(1), axis, descending)
 
 
 def _check_algorithm(op: str, kind: str | None, order: None) -> None:
@@ -83,26 +81,27 @@ def _sorted(
 
 
 def searchsorted(
-    x1: TensorLike,
-    x2: TensorLike,
-    /,
+    a: TensorLike,
+    v: TensorLike,
     side: Literal["left", "right"] = "left",
     sorter: TensorLike | None = None,
 ) -> VkTensor:
-    """Where each element of `x2` would go in the 1-D `x1` to keep it in the order of `sort`.
+    """Where each element of `v` would go in the 1-D `a` to keep it in the order of `sort`.
 
     `side` says whether it goes before or after its equals. `sorter` holds the indices that sort
-    `x1`, if it is not sorted already. One out of range raises an error that is both an `IndexError`
+    `a`, if it is not sorted already. One out of range raises an error that is both an `IndexError`
     and a `ValueError`: at the call for a host array, and by the next host read for a tensor. A
-    Python number adapts to the dtype of `x1`, as it does for `<`.
+    Python number adapts to the dtype of `a`, as it does for `<`.
     """
     if not isinstance(side, str) or side not in ("left", "right"):
         error = ValueError if isinstance(side, str) else TypeError
         raise error(f"searchsorted: side must be 'left' or 'right', not {side!r}")
-    a, b = as_comparable("searchsorted", x1, x2, sorter)
+    ordered, sought = as_comparable("searchsorted", a, v, sorter)
     if sorter is not None and not isinstance(sorter, VkTensor):
-        sorter = as_tensor("searchsorted", _checked_sorter(np.asarray(sorter), a.size), a.device)
-    return ops.searchsorted(a, b, sorter, right=side == "right")
+        sorter = as_tensor(
+            "searchsorted", _checked_sorter(np.asarray(sorter), ordered.size), ordered.device
+        )
+    return ops.searchsorted(ordered, sought, sorter, right=side == "right")
 
 
 def _checked_sorter(sorter: np.ndarray[Any, Any], size: int) -> np.ndarray[Any, Any]:

@@ -108,8 +108,7 @@ def _extreme(
 
 
 def sum(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
     out: VkTensor | None = None,
@@ -122,12 +121,11 @@ def sum(
     By default bool and integers are summed in 64 bits, where they wrap. Floats are added in a tree,
     float16 in float32, so the error stays small on an axis of any length.
     """
-    return _total("sum", x, axis, dtype, out, keepdims, initial, where)
+    return _total("sum", a, axis, dtype, out, keepdims, initial, where)
 
 
 def prod(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
     out: VkTensor | None = None,
@@ -140,12 +138,11 @@ def prod(
     By default bool and integers are multiplied in 64 bits, where they wrap. A product of floats
     overflows or underflows only if its final value does.
     """
-    return _total("prod", x, axis, dtype, out, keepdims, initial, where)
+    return _total("prod", a, axis, dtype, out, keepdims, initial, where)
 
 
 def max(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     out: VkTensor | None = None,
     keepdims: bool = False,
@@ -156,12 +153,11 @@ def max(
 
     Complex numbers are ordered by their real parts, then by their imaginary parts.
     """
-    return _extreme("max", x, axis, out, keepdims, initial, where)
+    return _extreme("max", a, axis, out, keepdims, initial, where)
 
 
 def min(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     out: VkTensor | None = None,
     keepdims: bool = False,
@@ -172,12 +168,11 @@ def min(
 
     Complex numbers are ordered by their real parts, then by their imaginary parts.
     """
-    return _extreme("min", x, axis, out, keepdims, initial, where)
+    return _extreme("min", a, axis, out, keepdims, initial, where)
 
 
 def mean(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
     out: VkTensor | None = None,
@@ -187,17 +182,17 @@ def mean(
 ) -> VkTensor:
     """The mean over `axis`; NaN for no elements.
 
-    `dtype` must be a floating dtype. By default it is that of `x`, or float64 for bool and
+    `dtype` must be a floating dtype. By default it is that of `a`, or float64 for bool and
     integers. float16 is summed in float32.
     """
     if dtype is not None:
         dtypes.require_kind("mean", "the result", dtypes.as_dtype("mean", dtype), "fc")
     if where is True:
-        result = reduced("mean", x, axis, keepdims, dtype)
+        result = reduced("mean", a, axis, keepdims, dtype)
     else:
-        x = as_tensor("mean", x)
-        wanted = _inexact_dtype("mean", x, dtype)
-        result = converted(_masked_mean("mean", x, axis, wanted, keepdims, where), wanted)
+        a = as_tensor("mean", a)
+        wanted = _inexact_dtype("mean", a, dtype)
+        result = converted(_masked_mean("mean", a, axis, wanted, keepdims, where), wanted)
         result = as_scalar(result)
     return result if out is None else stored("mean", result, out)
 
@@ -257,8 +252,7 @@ def _spread(
 
 
 def var(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
     out: VkTensor | None = None,
@@ -273,15 +267,14 @@ def var(
 
     It is NaN unless that divisor is positive, and NaN if any element is NaN or infinite. A large
     mean costs it no accuracy. `ddof` is NumPy's name for `correction`. `dtype` must be a real
-    floating dtype; by default it has the precision of `x`, or is float64 for bool and integers.
+    floating dtype; by default it has the precision of `a`, or is float64 for bool and integers.
     `mean` is the mean, with its axes kept, if it is known already.
     """
-    return _spread("var", x, axis, dtype, out, keepdims, correction, ddof, where, mean)
+    return _spread("var", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
 
 
 def std(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     dtype: DTypeLike | None = None,
     out: VkTensor | None = None,
@@ -293,7 +286,7 @@ def std(
     correction: float = 0.0,
 ) -> VkTensor:
     """The standard deviation over `axis`: the square root of `var`, whose arguments it takes."""
-    return _spread("std", x, axis, dtype, out, keepdims, correction, ddof, where, mean)
+    return _spread("std", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
 
 
 def _scanned(

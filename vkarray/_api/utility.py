@@ -13,8 +13,7 @@ __all__ = ["all", "any", "diff"]
 
 
 def all(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     out: VkTensor | None = None,
     keepdims: bool = False,
@@ -22,12 +21,11 @@ def all(
     where: TensorLike = True,
 ) -> VkTensor:
     """Whether no element over `axis` is zero. NaN counts as true, and no elements give `True`."""
-    return stored("all", reduced("all", masked("all", x, where, True), axis, keepdims), out)
+    return stored("all", reduced("all", masked("all", a, where, True), axis, keepdims), out)
 
 
 def any(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     axis: AxesLike = None,
     out: VkTensor | None = None,
     keepdims: bool = False,
@@ -35,12 +33,11 @@ def any(
     where: TensorLike = True,
 ) -> VkTensor:
     """Whether some element over `axis` is not zero. NaN counts, and no elements give `False`."""
-    return stored("any", reduced("any", masked("any", x, where, False), axis, keepdims), out)
+    return stored("any", reduced("any", masked("any", a, where, False), axis, keepdims), out)
 
 
 def diff(
-    x: TensorLike,
-    /,
+    a: TensorLike,
     n: SupportsIndex = 1,
     axis: SupportsIndex = -1,
     prepend: TensorLike | None = None,
@@ -51,8 +48,8 @@ def diff(
     `prepend` and `append` first join the ends of that axis; a number fills one slice. The result is
     `n` shorter than the joined tensor, or empty, and has its promoted dtype. Integers wrap.
     """
-    x = as_tensor("diff", x)
-    ends = [None if end is None else as_tensor("diff", end, x.device) for end in (prepend, append)]
+    a = as_tensor("diff", a)
+    ends = [None if end is None else as_tensor("diff", end, a.device) for end in (prepend, append)]
     return ops.diff(
-        x, *ends, axis=shapes.as_int("diff", "axis", axis), n=shapes.as_int("diff", "n", n)
+        a, *ends, axis=shapes.as_int("diff", "axis", axis), n=shapes.as_int("diff", "n", n)
     )

@@ -68,6 +68,11 @@ def as_axes(op: str, axes: Any, rank: int) -> tuple[int, ...]:
     return result
 
 
+def only(shape: Shape, axis: int) -> Shape:
+    """`shape` with size 1 on every axis but one."""
+    return tuple(size if each == axis else 1 for each, size in enumerate(shape))
+
+
 def broadcast(op: str, *shapes: Shape) -> Shape:
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:

@@ -60,6 +60,22 @@ class Methods(Stored):
         """See `vk.argsort`."""
         return api.argsort(self, axis, kind=kind, order=order, stable=stable)
 
+    def choose(self, choices: Any, out: Out = None, mode: str = "raise") -> "VkTensor":
+        """See `vk.choose`."""
+        return api.choose(self, choices, out, mode)
+
+    def compress(self, condition: Any, axis: Axis = None, out: Out = None) -> "VkTensor":
+        """See `vk.compress`."""
+        return api.compress(condition, self, axis, out)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> "VkTensor":
+        """See `vk.diagonal`."""
+        return api.diagonal(self, offset, axis1, axis2)
+
+    def put(self, indices: Any, values: Any, mode: str = "raise") -> None:
+        """See `vk.put`."""
+        api.put(self, indices, values, mode)
+
     def clip(self, min: Any = None, max: Any = None, out: Out = None, **options: Any) -> "VkTensor":
         """See `vk.clip`."""
         return api.clip(self, min, max, out, **options)
@@ -193,9 +209,11 @@ class Methods(Stored):
         """See `vk.var`."""
         return api.var(self, axis, dtype, out, ddof, keepdims, where=where, mean=mean)
 
-    def take(self, indices: Any, axis: Axis = None, *args: Any, **options: Any) -> "VkTensor":
+    def take(
+        self, indices: Any, axis: Axis = None, out: Out = None, mode: str = "raise"
+    ) -> "VkTensor":
         """See `vk.take`."""
-        return api.take(self, indices, axis, *args, **options)
+        return api.take(self, indices, axis, out, mode)
 
     def nonzero(self) -> tuple["VkTensor", ...]:
         """See `vk.nonzero`."""

@@ -47,8 +47,21 @@ class VkTensor(Methods):
     _base: "VkTensor"  # set only on views
     __module__ = "vkarray"
 
-    def __init__(self, *_: object, **__: object) -> None:
-        raise TypeError("VkTensor: make tensors with vk.asarray, vk.zeros and their kin")
+    def __init__(
+        self,
+        shape: ShapeLike,
+        dtype: DTypeLike | None = None,
+        buffer: Any = None,
+        offset: SupportsIndex = 0,
+        strides: Any = None,
+        order: Any = None,
+    ) -> None:
+        """NumPy's `ndarray(...)`: as `vk.empty`, or a copy of what a buffer on the host holds."""
+        if buffer is None and strides is None:
+            made = api.empty(shape, dtype, order)
+        else:
+            made = api.asarray(np.ndarray(shape, dtype, buffer, offset, strides, order))
+        self._cell, self._layout, self._offset = made._cell, made._layout, 0
 
     @property
     def shape(self) -> Shape:

@@ -1,16 +1,44 @@
 """What NumPy's composed functions do to their operands and results. No texture is moved."""
 
-from collections.abc import Sequence
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+from numpy.exceptions import AxisError
+
+from vkarray._api.arguments import as_tensor
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
-from vkarray._runtime.device import narrowed
+from vkarray._runtime.device import Device, narrowed
 from vkarray._storage.kinds import Storage
-from vkarray._tensor import views
+from vkarray._tensor import host, views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def named(function: Callable[P, R]) -> Callable[P, R]:
+    """A decorator that puts a function's name before the errors of those that it is made of."""
+    prefix = f"{function.__name__}: "
+
+    @functools.wraps(function)
+    def call(*args: P.args, **options: P.kwargs) -> R:
+        try:
+            return function(*args, **options)
+        except (IndexError, OverflowError, TypeError, ValueError) as error:
+            if str(error).startswith(prefix):
+                raise
+            if isinstance(error, AxisError):  # whose message is not its argument
+                raise AxisError(prefix + str(error)) from None
+            error.args = (prefix + str(error),)
+            raise
+
+    return call
 
 
 def viewable(x: VkTensor) -> VkTensor:
@@ -75,6 +103,23 @@ def stored(op: str, result: VkTensor, out: VkTensor | None) -> VkTensor:
     if not out._layout.writeable:
         raise ValueError(f"{op}: out (shape {out.shape}) is a read-only view")
     return ops.copy.into(out, result.astype(out.dtype, copy=False))
+
+
+@contextlib.contextmanager
+def in_place(op: str, target: Any, device: Device | None = None) -> Iterator[VkTensor]:
+    """The tensor that a function changes. A host array is uploaded, and gets the result back."""
+    if not isinstance(target, VkTensor | np.ndarray):
+        raise TypeError(f"{op}: changes an array in place, not a {type(target).__name__}")
+    if not target.flags.writeable:
+        raise ValueError(f"{op}: the target (shape {target.shape}) is read-only")
+    x = as_tensor(op, target, device)
+    if x is target:
+        yield x
+        return
+    if x.itemsize != target.itemsize:
+        raise TypeError(f"{op}: {x.device} lacks {target.dtype}, and would round the host array")
+    yield x
+    target[...] = host.download(x)
 
 
 def require_vector(op: str, name: str, x: VkTensor) -> None:

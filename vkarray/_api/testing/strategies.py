@@ -18,7 +18,7 @@ try:
     from hypothesis.extra import numpy as hnp
 except ImportError:
     raise ImportError(
-        "vkarray.testing needs Hypothesis: install vkarray's `testing` extra"
+        "vkarray.testing's strategies need Hypothesis: install vkarray's `testing` extra"
     ) from None
 
 T = TypeVar("T")

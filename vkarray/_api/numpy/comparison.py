@@ -1,0 +1,85 @@
+"""Comparing arrays within a tolerance, and as wholes. A Python `bool` waits for the device."""
+
+from typing import Any
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, first_device
+from vkarray._api.numpy.operands import inexact, named
+from vkarray._core import shapes
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["allclose", "array_equal", "array_equiv", "isclose"]
+
+
+@named
+def isclose(
+    a: TensorLike,
+    b: TensorLike,
+    rtol: TensorLike = 1e-05,
+    atol: TensorLike = 1e-08,
+    equal_nan: bool = False,
+) -> VkTensor:
+    """Whether `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself.
+
+    All four broadcast together. With `equal_nan`, two NaNs are close.
+    """
+    device = first_device(a, b, rtol, atol)
+
+    def operand(value: Any) -> Any:
+        # Python's numbers adapt to the dtype of the other operand.
+        is_weak = type(value) in (bool, int, float, complex)
+        return value if is_weak else as_tensor("isclose", value, device)
+
+    x, y, relative, absolute = map(operand, (a, b, rtol, atol))
+    if isinstance(y, VkTensor):
+        y = inexact(y)
+        finite: Any = ops.isfinite(y)
+    else:
+        x, y = as_tensor("isclose", x, device), y * 1.0
+        finite = bool(np.isfinite(y))
+    close = (abs(x - y) <= absolute + relative * abs(y)) & finite | (x == y)
+    return close | ((x != x) & (y != y)) if equal_nan else close  # type: ignore[no-any-return]
+
+
+@named
+def allclose(
+    a: TensorLike,
+    b: TensorLike,
+    rtol: TensorLike = 1e-05,
+    atol: TensorLike = 1e-08,
+    equal_nan: bool = False,
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+
+
+def _comparable(op: str, a1: Any, a2: Any) -> list[VkTensor]:
+    """Both as tensors; or neither, if no array of numbers could equal one of them."""
+    try:
+        if (a1 is None or isinstance(a1, str)) != (a2 is None or isinstance(a2, str)):
+            return []
+        return as_tensors(op, a1, a2)
+    except ValueError:  # a ragged list
+        return []
+
+
+def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> bool:
+    """Whether the shapes and the elements are equal. With `equal_nan`, NaN equals NaN."""
+    pair = _comparable("array_equal", a1, a2)
+    if not pair or pair[0].shape != pair[1].shape:
+        return False
+    x, y = pair
+    equal = ops.equal(x, y)
+    return bool(ops.all(equal | (ops.isnan(x) & ops.isnan(y)) if equal_nan else equal))
+
+
+def array_equiv(a1: TensorLike, a2: TensorLike) -> bool:
+    """Whether the two broadcast together and are then equal."""
+    pair = _comparable("array_equiv", a1, a2)
+    try:
+        shapes.broadcast("array_equiv", *(x.shape for x in pair))
+    except ValueError:
+        return False
+    return bool(pair and ops.all(ops.equal(*pair)))

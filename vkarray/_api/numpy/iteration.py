@@ -1,0 +1,164 @@
+"""Walking over elements one by one. Each step costs a dispatch, so these suit small tensors."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from numpy import ndindex
+
+from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.numpy.operands import viewable
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape
+from vkarray._tensor import views
+from vkarray._tensor.flat import FlatIterator
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["broadcast", "ndenumerate", "ndindex", "nditer"]
+
+
+def positions(shape: Shape) -> Iterator[Shape]:
+    """Every index into a shape, in row-major order."""
+    return itertools.product(*map(range, shape))
+
+
+def ndenumerate(arr: TensorLike) -> Iterator[tuple[Shape, VkTensor]]:
+    """Each element's coordinates and its value, in row-major order."""
+    x = as_tensor("ndenumerate", arr)
+    return ((index, x[index]) for index in positions(x.shape))
+
+
+class broadcast:
+    """The common shape of arrays. Iterating gives a tuple of their elements at each place."""
+
+    __module__ = "vkarray"
+
+    def __init__(self, *arrays: TensorLike) -> None:
+        tensors = as_tensors("broadcast", *arrays)
+        self.shape = shapes.broadcast("broadcast", *(x.shape for x in tensors))
+        self.size, self.numiter = math.prod(self.shape), len(tensors)
+        self.nd = self.ndim = len(self.shape)
+        self.iters = tuple(
+            FlatIterator(views.broadcast_to("broadcast", viewable(x), self.shape)) for x in tensors
+        )
+        self.index = 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> tuple[VkTensor, ...]:
+        if self.index >= self.size:
+            raise StopIteration
+        self.index += 1
+        return tuple([next(each) for each in self.iters])
+
+    def reset(self) -> None:
+        """Start again."""
+        self.index = 0
+        for each in self.iters:
+            each.index = 0
+
+
+class nditer:
+    """0-d views of the elements of one or more arrays, which broadcast together.
+
+    `flags` may hold "multi_index", "c_index", "f_index" and "zerosize_ok". An operand with
+    "readwrite" or "writeonly" in `op_flags` can be set through its views. `order="K"` follows the
+    first operand's order in memory. Buffering, external loops and new operands are not offered.
+    """
+
+    __module__ = "vkarray"
+    _FLAGS = frozenset({"multi_index", "c_index", "f_index", "zerosize_ok", "refs_ok"})
+    _OP_FLAGS = frozenset({"readonly", "readwrite", "writeonly"})
+
+    def __init__(
+        self,
+        op: Any,
+        flags: Sequence[str] | None = None,
+        op_flags: Sequence[Any] | None = None,
+        *,
+        order: str = "K",
+    ) -> None:
+        given = op if isinstance(op, list | tuple) else [op]
+        self.operands = tuple(as_tensors("nditer", *given))
+        self.nop, self._flags = len(given), set(flags or ())
+        shared = not op_flags or isinstance(op_flags[0], str)
+        modes = [set(op_flags or ())] * self.nop if shared else list(map(set, op_flags or ()))
+        if unknown := (self._flags - self._FLAGS) | (set().union(*modes) - self._OP_FLAGS):
+            raise ValueError(f"nditer: the flags {sorted(unknown)} are not supported")
+        if not given or len(modes) != self.nop:
+            raise ValueError(f"nditer: has {self.nop} operands and op_flags for {len(modes)}")
+        self.shape = shapes.broadcast("nditer", *(x.shape for x in self.operands))
+        self.itersize = math.prod(self.shape)
+        self._views: list[VkTensor] = list(map(self._view, given, self.operands, modes))
+        self._axes = views.axis_order("nditer", self._views[0], order)
+        self.reset()
+
+    def _view(self, given: Any, x: VkTensor, mode: set[str]) -> VkTensor:
+        if mode <= {"readonly"}:
+            return views.broadcast_to("nditer", x, self.shape)
+        if given is not x or x.shape != self.shape:
+            raise ValueError(f"nditer: an operand that is set must be a tensor of {self.shape}")
+        return x
+
+    def reset(self) -> None:
+        """Go back to the first element."""
+        self.iterindex, self._started = 0, False
+
+    @property
+    def finished(self) -> bool:
+        return self.iterindex >= self.itersize
+
+    @property
+    def multi_index(self) -> Shape:
+        """The coordinates of the current element."""
+        if self.finished:
+            raise ValueError("nditer: is past the end")
+        rest, index = self.iterindex, [0] * len(self.shape)
+        for axis in reversed(self._axes):
+            rest, index[axis] = divmod(rest, self.shape[axis])
+        return tuple(index)
+
+    @property
+    def index(self) -> int:
+        """Its flat index: column-major with the flag "f_index", else row-major."""
+        step = -1 if "f_index" in self._flags else 1
+        strides = shapes.dense_strides(self.shape[::step])
+        return sum(i * stride for i, stride in zip(self.multi_index[::step], strides, strict=True))
+
+    @property
+    def value(self) -> Any:
+        """Its view, or a tuple of one for each operand."""
+        return self[0] if self.nop == 1 else tuple(self[n] for n in range(self.nop))
+
+    def iternext(self) -> bool:
+        """Go to the next element, and say whether there is one."""
+        self.iterindex = min(self.iterindex + 1, self.itersize)
+        return not self.finished
+
+    def close(self) -> None:
+        """Nothing is buffered, so nothing is left to write."""
+
+    def __getitem__(self, operand: int, /) -> VkTensor:
+        return self._views[operand][(*self.multi_index, ...)]
+
+    def __setitem__(self, operand: int, value: Any, /) -> None:
+        self[operand][...] = value
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if self._started:
+            self.iternext()
+        if self.finished:
+            raise StopIteration
+        self._started = True
+        return self.value
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,82 @@
+"""Views with strides of the caller's choice. `vkarray.lib.stride_tricks` exports them."""
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._core import shapes
+from vkarray._core.shapes import ShapeLike
+from vkarray._storage.cell import byte_range
+from vkarray._tensor import views
+from vkarray._tensor.tensor import VkTensor
+
+
+def as_strided(
+    x: TensorLike,
+    shape: ShapeLike | None = None,
+    strides: ShapeLike | None = None,
+    subok: bool = False,
+    writeable: bool = True,
+) -> VkTensor:
+    """A view from the first element of `x`, with any shape and with strides in bytes.
+
+    The strides must be whole elements, and the view must stay inside `x`, or inside the tensor
+    that `x` is a view of; else this raises `ValueError`. If several of its elements are the same
+    memory and get different values, any one of them may stay.
+    """
+    op = "as_strided"
+    x = as_tensor(op, x)
+    sizes = x.shape if shape is None else shapes.as_shape(op, shape)
+    if strides is None:
+        steps = shapes.dense_strides(sizes) if x._layout.dense else x._layout.strides
+    else:
+        given = shapes.as_ints(op, "strides", strides)
+        if any(stride % x.itemsize for stride in given):
+            raise ValueError(f"{op}: strides {given} must be multiples of {x.itemsize} bytes")
+        steps = tuple(stride // x.itemsize for stride in given)
+    if len(steps) != len(sizes):
+        raise ValueError(f"{op}: {len(steps)} strides do not fit shape {sizes}")
+    # A stride that is never taken may be any number, and must not reach a kernel.
+    steps = tuple(
+        step * (size > 1 and 0 not in sizes) for size, step in zip(sizes, steps, strict=True)
+    )
+    if 0 not in sizes:
+        _require_inside(x, *shapes.span(sizes, steps))
+    return views.view(x, sizes, steps, writeable=bool(writeable))
+
+
+def _require_inside(x: VkTensor, low: int, high: int) -> None:
+    # A base that has been resized has other memory by now.
+    whole = x.base if x.base is not None and x.base._cell is x._cell else x
+    first, end = byte_range(whole._offset, whole._layout) if whole.size else (0, 0)
+    start, stop = x._offset + low * x.itemsize, x._offset + (high + 1) * x.itemsize
+    if start < first or stop > end:
+        raise ValueError(
+            f"as_strided: the view would reach from byte {start - first} to byte {stop - first} "
+            f"of a tensor of {end - first} bytes"
+        )
+
+
+def sliding_window_view(
+    x: TensorLike,
+    window_shape: ShapeLike,
+    axis: ShapeLike | None = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
+) -> VkTensor:
+    """A view of every window along `axis`, by default along all axes. The window's axes come last.
+
+    An axis may be named more than once. The windows overlap, so the view is read-only by default.
+    """
+    op = "sliding_window_view"
+    x, window = as_tensor(op, x), shapes.as_shape(op, window_shape)
+    given = range(x.ndim) if axis is None else shapes.as_ints(op, "axis", axis)
+    axes = [shapes.as_axis(op, each, x.ndim) for each in given]
+    if len(axes) != len(window):
+        raise ValueError(f"{op}: a window of shape {window} does not fit the axes {axes}")
+    counts, strides = list(x.shape), x._layout.strides
+    for each, size in zip(axes, window, strict=True):
+        if counts[each] < size:
+            raise ValueError(f"{op}: a window of shape {window} is larger than shape {x.shape}")
+        counts[each] -= size - 1
+    shape = shapes.as_shape(op, (*counts, *window))
+    steps = (*strides, *(strides[each] for each in axes))
+    return views.view(x, shape, steps, writeable=bool(writeable))

@@ -1,0 +1,5 @@
+"""What `vk.load` gives for an .npz file."""
+
+from vkarray._api.numpy.files import NpzFile
+
+__all__ = ["NpzFile"]
