@@ -109,7 +109,16 @@ def linspace(
 ) -> VkTensor: ...
 @overload
 def linspace(
-    start: TensorLike, stop: TensorLike, *args: Any, retstep: Literal[True], **options: Any
+    start: TensorLike,
+    stop: TensorLike,
+    num: SupportsIndex = ...,
+    endpoint: bool = ...,
+    *,
+    retstep: Literal[True],
+    dtype: DTypeLike | None = ...,
+    axis: SupportsIndex = ...,
+    device: DeviceLike = ...,
+    storage: str | None = ...,
 ) -> tuple[VkTensor, Any]: ...
 def linspace(
     start: TensorLike,

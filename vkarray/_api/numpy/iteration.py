@@ -95,7 +95,7 @@ class nditer:
         self._axes = views.axis_order("nditer", self._views[0], order)
         self.reset()
 
-    def _view(self, given: Any, x: VkTensor, mode: set[str]) -> VkTensor:
+    def _view(self, given: object, x: VkTensor, mode: set[str]) -> VkTensor:
         if mode <= {"readonly"}:
             return views.broadcast_to("nditer", x, self.shape)
         if given is not x or x.shape != self.shape:
