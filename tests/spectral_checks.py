@@ -84,7 +84,8 @@ def check_svd(x, full_matrices=False, **options):
     assert u.shape == (*batch, rows, rows if full_matrices else count)
     assert vh.shape == (*batch, columns if full_matrices else count, columns)
     assert u.dtype == vh.dtype == x.dtype
-    assert_values(values, np.linalg.svdvals(a / norms), x, norms)
+    # Without vectors, LAPACK is off by 55 eps within a cluster.
+    assert_values(values, np.linalg.svd(a / norms, full_matrices=False).S, x, norms)
     assert_orthonormal(u, a, "U")
     assert_orthonormal(np.asarray(vh).mT, a, "V")
     s = wide(values)

@@ -40,5 +40,4 @@ def cases(small: bool) -> Iterator[Case]:
     for function in _CALLS:
         yield _case(function, (side, side), {"cupy", "numpy"}, target=1.0, peers=("numpy",))
     yield _tall(*((1000, 8) if small else (500_000, 256)))
-    for function in _CALLS:
-        yield _case(function, (count, 16, 16), {"cupy", "numpy"})
+    yield _case("svd", (count, 16, 16), {"cupy", "numpy"})

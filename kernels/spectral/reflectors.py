@@ -24,11 +24,13 @@ _CHEAP_PANEL_BYTES = 1 << 20
 _SHARE = 4
 _MOST_SHARE = 64
 # With this many threads at work, longer shares cost nothing.
-_ENOUGH_THREADS = 1 << 17
-_THREADS = 256
+_ENOUGH_THREADS = 1 << 16
+# Where neighbours in memory belong to different lines, a workgroup takes a 32-byte sector of them.
 _ADJACENT_LINES = 8
 _LOADS = 4
-_PART = 2048
+# The length of the parts of a cut line.
+_PART = 4096
+# The fewest steps that share a launch. The later ones leave some of its workgroups idle.
 _RUN = 32
 
 
@@ -72,7 +74,7 @@ class Teams:
         """`adjacent` says that neighbours in memory belong to neighbouring lines."""
         on_cpu = plan.device.kind == "cpu"
         # A software driver pays for each thread at each barrier, and gains nothing from many.
-        threads = min(4 * plan.subgroup if on_cpu else _THREADS, plan.max_threads)
+        threads = min(4 * plan.subgroup, plan.threads) if on_cpu else plan.threads
         spare = 1 if on_cpu else _ENOUGH_THREADS // (matrices * lines)
         wanted = min(ceil_div(length, _SHARE), spare)
         lanes = ceil_pow2(max(wanted, min(length, 8 if adjacent or on_cpu else 32), 1))

@@ -13,7 +13,7 @@ from vkarray._kernels.spectral.matrices import number_defines
 _LONGEST = 128
 _SIDE = 64
 # (cells, threads). Tiny matrices get small workgroups, so that more of them run at once.
-_CLASSES = ((288, 32), (2304, 128))
+_CLASSES = ((288, 32), (1056, 64), (3200, 128))
 _LARGE_THREADS = 512
 # The most that one dispatch may cost, in bytes moved: a few tenths of a second on a small GPU.
 _DISPATCH_COST = 1 << 33
