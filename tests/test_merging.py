@@ -1,6 +1,8 @@
 """Merged commands: how many dispatches and bytes they take, and that nothing else changes."""
 
 import gc
+import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -265,3 +267,72 @@ y = x * 2 + 1
 print(vk.stats()["dispatches"] - before)
 """
     assert run_script(program, VKARRAY_FUSE=" Off ").stdout.split() == ["2"]
+
+
+def test_a_waiting_write_keeps_little_abandoned_memory():
+    total, ones = vk.zeros((SIDE, SIDE), np.float32), np.ones((SIDE, SIDE), np.float32)
+    vk.synchronize()
+    before, seen = vk.stats()["bytes_in_use"], []
+    for _ in range(20):
+        total += vk.asarray(ones)
+        seen.append(vk.stats()["bytes_in_use"])
+    assert max(seen) - before <= 5 * BYTES
+    assert np.all(np.asarray(total) == 20)
+
+
+def test_a_loop_with_several_variables_is_cut_for_all_at_once():
+    def program(xp, x, v):
+        for _ in range(70):
+            v = v - x * 3
+            x = x + v
+        return x, v
+
+    check(program, [np.arange(2**16, dtype=np.int32)] * 2, 2, rtol=0)
+
+
+def interrupted(function, moment):
+    """Whether Ctrl-C struck, at the nth of the points where Python would hear it."""
+    count = itertools.count()
+
+    def strike(frame, event, _):
+        here = frame.f_globals["__name__"].startswith("vkarray._dispatch.")
+        if here and event in ("call", "c_return") and next(count) == moment:
+            raise KeyboardInterrupt
+
+    sys.setprofile(strike)
+    try:
+        function()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    return False
+
+
+# Python itself drops an interrupt that strikes in a generator being closed.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_leaves_each_write_done_or_not():
+    def attempt(moment):
+        x = vk.ones(8, np.int32)
+        t, kept = x * 2, x + 5
+
+        def program():
+            vk.add(t, 1, out=t)
+            vk.add(x, t * 2, out=x)
+            vk.add(x, 10, out=x)
+            vk.flush()
+
+        struck = interrupted(program, moment)
+        x += 100
+        return struck, (*{*t.tolist()}, *{*x.tolist()}, *{*kept.tolist()})
+
+    states = [(2, 101, 6), (3, 101, 6), (3, 107, 6), (3, 117, 6)]
+    with merging(True, at_once=True):
+        assert attempt(-1) == (False, states[-1])
+        seen = set()
+        for moment in itertools.count():
+            struck, state = attempt(moment)
+            seen.add(state)
+            if not struck:
+                break
+    assert sorted(seen) == states

@@ -18,15 +18,18 @@ _verdicts: dict[Hashable, Merged | int] = {}
 _sightings: dict[Hashable, int] = {}
 
 
-def store(roots: Sequence[Value]) -> None:
-    """Give each of these values, which have one shape, its block."""
+def store(roots: Sequence[Value], *, worn: bool = False) -> None:
+    """Give each of these values, which have one shape, its block.
+
+    What `worn` ones are made from is as worn as they are, but storing them ends its use.
+    """
     while roots := [root for root in roots if root.block is None]:
         if len(roots) == 1 and not _waiting_sources(roots[0]):
             roots[0].plan.ran_alone()
             _store_alone(roots[0])
             return
         graph = Graph(roots)
-        merged = _merged(graph, roots, False)
+        merged = _merged(graph, roots, worn=worn)
         if merged is not None:
             for root, result in zip(roots, _run(graph, merged), strict=True):
                 _adopt(root, result)
@@ -36,7 +39,7 @@ def consume(root: Value) -> Any:
     """Run a reduction of a waiting value. Returns its result."""
     while _waiting_sources(root):
         graph = Graph([root])
-        merged = _merged(graph, [root], False)
+        merged = _merged(graph, [root])
         if merged is not None:
             return _run(graph, merged)[0]
     return root.plan.execute(slots_of(root.args))
@@ -47,7 +50,7 @@ def prepare_write(root: Value, target: Use) -> tuple[Any, list[Any]]:
     slot = Slot(target[0], target[1])
     while _waiting_sources(root):
         graph = Graph([root])
-        merged = _merged(graph, [root], True)
+        merged = _merged(graph, [root], writes=True)
         if merged is None:
             continue
         if not any(_clashes(use, target, at in merged.shifted) for use, at in graph.uses.items()):
@@ -71,11 +74,13 @@ def _waiting_sources(value: Value) -> list[Value]:
     return [arg[0] for arg in value.args if type(arg) is tuple and arg[0].block is None]
 
 
-def _merged(graph: Graph, roots: Sequence[Value], writes: bool) -> Merged | None:
+def _merged(
+    graph: Graph, roots: Sequence[Value], *, writes: bool = False, worn: bool = False
+) -> Merged | None:
     """The plan for a graph; or `None`, once more of it has been stored."""
-    for value in reversed(graph.values):
+    for value in () if worn else reversed(graph.values):
         if value.evaluations and value not in roots and _is_worn(value):
-            store([value])
+            store([value], worn=True)
             return None
     key = (graph.key, writes)
     verdict = _verdicts.get(key)
@@ -88,7 +93,7 @@ def _merged(graph: Graph, roots: Sequence[Value], writes: bool) -> Merged | None
         verdict = merging.merge(*graph.key, len(graph.inputs), writes=writes)
         _remember(_verdicts, key, verdict)
     if isinstance(verdict, int):
-        store([graph.values[verdict]])
+        store([graph.values[verdict]], worn=worn)
         return None
     return verdict
 

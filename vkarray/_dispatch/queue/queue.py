@@ -20,9 +20,11 @@ from vkarray._storage.layout import Layout
 if TYPE_CHECKING:
     from vkarray._dispatch.plan import Plan
 
-# Of one kernel: its commands and stored operands together, and its results.
+# The commands and stored operands behind one result, and the results of one kernel.
 _MOST_MEMBERS = 160
 _MOST_RESULTS = 8
+# The variables of a loop reach that limit together, each with a few commands of its own.
+_MOST_SHARED = _MOST_MEMBERS + 40
 # Each write looks through the waiting values.
 _MOST_WAITING = 64
 # Large blocks that only waiting commands keep in use.
@@ -80,8 +82,8 @@ class Queue:
         """Take a call of a described plan. Returns its result, or `None` to decline it."""
         for slot, encode in plan.numbers:
             encode(args[slot])  # raises for one that is out of range
-        if len(self.orphans) > _MOST_ORPHANS:
-            self._release_orphans(_MOST_ORPHANS)
+        if len(self.orphans) > _MOST_ORPHANS and self._release_orphans(_MOST_ORPHANS):
+            self._finish_write()  # which may read some of them too
         if len(self.waiting) >= _MOST_WAITING:
             self._store(self._live()[: _MOST_WAITING // 2])
         if plan.has_target:
@@ -100,7 +102,11 @@ class Queue:
         tensor._cell = cell = Cell()
         cell.block = None
         cell.maker = plan
-        self._bind(cell, self._command(plan, args))
+        cell.value = value = self._command(plan, args)
+        value.cell = reference = _reference(cell, self._forget)
+        self.waiting.add(reference)
+        if _profiles():
+            self._profiled[value] = cell
         return tensor
 
     def _offer_write(self, plan: "Plan", args: Sequence[Any], target: Stored) -> Stored:
@@ -112,10 +118,10 @@ class Queue:
                 self._finish_write_to(args)
             value = self._command(plan, args)
             if cell.block is None:
-                self._profiled.pop(old, None)
-                self.waiting.discard(old.cell)
-                self._bind(cell, value)
-                old.cell = None
+                # In one step, so that Ctrl-C finds the cell among the waiting, with either value.
+                cell.value, value.cell, old.cell = value, old.cell, None
+                if self._profiled.pop(old, None) or _profiles():
+                    self._profiled[value] = cell
                 return target
         earlier = self._write_to_continue(args, target)
         if earlier is None:
@@ -139,7 +145,12 @@ class Queue:
             for x in tensors
             if x._cell.value is place[0]
         )
-        return None if size >= _MOST_MEMBERS or any(others) else value
+        if any(others):
+            return None
+        if size < _MOST_MEMBERS:
+            return value
+        self._store_readers(Graph([value]).values)  # as when a result's chain is cut
+        return None
 
     def value_of(self, cell: Cell) -> Value:
         """From its first use by a waiting command, a cell's block belongs to its value."""
@@ -172,18 +183,22 @@ class Queue:
             uses[slot] = (source, tensor._offset, tensor._layout)
             members |= source.members
         if len(members) > _MOST_MEMBERS:
-            _shorten(value)
+            self._shorten(value)
         if self._profiled:
             for source in value.sources():
                 self._profiled.pop(source, None)
         return value
 
-    def _bind(self, cell: Cell, value: Value) -> None:
-        cell.value = value
-        value.cell = reference = _reference(cell, self._forget)
-        self.waiting.add(reference)
-        if _profiles():
-            self._profiled[value] = cell
+    def _shorten(self, value: Value) -> None:
+        """Make a command small enough for one kernel, by storing what it reads.
+
+        All else that can be read and shares that work is stored too, or it would do it again.
+        """
+        graph = Graph([value])
+        if len(graph.values) + len(graph.uses) > _MOST_MEMBERS:
+            self._store_readers(graph.values)
+            graph = Graph([value])
+        value.members = {each.serial for each in (*graph.values, *(use[0] for use in graph.uses))}
 
     def _has_room(self, layout: Layout) -> bool:
         """Running out of memory should be an error of the call, not of some later one."""
@@ -261,6 +276,7 @@ class Queue:
             self._store_readers(orphans)
         finally:
             self._relieving = False
+        del self.orphans[: len(orphans)]  # any that remain are a capture's, or the waiting write's
         return True
 
     def _store(self, values: Sequence[Value]) -> None:
@@ -274,7 +290,7 @@ class Queue:
                     len(group) < _MOST_RESULTS
                     and group[0].plan.description.shape == shape
                     and not members.isdisjoint(value.members)
-                    and len(members | value.members) <= _MOST_MEMBERS
+                    and len(members | value.members) <= _MOST_SHARED
                 ):
                     group.append(value)
                     members |= value.members
@@ -289,18 +305,6 @@ def tensor_in(cell: Cell, layout: Layout, offset: int = 0) -> Any:
     tensor = _new(Tensors.cls)
     tensor._cell, tensor._layout, tensor._offset = cell, layout, offset
     return tensor
-
-
-def _shorten(value: Value) -> None:
-    """Store a command's operands, longest first, until it is small enough for one kernel."""
-    while True:
-        graph = Graph([value])
-        sources = [*graph.values, *(use[0] for use in graph.uses)]
-        value.members = {source.serial for source in sources}
-        if len(value.members) <= _MOST_MEMBERS:
-            return
-        waiting = [source for source in value.sources() if source.block is None]
-        evaluation.store([max(waiting, key=lambda source: len(source.members))])
 
 
 _queues: dict[Device, Queue] = {}
