@@ -1,7 +1,9 @@
 """`vk.capture`: a replay does what the function would have done."""
 
+import collections
 import gc
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -249,3 +251,55 @@ def test_a_dropped_capture_gives_back_its_memory():
         assert vk.stats()["bytes_in_use"] > before
         del step
         assert vk.stats()["bytes_in_use"] == before
+
+
+def test_rows_of_an_outer_tensor_as_arguments():
+    table = vk.asarray(np.arange(48.0).reshape(3, 16))
+    step = vk.capture(lambda row: row - table[0])
+    assert [step(table[n]).tolist()[0] for n in (0, 1, 2, 1)] == [0, 16, 32, 16]
+
+
+@pytest.mark.parametrize("keep", [lambda y: y, lambda y: y[::-1]])
+def test_a_function_that_keeps_its_result_is_run_every_time(keep):
+    class Cell:
+        hidden = vk.zeros(2)
+
+        @vk.capture
+        def step(self, x):
+            y = self.hidden + x
+            self.hidden = keep(y)
+            return y
+
+    cell = Cell()
+    with pytest.warns(RuntimeWarning, match="keeps a new tensor"):
+        for n in range(1, 5):
+            y = cell.step(vk.ones(2))
+            assert y.tolist() == [n, n] and np.shares_memory(y, cell.hidden)
+
+
+def test_a_function_that_keeps_its_argument_is_run_every_time():
+    step = vk.capture(lambda x: types.SimpleNamespace(x=x))
+    with pytest.warns(RuntimeWarning, match="or an argument"):
+        assert [step(vk.full(1, n)).x.tolist() for n in range(4)] == [[0], [1], [2], [3]]
+
+    x, add = vk.ones(1), vk.capture(lambda a, b: a + 10 * b)
+    kept = vk.capture(lambda x: types.SimpleNamespace(x=x))(x).x
+    assert [add(x, y).tolist() for y in (kept, vk.zeros(1), kept)] == [[11], [1], [11]]
+
+
+def test_containers_keep_their_types_and_cannot_be_changed():
+    pair = collections.namedtuple("pair", "a b")
+
+    def function(state):
+        state["w"] += 1
+        return collections.OrderedDict(out=pair(state["w"] * 2, type(state)))
+
+    step, calls = counting(function)
+    state = collections.OrderedDict(w=vk.zeros(1))
+    for n in (1, 2):
+        result = step(state)
+        assert type(result) is result["out"].b is collections.OrderedDict
+        assert result["out"].a.tolist() == [2 * n]
+    assert len(calls) == 1
+    with pytest.raises(RuntimeError, match="changes the items of a list or dict"):
+        vk.capture(lambda state: state.update(w=state["w"] + 1))(state)

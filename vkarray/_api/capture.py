@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from vkarray._dispatch import recording
-from vkarray._dispatch.capture import Arguments, Captured
+from vkarray._dispatch.capture import Arguments, Captured, cell_of
 from vkarray._dispatch.direct import nested_map
 from vkarray._dispatch.queue.queue import queue_of
 from vkarray._runtime.device import Device, context, default_device
@@ -38,9 +38,10 @@ def capture(fn: Callable[P, R], /) -> Callable[P, R]:
     pass a number that changes as a 0-d tensor. NumPy arrays are uploaded. Whatever else `fn` looks
     at is fixed at the recording: outer tensors' values may change, but not which tensors they are.
 
-    Reading a tensor on the host inside `fn`, or drawing random numbers, is a `RuntimeError`. If
-    `fn` keeps a new tensor anywhere but in its result, it is not replayed, and a warning says so.
-    Other threads wait for the device while `fn` is recorded.
+    Reading a tensor on the host inside `fn`, drawing random numbers, or changing the items of a
+    list or dict argument is a `RuntimeError`. If `fn` keeps a new tensor or an argument anywhere
+    besides its result, it is not replayed, and a warning says so. Other threads wait for the
+    device while `fn` is recorded.
     """
     if not callable(fn):
         raise TypeError(f"capture: takes a function, not {fn!r}")
@@ -74,7 +75,7 @@ def capture(fn: Callable[P, R], /) -> Callable[P, R]:
                 result = entry.record(functools.partial(call.run, fn), call.given)
                 if entry.failures == 2:
                     message = (
-                        f"{name} keeps a new tensor that it does not return, so it runs without "
+                        f"{name} keeps a new tensor or an argument, so it runs without "
                         "replays. Update outer tensors in place, as in `state[...] = value`"
                     )
                     warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -102,7 +103,7 @@ class _Call:
             self.arguments = nested_map(functools.partial(self._upload, preference), self.arguments)
             self.tensors, self._cells = [], {}
             form = self._form(self.arguments)
-        self.signature = form, preference
+        self.signature = form, preference, self.device
         origins = [origin for _, origin in self._cells.values()]
         self.given = Arguments(self.tensors, list(self._cells), origins)
 
@@ -113,12 +114,13 @@ class _Call:
     def _form(self, value: Any) -> Any:
         if isinstance(value, VkTensor):
             self.tensors.append(value)
-            number, origin = self._cells.setdefault(value._cell, (len(self._cells), value._offset))
+            cell = cell_of(value)
+            number, origin = self._cells.setdefault(cell, (len(self._cells), value._offset))
             return value._layout, number, value._offset - origin, origin % WIDEST_ALIGNMENT
         if isinstance(value, list | tuple):
             return type(value), *map(self._form, value)
         if isinstance(value, dict):
-            return dict, *value, *map(self._form, value.values())
+            return type(value), self._form(tuple(value)), *map(self._form, value.values())
         if isinstance(value, np.ndarray):
             self._has_arrays = True
             return None
@@ -135,4 +137,12 @@ class _Call:
 
     def run(self, fn: Callable[..., Any], stand_ins: dict[int, Any]) -> Any:
         args, kwargs = nested_map(lambda leaf: stand_ins.get(id(leaf), leaf), self.arguments)
-        return fn(*args, **kwargs)
+        before = nested_map(id, (args, kwargs))
+        result = fn(*args, **kwargs)
+        if nested_map(id, (args, kwargs)) != before:
+            raise RuntimeError(
+                "capture: the function changes the items of a list or dict that it is given, which "
+                "a replay could not repeat. Return the new values, or update tensors in place, as "
+                "in `state[key][...] = value`"
+            )
+        return result

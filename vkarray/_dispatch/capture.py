@@ -1,12 +1,14 @@
 """One signature of a captured function: recording it, and giving a replay's results their form."""
 
 import gc
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vkarray._dispatch import recording
 from vkarray._dispatch.direct import nested_map
 from vkarray._dispatch.queue.queue import Queue, tensor_in
+from vkarray._dispatch.queue.value import Value
 from vkarray._dispatch.recording import Recorder
 from vkarray._dispatch.replay import Replay
 from vkarray._runtime.block import Bin, Block
@@ -21,13 +23,29 @@ class _Result:
         self.cell, self.offset, self.layout = cell, offset, layout
 
 
+class _Fresh(NamedTuple):
+    """A new cell in the result, held so as to tell whether the function kept it as well."""
+
+    cell: "weakref.ref[Cell]"
+    value: Value
+
+
 class _Twin(Cell):
     """A second cell for an argument's value. Its end is not the argument's."""
 
-    __slots__ = ()
+    __slots__ = ("original",)
+
+    def __init__(self, original: Cell, value: Value) -> None:
+        self.original, self.block, self.value, self.maker = original, original.block, value, None
 
     def __del__(self) -> None:
         pass
+
+
+def cell_of(x: Stored) -> Cell:
+    """One cell for all that share memory, even a stand-in that some function has kept."""
+    cell = x._cell
+    return cell.original if type(cell) is _Twin else cell
 
 
 class Arguments(NamedTuple):
@@ -45,6 +63,7 @@ class Captured:
         self._queue = queue
         self._replay: Replay | None = None
         self._recorder = Recorder(queue, ())
+        self._origins: Sequence[int] = ()
         self._returned: Any = None
         self._bins: list[Bin] = []  # where each new cell gets its block
         self.moved: set[int] = set()  # the tensors that the function moves to Buffers
@@ -55,8 +74,11 @@ class Captured:
         recorder = self._recorder
         if self._replay is None or recorder.stale:
             return False
-        for then, cell in zip(recorder.arguments, given.cells, strict=True):
-            if then in recorder.aliased and cell.block is not then:
+        for number, (then, cell) in enumerate(zip(recorder.arguments, given.cells, strict=True)):
+            # The steps do not say by which of its names they reached it, so it cannot move.
+            if then in recorder.aliased and (
+                cell.block is not then or given.origins[number] != self._origins[number]
+            ):
                 return False
             # Merged kernels assume that what they write is nothing else that they read.
             newly_aliased = then not in recorder.aliased and cell.block in recorder.outer
@@ -70,30 +92,53 @@ class Captured:
         for bin in self._bins:
             cells.append(self._queue.cell_from(bin))
         self._replay.run(name, cells, given.origins)
-        origins = [*given.origins, *[0] * len(self._bins)]
-        made: dict[_Result, Stored] = {}
-
-        def rebuilt(leaf: Any) -> Any:
-            if type(leaf) is not _Result:
-                return leaf
-            if leaf not in made:
-                offset = origins[leaf.cell] + leaf.offset
-                made[leaf] = tensor_in(cells[leaf.cell], leaf.layout, offset)
-            return _original(made[leaf], given)
-
-        return nested_map(rebuilt, self._returned)
+        return _rebuilt(self._returned, given, cells, {})
 
     def record(self, call: Callable[[dict[int, Stored]], Any], given: Arguments) -> Any:
         """Run `call` on stand-ins for the tensors, which it finds by their ids."""
         self._replay = self._returned = None
-        twins = {id(cell): self._twin(cell) for cell in given.cells}
+        textures = [n for n, x in enumerate(given.tensors) if x._layout.extents]
+        returned, twins = self._run(call, given)
+        self.moved = {n for n in textures if not given.tensors[n]._layout.extents}
+        form, fresh, tensors = self._described(returned, given)
+        del returned
+
+        recorder = self._recorder
+        blocks = [each.value.owner.block for each in fresh]
+
+        def keeps_tensors() -> bool:
+            cells = (*twins, *(each.cell for each in fresh))
+            return any(cell() for cell in cells) or not _all_free(recorder.inner.difference(blocks))
+
+        if not recorder.stale:
+            if keeps_tensors():
+                gc.collect()
+            # A replay would not put this call's tensors wherever the function did.
+            self.failures = self.failures + 1 if keeps_tensors() else 0
+        if not (recorder.stale or self.failures):
+            self._replay = Replay(recorder, given.origins, blocks)
+            self._returned, self._origins = form, given.origins
+            self._bins = [block.bin for block in blocks]
+            # Arguments that it reaches by another name too must outlive it, as outer tensors do.
+            recorder.outer |= {c.block: c for c in given.cells if c.block in recorder.aliased}
+        else:
+            recorder.outer.clear()
+        recorder.steps.clear()
+        cells = [each.cell() or _cell_for(each.value) for each in fresh]
+        self._queue.orphans.clear()  # nothing waits, and the results are in use again
+        return _rebuilt(form, given, [*given.cells, *cells], dict(tensors))
+
+    def _run(
+        self, call: Callable[[dict[int, Stored]], Any], given: Arguments
+    ) -> tuple[Any, list["weakref.ref[Cell]"]]:
+        """What the function returns, and the cells of the stand-ins."""
+        twins = {cell: _Twin(cell, self._queue.value_of(cell)) for cell in given.cells}
         stand_ins = {
-            id(x): tensor_in(twins[id(x._cell)], x._layout, x._offset) for x in given.tensors
+            id(x): tensor_in(twins[cell_of(x)], x._layout, x._offset) for x in given.tensors
         }
-        self._recorder = recorder = Recorder(self._queue, given.cells)
+        self._recorder = recorder = Recorder(self._queue, list(twins.values()))
         for x in given.tensors:
             recorder.partners |= {id(x): stand_ins[id(x)], id(stand_ins[id(x)]): x}
-        extents = [x._layout.extents for x in given.tensors]
         token = recording.active.set(recorder)
         try:
             returned = call(stand_ins)
@@ -102,53 +147,56 @@ class Captured:
         finally:
             recording.active.reset(token)
             recorder.end()
-        self.moved = {n for n, x in enumerate(given.tensors) if x._layout.extents != extents[n]}
-        if not recorder.stale:
-            self._keep(returned, given)
-        originals = {id(twins[id(cell)]): cell for cell in given.cells}
+        return returned, [weakref.ref(twin) for twin in twins.values()]
 
-        def restored(leaf: Any) -> Any:
-            if isinstance(leaf, Stored) and id(leaf._cell) in originals:
-                leaf._cell = originals[id(leaf._cell)]
-            return _original(leaf, given) if isinstance(leaf, Stored) else leaf
-
-        return nested_map(restored, returned)
-
-    def _twin(self, cell: Cell) -> Cell:
-        twin = _Twin()
-        twin.block, twin.value, twin.maker = cell.block, self._queue.value_of(cell), None
-        return twin
-
-    def _keep(self, returned: Any, given: Arguments) -> None:
+    def _described(
+        self, returned: Any, given: Arguments
+    ) -> tuple[Any, list[_Fresh], Mapping[_Result, Stored]]:
+        """A result with `_Result`s for its tensors; its new cells; and its new tensors, weakly."""
         recorder = self._recorder
-        fresh: list[Block] = []
+        numbers = {block: number for number, block in enumerate(recorder.arguments)}
+        fresh: list[_Fresh] = []
         described: dict[int, _Result] = {}
+        tensors: weakref.WeakValueDictionary[_Result, Stored] = weakref.WeakValueDictionary()
 
         def describe(leaf: Any) -> Any:
             block = leaf._cell.block if isinstance(leaf, Stored) else None
-            if block in recorder.arguments:
-                number = recorder.arguments.index(block)
-                result = _Result(number, leaf._offset - given.origins[number], leaf._layout)
-            elif block in recorder.inner:
-                fresh.extend({block}.difference(fresh))
-                result = _Result(len(given.cells) + fresh.index(block), leaf._offset, leaf._layout)
-            else:
+            if block in recorder.inner and block not in numbers:
+                numbers[block] = len(numbers)
+                fresh.append(_Fresh(weakref.ref(leaf._cell), self._queue.value_of(leaf._cell)))
+            if block is None or block not in numbers:
                 return leaf
-            return described.setdefault(id(leaf), result)
+            number = numbers[block]
+            origin = 0 if block in recorder.inner else given.origins[number]
+            result = _Result(number, leaf._offset - origin, leaf._layout)
+            result = described.setdefault(id(leaf), result)
+            if block in recorder.inner:
+                tensors[result] = leaf
+            return result
 
-        form = nested_map(describe, returned)
-        temporaries = recorder.inner.difference(fresh)
-        if not _all_free(temporaries):
-            gc.collect()
-        if not _all_free(temporaries):  # the function kept one, which a replay would not do
-            self.failures += 1
-            return
-        self._replay = Replay(recorder, given.origins, fresh)
-        self._returned, self._bins = form, [block.bin for block in fresh]
-        # Arguments that it reaches by another name too must outlive it, as outer tensors do.
-        recorder.outer |= {c.block: c for c in given.cells if c.block in recorder.aliased}
-        recorder.steps.clear()
-        self.failures = 0
+        return nested_map(describe, returned), fresh, tensors
+
+
+def _cell_for(value: Value) -> Cell:
+    cell = Cell()
+    cell.block, cell.value, cell.maker = value.block, value, None
+    return cell
+
+
+def _rebuilt(
+    form: Any, given: Arguments, cells: Sequence[Cell], made: dict[_Result, Stored]
+) -> Any:
+    """A result with tensors for its `_Result`s: those in `made`, else new ones."""
+    origins = [*given.origins, *[0] * (len(cells) - len(given.cells))]
+
+    def tensor(leaf: Any) -> Any:
+        if type(leaf) is not _Result:
+            return leaf
+        if leaf not in made:
+            made[leaf] = tensor_in(cells[leaf.cell], leaf.layout, origins[leaf.cell] + leaf.offset)
+        return _original(made[leaf], given)
+
+    return nested_map(tensor, form)
 
 
 def _all_free(blocks: set[Block]) -> bool:
@@ -157,5 +205,5 @@ def _all_free(blocks: set[Block]) -> bool:
 
 def _original(x: Stored, given: Arguments) -> Stored:
     """The argument that `x` is the same as, else `x`. A texture must have only one tensor."""
-    same = (y for y in given.tensors if y._cell is x._cell and y._layout is x._layout)
+    same = (y for y in given.tensors if cell_of(y) is x._cell and y._layout is x._layout)
     return next((y for y in same if y._offset == x._offset), x)

@@ -1,5 +1,6 @@
 """Kernels that run at every call, on tensors or on NumPy arrays, rather than making a plan."""
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,7 +22,13 @@ _warned: set[str] = set()
 def nested_map(function: Callable[[Any], Any], value: Any) -> Any:
     """Apply a function to the leaves of nested lists, tuples and dicts."""
     if isinstance(value, dict):
-        return {key: nested_map(function, item) for key, item in value.items()}
+        mapped = {key: nested_map(function, item) for key, item in value.items()}
+        if type(value) is dict:
+            return mapped
+        subclassed = copy.copy(value)
+        for key, item in mapped.items():
+            subclassed[key] = item
+        return subclassed
     if not isinstance(value, list | tuple):
         return function(value)
     items = [nested_map(function, item) for item in value]

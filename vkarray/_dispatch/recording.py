@@ -34,7 +34,7 @@ class Recorder:
     """Every block in the steps is an argument's, `outer` or `inner`."""
 
     def __init__(self, queue: "Queue", arguments: Sequence[Cell]) -> None:
-        """The function is given other cells, so a use of one of `arguments` is by another name."""
+        """Only the function has these cells, so any other with their blocks is another name."""
         self.queue = queue
         self.steps: list[Step] = []
         self.arguments: list[Block] = [cell.block for cell in arguments]
@@ -44,7 +44,7 @@ class Recorder:
         self.aliased: set[Block] = set()  # arguments that the function also reached otherwise
         self.stale = False
         self.partners: dict[int, Stored] = {}  # each argument's stand-in, and the reverse, by id
-        self._cells = {id(cell): cell for cell in arguments}
+        self._cells = {cell.block: cell for cell in arguments}
         _recorders.add(self)
 
     def end(self) -> None:
@@ -58,7 +58,10 @@ class Recorder:
                 f"that of its arguments or else the default: here {self.queue.device}"
             )
         for arg in args:
-            if isinstance(arg, Stored) and id(arg._cell) in self._cells:
+            if isinstance(arg, Stored) and self._cells.get(arg._cell.block) not in (
+                None,
+                arg._cell,
+            ):
                 self.aliased.add(arg._cell.block)
 
     def made(self, block: Block) -> None:
