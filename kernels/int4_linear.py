@@ -18,9 +18,13 @@ from vkarray._tensor.tensor import VkTensor
 
 # The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
 _DISPATCH_COST = 1 << 33
-# For one row of x, a workgroup takes more rows of W, up to the first, while the second are left.
+# For one row of x: the workgroups that a large GPU runs at once, and the most rows of W for each.
+_WAVE = 512
 _MOST_STRIP = 32
-_BUSY_GROUPS = 768
+# Where one wave cannot cover W, short strips keep the last wave short.
+_USUAL_STRIP = 16
+# The bits of a float16, by which the shader sees whether the device flushes subnormals.
+_SUBNORMAL = 1
 
 
 def _result(
@@ -68,25 +72,36 @@ class Tiling(NamedTuple):
     defines: dict[str, int]
 
 
-def _few_rows(plan: Plan, batch: int) -> Tiling:
+def _few_rows(plan: Plan, batch: int, dtype: DType) -> Tiling:
     rows = 2 if batch <= 2 else 4 if batch <= 4 else 8
-    defines = {"BATCH": rows, "LANES": min(8, plan.subgroup), "TEAMS": 4}
-    return Tiling("int4/gemv.comp", rows, 16, plan.threads, defines)
+    # Each lane reads x from a place of its own, and the cache serves 512 bytes of that at a time.
+    lanes = min(16 // dtype.itemsize, plan.subgroup)
+    teams = 32 // lanes
+    defines = {"BATCH": rows, "LANES": lanes, "TEAMS": teams}
+    return Tiling("int4/gemv.comp", rows, 4 * teams, plan.threads, defines)
 
 
-def _one_row(plan: Plan, geometry: Geometry, dtype: DType) -> Tiling:
-    teams = 2
-    strip = 4 * teams
-    while strip < _MOST_STRIP and geometry.outputs >= 2 * strip * _BUSY_GROUPS:
-        strip *= 2
+def _one_row(outputs: int, dtype: DType) -> Tiling:
+    one_wave = outputs <= _WAVE * _MOST_STRIP
+    strip = 4 * ceil_div(outputs, 4 * _WAVE) if one_wave else _USUAL_STRIP
     defines = {
-        "LANES": min(16, plan.subgroup),
-        "TEAMS": teams,
         "MOST_STRIP": _MOST_STRIP,
+        # With many waves, the registers are better spent on more workgroups at once.
+        "PREFETCH": one_wave,
         # The factored sum rounds at the size of the offsets, which only a float16 result hides.
         "FACTORED": dtype == FLOAT16,
     }
-    return Tiling("int4/one_row.comp", 1, strip, plan.threads, defines)
+    return Tiling("int4/one_row.comp", 1, strip, 128, defines)
+
+
+def _aligned_rows(plan: Plan, x: Operand) -> Operand:
+    """`x` in a Buffer, with each row at a multiple of eight elements."""
+    *leading, features = x.shape
+    if features % 8 == 0:
+        return plan.dense(x)
+    padded = plan.temporary((*leading, 8 * ceil_div(features, 8)), x.dtype)
+    plan.copy(padded.narrow(x.ndim - 1, 0, features), x)
+    return padded
 
 
 @linear.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
@@ -106,10 +121,10 @@ def _linear(
         int4_tiles.multiply(plan, out, x, nibbles, coefficients, bias, geometry)
         return
     single = batch == 1 and plan.subgroup >= 4
-    tiling = _one_row(plan, geometry, x.dtype) if single else _few_rows(plan, batch)
+    tiling = _one_row(geometry.outputs, x.dtype) if single else _few_rows(plan, batch, x.dtype)
     batch_tiles = ceil_div(batch, tiling.batch)
     reads = {
-        "x": plan.dense(x),
+        "x": _aligned_rows(plan, x),
         "nibbles": nibbles if nibbles.is_texture else plan.dense(nibbles),
         "coefficients": plan.dense(coefficients),
     }
@@ -117,6 +132,8 @@ def _linear(
         reads["bias"] = as_floats(plan, bias)
     writes = {"y": plan.dense_target(out)}
     values = {**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)}
+    if single:
+        values |= {"strip": tiling.outputs, "subnormal": _SUBNORMAL}
     defines = {
         **tiling.defines,
         "TEXTURE": nibbles.is_texture,
@@ -138,7 +155,7 @@ def _linear(
             threads=tiling.threads,
             reads=reads,
             writes=writes,
-            values={**values, "strip": tiling.outputs, "first_tile": first},
+            values={**values, "first_tile": first},
             defines=defines,
             cost=groups * cost,
         )

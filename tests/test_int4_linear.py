@@ -103,6 +103,23 @@ def test_an_infinity_or_nan_stays_in_its_row(batch, features):
         assert np.isfinite(y[:-1]).all()
 
 
+def test_a_device_that_flushes_float16_subnormals(monkeypatch):
+    monkeypatch.setattr(int4_linear, "_SUBNORMAL", 0)
+    check(random_array((1, 352), "float16"), weight(19, 352))
+
+
+def test_a_weight_serves_changing_operands():
+    w, x = weight(10, 64), vk.asarray(random_array((1, 64), "float16"))
+    texture, bias = x.to_storage("texture2d"), vk.asarray(random_array(10, "float16"))
+    for args in [(x, w), (x, w, bias), (np.asarray(x), w), (x, w, [1] * 10), (texture, w)]:
+        check(*args)
+        check(*args)
+    check(texture[:, ::-1], w)  # the view moves the texture to a Buffer
+    check(texture, w)
+    with pytest.raises(ValueError, match="x has 32 features"):
+        linear_int4(x[:, :32], w)
+
+
 @pytest.mark.parametrize("leading", [(), (3,), (3, 2), (2, 3, 1), (1, 2, 1, 2, 1), (0,), (2, 0)])
 def test_leading_axes_and_storages(leading, storage):
     x = vk.asarray(random_array((*leading, 64), "float16"), storage=storage)

@@ -1,14 +1,11 @@
-// Reads the dense matrix `x`, whose rows have `p.features` elements, eight at a time.
+// Reads the matrix `x` eight elements at a time. Its rows of `p.features` start at multiples of 8.
 
 // Elements past the end of the row are 0. Unless RAGGED, rows are whole spans and k is inside one.
 float[8] load_eight(index_t row, index_t k) {
-    index_t at = row * p.features + k;
 #if RAGGED
-    if ((p.features & 7) != 0 || k >= p.features) {
-        float values[8];
-        [[unroll]] for (int i = 0; i < 8; ++i) values[i] = k + i < p.features ? load_x(at + i) : 0.0;
-        return values;
-    }
+    index_t pitch = (p.features + 7) & ~7, at = row * pitch + min(k, pitch - 8);
+#else
+    index_t at = row * p.features + k;
 #endif
 #if X_BYTES == 2
     uvec4 words = load_words_x(at);
@@ -17,5 +14,9 @@ float[8] load_eight(index_t row, index_t k) {
 #else
     vec4 low = uintBitsToFloat(load_words_x(at)), high = uintBitsToFloat(load_words_x(at + 4));
 #endif
-    return float[8](low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w);
+    float values[8] = float[8](low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w);
+#if RAGGED
+    [[unroll]] for (int i = 0; i < 8; ++i) values[i] = k + i < p.features ? values[i] : 0.0;
+#endif
+    return values;
 }

@@ -150,6 +150,10 @@ class Operator:
                 pass
         return self._first_call(args, attrs, out)
 
+    def cached_plan(self, *kinds: Hashable, **attrs: Hashable) -> Plan | None:
+        """The plan for these layouts and types, if any, for a caller that will skip the look-up."""
+        return None if self._check else _plans.get((self, *kinds, *attrs.items()))
+
     def _assign(self, out: Stored, result: Stored) -> Any:
         check_target(self._op, result._layout, out._layout, broadcast=self._schema.elementwise)
         return operators["vkarray::copy"].into(out, result)

@@ -8,6 +8,7 @@ import numpy as np
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
+from vkarray._dispatch.plan import MovedError, Plan
 from vkarray._kernels import int4_packing as packing
 from vkarray._kernels.int4_layout import GROUP_SIZES, Geometry
 from vkarray._kernels.int4_linear import linear
@@ -19,8 +20,6 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["Int4Weight", "linear_int4", "quantize_int4"]
 
 _FORMAT = 1
-# Calling an operator through its bound method skips the type's slot, a tenth of a microsecond.
-_linear = linear.__call__
 
 
 class Int4Weight:
@@ -31,12 +30,15 @@ class Int4Weight:
     Make one with `quantize_int4` or `Int4Weight.from_packed`.
     """
 
-    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles")
+    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles", "_recent")
     __module__ = "vkarray.nn"
 
     _nibbles: VkTensor
     _coefficients: VkTensor
     _form: tuple[int, int]  # K and the group size
+    # The layouts of `x` and `bias` in the last call, and its plan. For one row of `x`, Python takes
+    # as long as the device, and looking up a plan is a sixth of that.
+    _recent: tuple[object, object, Plan | None]
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("Int4Weight: make one with vk.nn.quantize_int4 or Int4Weight.from_packed")
@@ -91,6 +93,7 @@ class Int4Weight:
         self._nibbles = packing.pack(source, coefficients, geometry=geometry, storage=preference)
         self._coefficients = coefficients
         self._form = geometry.features, geometry.group_size
+        self._recent = None, None, None
 
     @property
     def _geometry(self) -> Geometry:
@@ -194,7 +197,19 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
             f"linear_int4: w is a {type(w).__name__}, but must be an Int4Weight; "
             "make one with vk.nn.quantize_int4"
         )
-    y: VkTensor = _linear(x, w._nibbles, w._coefficients, bias, form=w._form)
+    args = x, w._nibbles, w._coefficients, bias
+    x_kind: Any = x._layout if isinstance(x, VkTensor) else type(x)
+    bias_kind: Any = bias._layout if isinstance(bias, VkTensor) else type(bias)
+    last_x, last_bias, plan = w._recent
+    if x_kind is last_x and bias_kind is last_bias and plan is not None:
+        try:
+            result: VkTensor = plan.run(args)
+            return result
+        except MovedError:
+            pass
+    y: VkTensor = linear(*args, form=w._form)
+    kinds = x_kind, w._nibbles._layout, w._coefficients._layout, bias_kind
+    w._recent = x_kind, bias_kind, linear.cached_plan(*kinds, form=w._form)
     return y
 
 
