@@ -15,9 +15,10 @@ from vkarray._kernels.elementwise import apply, assign, cast
 from vkarray._storage.placement import channels_first
 from vkarray._tensor.tensor import VkTensor
 
-# Loads of four elements in flight per thread: the usual counts, and what registers can hold.
+# Loads of four elements in flight per thread: the usual count, that for textures and for float16,
+# and what registers can hold.
 _USUAL_ITEMS = 4
-_TEXTURE_ITEMS = 8
+_MORE_ITEMS = 8
 _MOST_ITEMS = 16
 
 
@@ -119,10 +120,11 @@ def _in_registers(
         x, y = plan.dense(x), plan.dense_target(y)
 
     loads = columns if four_rows else ceil_div(columns, 4)
-    # An image keeps neighbouring rows together in memory, so a workgroup should take several.
-    items = _TEXTURE_ITEMS if texture else _USUAL_ITEMS
-    team = min(ceil_pow2(ceil_div(loads, items)), most_threads)
-    threads = most_threads if texture else max(team, plan.threads)
+    # A memory sector of an image spans two rows, so neighbouring threads should take one each.
+    inner = 2 if texture and plan.subgroup > 1 and 2 * loads <= _most_loads(plan, x) else 1
+    items = _MORE_ITEMS if texture or x.dtype.itemsize == 2 else _USUAL_ITEMS
+    team = min(ceil_pow2(ceil_div(loads, items)), most_threads // inner)
+    threads = max(inner * team, plan.threads)
     parameters = {"weight": weight, "bias": bias}
     plan.launch(
         "nn/layer_norm.comp",
@@ -135,7 +137,8 @@ def _in_registers(
         values=values | {"rows": rows},
         defines={
             "TEAM": team,
-            "ITEMS": ceil_pow2(ceil_div(loads, team)),
+            "INNER": inner,
+            "ITEMS": 2 * ceil_div(loads, 2 * team),  # even, for fewer shaders
             "TEXTURE": texture,
             "FOUR_ROWS": four_rows,
             "VECTOR": not texture and columns % 4 == 0,

@@ -1,28 +1,36 @@
 // A team of threads keeps one row in registers, ITEMS loads of four elements each, so that memory
 // is read once. Where a texel holds four channels, the lanes are four separate rows instead.
 
-shared x_t partial[3][THREADS / SUBGROUP][4];
+// From its lowest bit, a thread's number holds one of INNER teams, its place in that team, and the
+// rest of the team's number.
+#define REACH (INNER * TEAM)
+
+shared x_t partial[3][THREADS / SUBGROUP][INNER][4];
 
 int thread() { return int(gl_SubgroupID) * SUBGROUP + int(gl_SubgroupInvocationID); }
+int member() { return thread() / INNER % TEAM; }
+int team() { return thread() / REACH * INNER + thread() % INNER; }
 
 // Each lane's sum over its row. A round has its own shared memory, so it needs one barrier.
 void sum_rows(inout x_t sums[4], int round) {
 #if !FOUR_ROWS
     sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 #endif
-    const int ROWS = FOUR_ROWS != 0 ? 4 : 1, SUBGROUPS = TEAM / SUBGROUP;
+    const int ROWS = FOUR_ROWS != 0 ? 4 : 1, SUBGROUPS = REACH / SUBGROUP;
     [[unroll]] for (int lane = 0; lane < ROWS; ++lane) {
-        [[unroll]] for (int step = 1; step < min(TEAM, SUBGROUP); step *= 2) {
+        [[unroll]] for (int step = INNER; step < min(REACH, SUBGROUP); step *= 2) {
             sums[lane] += subgroupShuffleXor(sums[lane], step);
         }
-        if (SUBGROUPS > 1 && subgroupElect()) partial[round][gl_SubgroupID][lane] = sums[lane];
+        if (SUBGROUPS > 1 && gl_SubgroupInvocationID < INNER) {
+            partial[round][gl_SubgroupID][gl_SubgroupInvocationID][lane] = sums[lane];
+        }
     }
-#if TEAM > SUBGROUP
+#if REACH > SUBGROUP
     barrier();
     [[unroll]] for (int lane = 0; lane < ROWS; ++lane) {
         sums[lane] = x_t(0);
         for (int k = 0; k < SUBGROUPS; ++k) {
-            sums[lane] += partial[round][thread() / TEAM * SUBGROUPS + k][lane];
+            sums[lane] += partial[round][thread() / REACH * SUBGROUPS + k][thread() % INNER][lane];
         }
     }
 #endif
@@ -30,13 +38,12 @@ void sum_rows(inout x_t sums[4], int round) {
 }
 
 int column_of(int item, int lane) {
-    int member = thread() % TEAM;
 #if FOUR_ROWS
-    return item * TEAM + member;
+    return item * TEAM + member();
 #elif VECTOR || TEXTURE
-    return (item * TEAM + member) * 4 + lane;
+    return (item * TEAM + member()) * 4 + lane;
 #else
-    return (item * 4 + lane) * TEAM + member;
+    return (item * 4 + lane) * TEAM + member();
 #endif
 }
 
@@ -53,7 +60,7 @@ bool in_row(int item, int lane) { return column_of(item, VECTOR != 0 ? 0 : lane)
 #if TEXTURE
 ivec3 texel_of(index_t row, int item) {
     index_t y, z = divmod(row, p.height, y);
-    return ivec3(item * TEAM + thread() % TEAM, y, z);
+    return ivec3(item * TEAM + member(), y, z);
 }
 #endif
 
@@ -74,7 +81,7 @@ void store_stats(index_t row, int lane, x_t mean, x_t stdev) {
 
 void run(index_t group) {
     // Spare teams repeat the last row and store nothing, since every thread must reach the barriers.
-    index_t wanted = group * (THREADS / TEAM) + thread() / TEAM, row = min(wanted, p.rows - 1);
+    index_t wanted = group * (THREADS / TEAM) + team(), row = min(wanted, p.rows - 1);
     index_t start = row * p.columns;
     x_t x[ITEMS][4], mean[4], drift[4], squares[4], scale[4], count = x_t(p.columns);
     [[unroll]] for (int lane = 0; lane < 4; ++lane) mean[lane] = drift[lane] = squares[lane] = x_t(0);
@@ -112,7 +119,7 @@ void run(index_t group) {
         x_t variance = squares[lane] / count - drift[lane] * drift[lane];
         x_t stdev = sqrt((variance < x_t(0) ? x_t(0) : variance) + p.eps);
         scale[lane] = x_t(1) / stdev;
-        if (thread() % TEAM == 0) store_stats(row, lane, mean[lane] + drift[lane], stdev);
+        if (member() == 0) store_stats(row, lane, mean[lane] + drift[lane], stdev);
     }
     [[unroll]] for (int item = 0; item < ITEMS; ++item) {
         if (!in_row(item, 0)) continue;
