@@ -67,6 +67,18 @@ def test_astype_between_every_pair(source):
             assert_matches_numpy(vk.astype(values, target), values.astype(target))
 
 
+def test_float16_is_rounded_to_nearest_even():
+    halves = np.arange(0x7C00, dtype="uint16").view("float16").astype("float32")
+    ties = np.float32((halves + np.append(halves[1:], 65536)) / 2)
+    near = (ties.view("int32") + np.int32([[-1], [0], [1]])).view("float32").ravel()
+    x = np.concatenate([near, -near, np.float32([np.inf, -1e-30, np.nan, -np.nan])])
+    with np.errstate(over="ignore"):
+        wanted = x.astype("float16")
+    got = np.asarray(vk.astype(vk.asarray(x), vk.float16))
+    np.testing.assert_array_equal(got, wanted)
+    np.testing.assert_array_equal(np.signbit(got), np.signbit(wanted))
+
+
 def test_astype_copies_unless_told_not_to(storage):
     x = vk.ones(3, "int8", storage=storage)
     assert vk.astype(x, "int8", copy=False) is x

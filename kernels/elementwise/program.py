@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from vkarray._core.dtypes import FLOAT16, FLOAT32
 from vkarray._core.shapes import Shape
 from vkarray._dispatch import glsl
 from vkarray._dispatch.constants import Value
@@ -55,6 +56,8 @@ class Program:
                 if narrow and (narrowed or node in used) and node.source != _CONVERT:
                     includes.append(f'#include "{_CONVERT}" {kind}')
                     value = f"to_{node.dtype.name}({value})"
+                elif _is_narrowing(node) and not (narrowed or node in used):
+                    value = names[node.args[0]]
             else:
                 value = f"{kind}(p.{name})"
             steps.append(f"{kind} {name} = {value};")
@@ -74,6 +77,11 @@ class Program:
                 "}",
             ]
         )
+
+
+def _is_narrowing(node: Apply) -> bool:
+    """Whether `node` casts float32 to float16, which a store does anyway."""
+    return node.source == _CONVERT and (node.args[0].dtype, node.dtype) == (FLOAT32, FLOAT16)
 
 
 def access(

@@ -1,15 +1,20 @@
 // Between the bits in memory and the type that a dtype computes in. Narrow stores keep the low
 // bits, which is the wrap-around that NumPy has.
 
-// Rounds to nearest even. packHalf2x16 may round any way it likes.
+// Rounds to nearest even. Unless PACKS_FLOAT16, packHalf2x16 may round any way it likes.
 uint encode_float16(float x) {
     uint bits = floatBitsToUint(x);
+#if PACKS_FLOAT16
+    // It may still drop the sign of a NaN.
+    return (packHalf2x16(vec2(x, 0.0)) & 0x7fffu) | ((bits >> 16) & 0x8000u);
+#else
     uint size = bits & 0x7fffffffu;
     uint normal = (size - 0x38000000u + 0xfffu + ((size >> 13) & 1u)) >> 13;
     // Adding 0.5 leaves the value in the low bits, rounded to units of 2^-24.
     uint subnormal = floatBitsToUint(uintBitsToFloat(size) + 0.5) - 0x3f000000u;
     uint rounded = size < 0x38800000u ? subnormal : min(normal, 0x7c00u);
     return (size > 0x7f800000u ? 0x7e00u : rounded) | ((bits >> 16) & 0x8000u);
+#endif
 }
 
 // unpackHalf2x16 may drop the sign of a NaN.

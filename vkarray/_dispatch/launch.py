@@ -21,6 +21,8 @@ from vkarray._storage.placement import channels_first
 
 # Past this, `index_t` has 64 bits. The margin lets a loop step beyond its end without wrapping.
 _NARROW_INDICES = 1 << 30
+# Under these modes, which a strict shader sets, the device's own conversion rounds as NumPy does.
+_EXACT_FLOAT16 = ("shaderRoundingModeRTEFloat16", "shaderDenormPreserveFloat16")
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,7 @@ def _variant(device: Device, work: Work, constants: str, wide: bool) -> Variant:
         "HAS_INT64": device.features["shaderInt64"],
         "HAS_FLOAT64": device.features["shaderFloat64"],
         "HAS_FLOAT16": device.features["shaderFloat16"],
+        "PACKS_FLOAT16": work.strict and all(device.limits[mode] for mode in _EXACT_FLOAT16),
         **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},
         **work.defines,
     }
