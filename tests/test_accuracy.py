@@ -130,6 +130,11 @@ def test_subnormal_results_where_the_device_keeps_them(dtype):
     np.testing.assert_array_equal(got, np.ldexp(dtype(1), n))
 
 
+def test_an_angle_that_is_normal_only_in_base_2():
+    z = np.complex64([1.0000004 - 1.1754945e-38j])
+    np.testing.assert_allclose(np.asarray(vk.log2(z)).imag, -1.6958795e-38, rtol=4e-7)
+
+
 def test_faults_of_other_libraries():
     assert_matches_numpy(call("tanh", "f4", [100, -100]), np.float32([1, -1]))
     assert_matches_numpy(call("pow", "f4", [-2, -4], [3, 1.5]), np.float32([-8, np.nan]))
