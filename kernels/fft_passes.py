@@ -14,6 +14,7 @@ from vkarray._dispatch.constants import Value
 from vkarray._dispatch.glsl import type_of
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
+from vkarray._kernels.fft_butterflies import macros
 from vkarray._kernels.fft_tiles import (
     GENERAL_PRIMES,
     SPECIAL_PRIMES,
@@ -26,8 +27,7 @@ from vkarray._kernels.fft_tiles import (
 
 # From this many numbers on, a transform is worth shaders of its own.
 LARGE = 1 << 18
-_FOLD_TILE = True
-_FOLD_PASSES = True
+# Bluestein's method pads to a power of two times one of these.
 _PADDINGS = (1, 3, 5)
 
 
@@ -134,7 +134,7 @@ class Transformer:
         large = _is_large(y, n)
         real = large and n == period and (x.hermitian or y.hermitian)
         *earlier, last = lengths = self._lengths(y, x, n, real)
-        progress = _Progress(period, n, 1, lengths[0] if real and earlier and _FOLD_PASSES else 0)
+        progress = _Progress(period, n, 1, lengths[0] if real and earlier else 0)
         for number, rows in enumerate(earlier):
             kept = rows // 2 + 1 if progress.residues and not number else rows
             remaining, done = progress.remaining // rows, progress.done * kept
@@ -161,7 +161,7 @@ class Transformer:
         self, rows: int, columns: int, access: Access, large: bool, real: bool
     ) -> Tile | None:
         if large:
-            return special_tile(self._plan, self._dtype, rows, access, real=real and _FOLD_TILE)
+            return special_tile(self._plan, self._dtype, rows, access, real=real)
         return general_tile(self._plan, self._dtype, rows, columns)
 
     def _between(self, y: Operand, shape: Shape, side: int) -> Lines:
@@ -251,8 +251,9 @@ class Transformer:
                 "LAST": tile.last,
                 "MIDDLE(STEP)": " ".join(f"STEP({radix})" for radix in tile.middle),
                 "REPEAT": "if" if large else "while",
-                "WIDEST": max(tile.first, tile.last, *tile.middle),
+                "REAL": type_of(dtypes.real_part(self._dtype)),
             },
+            generated={"generated/butterflies.glsl": macros(tile)},
         )
 
 

@@ -5,7 +5,9 @@ shader for its own length of column, which is several times faster.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div, ceil_pow2
@@ -14,21 +16,24 @@ from vkarray._dispatch.plan import Plan
 # The primes that have butterflies. The general shader holds all of its own, so it has fewer.
 GENERAL_PRIMES = (13, 11, 7, 5, 3, 2)
 SPECIAL_PRIMES = (31, 29, 23, 19, 17, *GENERAL_PRIMES)
+_RADICES = (*SPECIAL_PRIMES, 4, 6, 8, 9, 10, 12, 14, 15, 16, 18, 20, 21, 24, 25)
 
+# The general shader's tile, and how many numbers of short columns it takes at once.
 _GENERAL_BYTES = 32768
 _GENERAL_NUMBERS = 512
+# A special tile takes enough columns to give this many threads a butterfly, or a few numbers.
 _THREADS = 128
-_MOST_THREADS = 512
 _LEAST_PER_THREAD = 8
-# Memory moves in sectors, so strided access takes enough neighbouring columns to fill one.
-_SECTOR_BYTES = 32
-_LEAST_RUN_BYTES = 32
+_MOST_THREADS = 512
+_MOST_BYTES = 49152
+# Strided access takes enough neighbouring columns to fill a cache line, or at least a sector.
 _RUN_BYTES = 128
+_SECTOR_BYTES = 32
 # What a thread and a workgroup can keep in registers while parts take turns in the tile.
 _THREAD_BYTES = 256
 _HELD_BYTES = 131072
-_HELD_ACROSS_BYTES = 0
-_SHARED_BYTES = 49152
+# A tile of this size leaves room for too few workgroups to keep the memory busy.
+_CROWDED_BYTES = 32768
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,8 @@ def general_tile(plan: Plan, dtype: DType, rows: int, all_columns: int) -> Tile 
 
 def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: bool) -> Tile | None:
     """A tile for this length alone, if one fits. For a `real` line it keeps half of the parts."""
-    room = _room(plan, dtype, _SHARED_BYTES)
-    sector = _SECTOR_BYTES // dtype.itemsize
-    least = _LEAST_RUN_BYTES // dtype.itemsize if access.strided else 1
+    room = _room(plan, dtype, _MOST_BYTES)
+    sector, run = _SECTOR_BYTES // dtype.itemsize, _RUN_BYTES // dtype.itemsize
 
     def arrange(radices: list[int], columns: int, rounds: int) -> Tile:
         middle = list(radices)
@@ -94,37 +98,35 @@ def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: b
         parts, part_pitch = ceil_div(kept, rounds), rows // first | 1
         pitch = parts * part_pitch
         if access.strided:  # spread the columns evenly over the banks
-            spread = max(_RUN_BYTES // dtype.itemsize // columns, 1)
+            spread = max(run // columns, 1)
             pitch += (spread - pitch) % (2 * spread)
-        each = first if rounds > 1 else max([*radices, _LEAST_PER_THREAD])
+        each = first if rounds > 1 else max(first, _LEAST_PER_THREAD)
         threads = ceil_div(columns * rows, each * plan.subgroup) * plan.subgroup
         if rounds == 1:
-            threads = min(threads, most_threads)
+            threads = min(threads, plan.max_threads, _MOST_THREADS)
         return Tile(
             rows, columns, pitch, part_pitch, columns * pitch, threads, tuple(middle),
             first, last, kept, parts,
         )  # fmt: skip
 
-    most_threads = min(plan.max_threads, _MOST_THREADS)
-    radices = _radices(rows)
-    columns = max(_THREADS * max([*radices, _LEAST_PER_THREAD]) // rows, 1)
-    if access.strided:
-        columns = max(ceil_pow2(columns + 1) // 2, _RUN_BYTES // dtype.itemsize)
-    while columns >= least:
-        tile = arrange(radices, columns, 1)
-        if tile.capacity <= room:
-            return tile
-        columns //= 2
+    def whole() -> Iterator[Tile]:
+        columns = max(_THREADS * max([*radices, _LEAST_PER_THREAD]) // rows, 1)
+        if access.strided:
+            columns = max(ceil_pow2(columns + 1) // 2, run)
+        while columns >= (sector if access.strided else 1):
+            yield arrange(radices, columns, 1)
+            columns //= 2
 
-    if least * rows * dtype.itemsize > (_HELD_ACROSS_BYTES if access.strided else _HELD_BYTES):
-        return None
-    widest = math.gcd(rows, _THREAD_BYTES // dtype.itemsize)
-    radices = max(radices, [widest, *_radices(rows // widest)])
-    for rounds in range(2, radices[0] // sector + 1):
-        tile = arrange(radices, least, rounds)
-        if tile.capacity <= room and tile.threads <= min(plan.max_threads, 2 * _MOST_THREADS):
-            return tile
-    return None
+    def in_rounds() -> Iterator[Tile]:
+        if not access.strided and rows * dtype.itemsize <= _HELD_BYTES:
+            wide = max(radices, [widest, *_radices(rows // widest)])
+            yield from (arrange(wide, 1, rounds) for rounds in range(2, wide[0] // sector + 1))
+
+    radices, widest = _radices(rows), math.gcd(rows, _THREAD_BYTES // dtype.itemsize)
+    crowded = not real and rows * dtype.itemsize >= _CROWDED_BYTES
+    prefers_rounds = crowded and widest * dtype.itemsize == _THREAD_BYTES
+    tiles = chain(in_rounds(), whole()) if prefers_rounds else chain(whole(), in_rounds())
+    return next((t for t in tiles if t.capacity <= room and t.threads <= plan.max_threads), None)
 
 
 def _room(plan: Plan, dtype: DType, most_bytes: int) -> int:
@@ -133,10 +135,14 @@ def _room(plan: Plan, dtype: DType, most_bytes: int) -> int:
 
 
 def _radices(rows: int) -> list[int]:
-    """From the largest: each odd prime, and the twos in a few even shares of at most 16."""
-    primes = factors(rows, SPECIAL_PRIMES)
-    assert primes is not None
-    twos = primes.count(2)
-    stages = 2 if rows == 16 else ceil_div(twos, 4)
-    even = [1 << (twos + stage) // stages for stage in range(stages)]
-    return sorted(even + [prime for prime in primes if prime != 2], reverse=True)
+    """The fewest butterflies that make up `rows`, as alike as can be, from the widest."""
+
+    def splits(rest: int, widest: int) -> Iterator[list[int]]:
+        if rest == 1:
+            yield []
+        for radix in _RADICES:
+            if radix <= widest and rest % radix == 0:
+                yield from ([radix, *others] for others in splits(rest // radix, radix))
+
+    # A short column still needs two stages, for its threads to go down it side by side.
+    return min(splits(rows, rows // 4 if rows == 16 else rows), key=lambda each: (len(each), each))

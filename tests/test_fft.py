@@ -85,7 +85,7 @@ def test_long_lines_cut_and_padded(name, n, length, axis):
 @pytest.mark.parametrize(
     ("name", "n", "axis", "real"),
     [
-        ("fft", 4096, 1, "float32"),  # its parts take turns, where shared memory is 32 KiB
+        ("fft", 4096, 1, "float32"),  # its parts take turns in shared memory
         ("ifft", 8, 1, "float64"),
         ("fft", 17 * 6, 0, "float32"),
         ("fft", 1 << 18, 1, "float32"),
@@ -105,11 +105,18 @@ def test_large_work(name, n, axis, real):
 @pytest.mark.parametrize("real", ["float32", "float64"])
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize(
-    "n", [1, 2, 16, 31, 32, 96, 667, 1009, 2187, 6000, 8192, 10000, 16384, 19 * 1024, 10**6, 2**21]
+    "n",
+    [1, 2, 16, 20, 31, 32, 96, 667, 1009, 2187, 6000, 8192, 10000, 16384, 19 * 1024, 10**6, 2**21],
 )
 def test_large_work_of_many_lengths(n, axis, real):
     for name in ("ifft", "rfft", "irfft"):
         check_length(name, n, max(-(-LARGE // n), 5), real, axis)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("n", [6, 9, 10, 12, 14, 15, 17, 18, 19, 21, 23, 24, 25, 29])
+def test_each_butterfly(n):
+    check_length("fft", n, LARGE // n + 1, "float64")
 
 
 @pytest.mark.long

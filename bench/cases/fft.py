@@ -1,4 +1,4 @@
-"""Fourier transforms: long and batched, real, in two dimensions, and of awkward lengths."""
+"""Fourier transforms: long and batched, real, in two dimensions, and of a prime length."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -32,8 +32,6 @@ def cases(small: bool) -> Iterator[Case]:
     side = math.isqrt(size)
     yield _case("fft", (size,), target=0.5)
     yield _case("fft", (side, side), target=0.5)
-    yield _case("fft", (side // 4, side), "complex128")
     yield _case("rfft", (side, side), "float32")
     yield _case("fft2", (side // 2, side // 2))
-    yield _case("fft", (side, 1000))
     yield _case("fft", (side, 1009))

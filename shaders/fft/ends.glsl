@@ -37,10 +37,12 @@ T read_x(Place at, index_t along) {
     return absent ? T(0) : z;
 }
 
+// The last argument's type says whether y is complex or real.
 void store(index_t offset, T z, T kind) { store_y(offset, y_t(z)); }
 void store(index_t offset, T z, R kind) { store_y(offset, y_t(z.x - z.y)); }
 
 void write_y(Place at, index_t along, T z) {
     if (Y_HERMITIAN != 0 && is_own_mirror(along)) z.y = 0;
-    if (Y_CUT == 0 || along < p.y_length) store(offset_of(at, along, p.y_strides), z * p.scale, y_t(0));
+    if (Y_CUT != 0 && along >= p.y_length) return;
+    store(offset_of(at, along, p.y_strides), z * p.scale, y_t(0));
 }

@@ -1,7 +1,9 @@
 // Generic over vec2 and dvec2: the stages of a transform that work in shared memory.
 // The tile holds PARTS parts of each of COLUMNS columns. Each part is transformed in place, by
 // decimation in frequency, which leaves its results in the order of their reversed digits.
-#include "fft/butterflies.glsl" T
+// MIDDLE lists the radices. REPEAT is `if` to take each once, or `while` to serve any length.
+#include "fft/roots.glsl" T
+#include "generated/butterflies.glsl"
 
 shared T tile[CAPACITY];
 
@@ -23,30 +25,33 @@ ivec2 cell_of(int number, int columns, int rows, bool across) {
     for (int start = 0, item = THREAD; start < (count); start += THREADS, item += THREADS) \
         if (start + THREADS <= (count) || item < (count))
 
-// Cuts each transform of `span` numbers into `radix` shorter ones. A butterfly writes the places
-// that it read, and no other touches them, so one barrier is enough.
-void stage(const int radix, inout int span) {
-    int gap = span / radix, parts = COLUMNS * PARTS, each = PART_LENGTH / radix;
-    FOR_EACH(butterfly, parts * each) {
-        // Short runs would meet in the same banks, and the parts' odd pitch keeps them apart.
-        ivec2 at = cell_of(butterfly, parts, each, gap < 16);
-        ivec2 part = divided(at.x, PARTS), within = divided(at.y, gap);
-        int first = part_start(part.x, part.y) + within.x * span + within.y;
-        T v[WIDEST];
-        [[unroll]] for (int i = 0; i < radix; ++i) v[i] = tile[first + i * gap];
-        BUTTERFLY(v, radix);
-        if (gap > 1) twiddle(v, radix, true, 0, within.y * (ROWS / span), ROWS, p.rows_unit);
-        [[unroll]] for (int i = 0; i < radix; ++i) tile[first + i * gap] = v[i];
-    }
-    span = gap;
-    barrier();
+// Where a butterfly's numbers start: in the tile, and within their span.
+ivec2 butterfly_start(int butterfly, int radix, int span) {
+    int gap = span / radix;
+    // Short runs would meet in the same banks, and the parts' odd pitch keeps them apart.
+    ivec2 at = cell_of(butterfly, COLUMNS * PARTS, PART_LENGTH / radix, gap < 16);
+    ivec2 part = divided(at.x, PARTS), within = divided(at.y, gap);
+    return ivec2(part_start(part.x, part.y) + within.x * span + within.y, within.y);
 }
 
-// Leaves transforms of LAST numbers to be done. Every thread must call this.
+// Each stage cuts transforms of `span` numbers into `radix` shorter ones, down to LAST numbers.
+// A butterfly writes the places that it read, and no other touches them, so one barrier is enough.
 void middle_stages() {
     int span = PART_LENGTH;
     barrier();
-#define STAGE(radix) REPEAT (span % radix == 0) stage(radix, span);
+#define STAGE(radix) REPEAT (span % radix == 0) { \
+        FOR_EACH(butterfly, COLUMNS * PARTS * (PART_LENGTH / radix)) { \
+            ivec2 at = butterfly_start(butterfly, radix, span); \
+            int gap = span / radix; \
+            T v[radix]; \
+            [[unroll]] for (int i = 0; i < radix; ++i) v[i] = tile[at.x + i * gap]; \
+            JOIN(BUTTERFLY_, radix)(v) \
+            if (gap > 1) JOIN(TWIDDLE_, radix)(v, at.y * (ROWS / span), ROWS, p.rows_unit) \
+            [[unroll]] for (int i = 0; i < radix; ++i) tile[at.x + i * gap] = v[i]; \
+        } \
+        span /= radix; \
+        barrier(); \
+    }
     MIDDLE(STAGE)
 }
 

@@ -1,0 +1,122 @@
+"""Writes short transforms as straight-line GLSL macros over an array `v` of `COMPLEX` numbers.
+
+As GLSL functions with nested loops, some radices and all of float64 ran 6 to 40 times slower on
+an H100. Literal indices let any driver keep `v` in registers.
+"""
+
+import functools
+import math
+
+from vkarray._kernels.fft_tiles import SPECIAL_PRIMES, Tile, factors
+
+
+def macros(tile: Tile) -> str:
+    """The macros that a tile needs, where r is a radix or the count of kept parts.
+
+    `BUTTERFLY_r(v)` transforms r numbers. `TWIDDLE_r(v, step, order, unit)` multiplies v[i] by the
+    root numbered i * step, and `LAST_TWIDDLE(v, start, step, order, unit)` by start + i * step.
+    """
+    bodies = {"LAST_TWIDDLE(v, start, step, order, unit)": _twiddle(tile.last, shifted=True)}
+    for count in (tile.kept_parts, *tile.middle):
+        bodies[f"TWIDDLE_{count}(v, step, order, unit)"] = _twiddle(count, shifted=False)
+    for radix in (tile.first, *tile.middle, tile.last):
+        bodies[f"BUTTERFLY_{radix}(v)"] = _butterfly(radix)
+    return "\n".join(f"#define {name} {{ {body} }}" for name, body in bodies.items())
+
+
+def _twiddle(count: int, *, shifted: bool) -> str:
+    """The first four roots and every fourth are computed. The others are products of two."""
+    statements = []
+    for i in range(0 if shifted else 1, count):
+        high, low = i - i % 4, i % 4
+        if not (high and low):
+            start = "(start) + " if shifted and not high else ""
+            statements.append(f"COMPLEX w{i} = root({start}{i} * (step), order, unit);")
+        w = f"product(w{high}, w{low})" if high and (low or shifted) else f"w{i}"
+        statements.append(f"v[{i}] = product(v[{i}], {w});")
+    return " ".join(statements)
+
+
+@functools.cache
+def _butterfly(radix: int) -> str:
+    code = _Code()
+    results = code.transform([code.let(f"v[{i}]") for i in range(radix)])
+    return " ".join([*code.statements, *(f"v[{k}] = {z};" for k, z in enumerate(results))])
+
+
+def _circle(k: int, n: int) -> tuple[float, float]:
+    """The cosine and sine of 2πk/n, each from an angle of at most π/4."""
+    quarters, rest = divmod(4 * k, n)
+    near = min(rest, n - rest)
+    angle = math.pi * near / (2 * n)
+    cosine, sine = math.cos(angle), 0.5 if 3 * near == n else math.sin(angle)
+    if near != rest:
+        cosine, sine = sine, cosine
+    for _ in range(quarters % 4):
+        cosine, sine = -sine, cosine
+    return cosine, sine
+
+
+def _times(z: str, factor: float) -> str:
+    return f"{z} * REAL({factor!r}LF)"
+
+
+class _Code:
+    """Statements that each name one complex number. The methods take and give such names."""
+
+    def __init__(self) -> None:
+        self.statements: list[str] = []
+
+    def let(self, expression: str) -> str:
+        name = f"t{len(self.statements)}"
+        self.statements.append(f"COMPLEX {name} = {expression};")
+        return name
+
+    def transform(self, x: list[str]) -> list[str]:
+        n = len(x)
+        primes = factors(n, SPECIAL_PRIMES)
+        assert primes is not None
+        if len(primes) < 2:
+            return self._prime(x)
+        # Good's order of the numbers spares coprime factors any twiddles.
+        coprime = primes[0] != primes[-1]
+        a = primes[0] ** (primes.count(primes[0]) if coprime else len(primes) // 2)
+        b = n // a
+        columns = [
+            self.transform([x[(b * i + (a if coprime else 1) * j) % n] for i in range(a)])
+            for j in range(b)
+        ]
+        rows = [
+            self.transform(
+                [self._turned(columns[j][i], 0 if coprime else i * j, n) for j in range(b)]
+            )
+            for i in range(a)
+        ]
+        return [rows[k % a][k % b if coprime else k // a] for k in range(n)]
+
+    def _prime(self, x: list[str]) -> list[str]:
+        n = len(x)
+        if n <= 2:
+            return [self.let(sign.join(x)) for sign in (" + ", " - ")[:n]]
+        # Opposite positions share a cosine, as do opposite frequencies.
+        half = range(1, n // 2 + 1)
+        sums = {i: self.let(f"{x[i]} + {x[-i]}") for i in half}
+        differences = {i: self.let(f"{x[i]} - {x[-i]}") for i in half}
+        results = [self.let(" + ".join([x[0], *sums.values()]))] * n
+        for k in half:
+            cosines = [_times(sums[i], _circle(i * k, n)[0]) for i in half]
+            sines = [_times(differences[i], _circle(i * k, n)[1]) for i in half]
+            even = self.let(" + ".join([x[0], *cosines]))
+            odd = self._turned(self.let(" + ".join(sines)), 1, 4)
+            results[k], results[-k] = self.let(f"{even} + {odd}"), self.let(f"{even} - {odd}")
+        return results
+
+    def _turned(self, z: str, k: int, n: int) -> str:
+        """z exp(−2πik/n)."""
+        if k == 0:
+            return z
+        quarter = f"COMPLEX({z}.y, -{z}.x)"
+        if 4 * k == n:
+            return self.let(quarter)
+        cosine, sine = _circle(k, n)
+        return self.let(f"{_times(z, cosine)} + {_times(quarter, sine)}")
