@@ -86,6 +86,8 @@ def general_tile(plan: Plan, dtype: DType, rows: int, all_columns: int) -> Tile 
 
 def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: bool) -> Tile | None:
     """A tile for this length alone, if one fits. For a `real` line it keeps half of the parts."""
+    if rows * dtype.itemsize > _HELD_BYTES:
+        return None
     room = _room(plan, dtype, _MOST_BYTES)
     sector, run = _SECTOR_BYTES // dtype.itemsize, _RUN_BYTES // dtype.itemsize
 
@@ -118,7 +120,7 @@ def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: b
             columns //= 2
 
     def in_rounds() -> Iterator[Tile]:
-        if not access.strided and rows * dtype.itemsize <= _HELD_BYTES:
+        if not access.strided:
             wide = max(radices, [widest, *_radices(rows // widest)])
             yield from (arrange(wide, 1, rounds) for rounds in range(2, wide[0] // sector + 1))
 

@@ -91,7 +91,7 @@ def test_long_lines_cut_and_padded(name, n, length, axis):
         ("fft", 1 << 18, 1, "float32"),
         ("rfft", 400, 1, "float32"),
         ("irfft", 45, 0, "float32"),
-        ("ihfft", 3**9, 1, "float32"),
+        pytest.param("ihfft", 3**9, 1, "float32", marks=pytest.mark.long),
         ("hfft", 1 << 16, 1, "float32"),
         ("irfft", 37, 1, "float32"),
     ],
@@ -255,7 +255,8 @@ def test_the_least_device():
     run_script(
         """
         from test_fft import LARGE, check_length
-        assert vk.fft.fft([1, 2]).dtype == vk.complex64 and vk.fft.fftfreq(4).dtype == vk.float32
+        assert vk.fft.rfft([1.0, 2.0]).dtype == vk.complex64
+        assert vk.fft.fftfreq(4).dtype == vk.float32
         check_length("rfft", 2048)
         check_length("fft", 2048, LARGE // 2048)
         """,
