@@ -77,7 +77,9 @@ def _few_rows(plan: Plan, batch: int, dtype: DType) -> Tiling:
     # Each lane reads x from a place of its own, and the cache serves 512 bytes of that at a time.
     lanes = min(16 // dtype.itemsize, plan.subgroup)
     teams = 32 // lanes
-    defines = {"BATCH": rows, "LANES": lanes, "TEAMS": teams}
+    # Lavapipe 22 takes minutes to compile a whole span unrolled.
+    unrolled = plan.device.kind != "cpu"
+    defines = {"BATCH": rows, "LANES": lanes, "TEAMS": teams, "UNROLLED": unrolled}
     return Tiling("int4/gemv.comp", rows, 4 * teams, plan.threads, defines)
 
 

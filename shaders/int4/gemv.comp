@@ -14,7 +14,12 @@ float sums[BATCH][ROWS];
 
 // Rows past the end of x repeat the last, and their sums are dropped.
 void add_span(Quad quad, index_t m, index_t span) {
-    EACH(w, 4) {
+#if UNROLLED
+    [[unroll]]
+#else
+    [[dont_unroll]]
+#endif
+    for (int w = 0; w < 4; ++w) {
         float weights[8][ROWS];
         EACH(i, 8) EACH(r, ROWS) weights[i][r] = weight_at(quad.words[r][w], i, pair_of(quad, r));
         EACH(b, BATCH) {
