@@ -23,6 +23,8 @@ from vkarray._runtime.device import Device
 _STATE = ("key0", "key1", "draw0", "draw1")
 # A thread draws this many times four elements, which spreads the cost of the ten rounds' keys.
 _QUADS = 4
+# Estimates of one sample's work, as bytes moved.
+_VARIATE_COSTS = {"gamma": 256, "poisson": 1024, "binomial": 1024, "hypergeometric": 8192}
 # Lighter weights count as zero, so that no device meets a subnormal, which only some would flush.
 _LIGHTEST = np.float32(2.0**-64)
 
@@ -35,6 +37,7 @@ def _result(
 
 real = define("vkarray::_random_real", result=_result, elementwise=True)
 integers = define("vkarray::_random_integers", result=_result)
+variates = define("vkarray::_random_variates", result=_result)
 weighted = define("vkarray::_random_weighted", result=_result)
 arrivals = define("vkarray::_random_arrivals", result=_result)
 
@@ -46,15 +49,16 @@ def _fill(
     state: Sequence[Scalar],
     values: Mapping[str, Value],
     defines: Mapping[str, object] = {},
+    quads: int = _QUADS,
     **options: Any,
 ) -> None:
     words = {name: word.cast(dtypes.UINT32) for name, word in zip(_STATE, state, strict=True)}
     plan.launch(
         "random/fill.comp",
-        ceil_div(out.size, 4 * _QUADS * plan.threads),
+        ceil_div(out.size, 4 * quads * plan.threads),
         writes={"result": plan.dense_target(out)},
         values={**words, **values, "size": out.size},
-        defines={"QUADS": _QUADS, **defines},
+        defines={"QUADS": quads, **defines},
         generated={"distribution": f'#include "random/{distribution}.glsl" result_t'},
         **options,
     )
@@ -82,6 +86,19 @@ def _integers(plan: Plan, out: Operand, *operands: Any, **_: object) -> None:
     for name, bound in bounds.items():
         assign(plan, reads[name], bound)
     _fill(plan, "integers", out, state, {}, {"BOUNDS_VARY": True}, reads=reads)
+
+
+@variates.kernel("buffer", planned=True)
+def _variates(plan: Plan, out: Operand, *operands: Any, distribution: str, **_: object) -> None:
+    """Samples that are drawn by rejection, for up to three parameters of the result's dtype."""
+    state, parameters = operands[: len(_STATE)], operands[len(_STATE) :]
+    reads, steps = {}, {}
+    for name, x in zip("abc", parameters, strict=False):
+        reads[name] = x if x.size == 1 else plan.dense(x.broadcast_to(out.shape))
+        steps[f"{name}_step"] = int(x.size > 1)
+    # Few samples to a thread keep its loops far below the total at which one driver ends them.
+    cost = out.size * _VARIATE_COSTS[distribution]
+    _fill(plan, distribution, out, state, steps, quads=1, reads=reads, strict=True, cost=cost)
 
 
 @weighted.kernel("buffer", planned=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vkarray._api import statistical
 from vkarray._api.arguments import as_tensor
-from vkarray._api.indexing import take
+from vkarray._api.indexing import take, take_along_axis
 from vkarray._api.random_samples import Size, device_of, require_writeable
 from vkarray._api.random_stream import Draw, Stream
 from vkarray._api.searching import count_nonzero
@@ -131,6 +131,16 @@ def permutation(stream: Stream, a: Any, axis: Any) -> VkTensor:
     device = device_of(a)
     x, count = _population("permutation", a, axis, device)
     return _picked("permutation", x, _order(stream.advance(), count, device), axis)
+
+
+def permuted(stream: Stream, a: Any, axis: Any) -> VkTensor:
+    x = as_tensor("permuted", a)
+    along = None if axis is None else shapes.as_axis("permuted", axis, x.ndim)
+    if along is None:
+        return take(x, _order(stream.advance(), x.size, x.device)).reshape(x.shape)
+    # Distinct keys in a random order are in a random order along every line too.
+    keys = _order(stream.advance(), x.size, x.device).reshape(x.shape)
+    return take_along_axis(x, argsort(keys, along), along)
 
 
 def shuffle(stream: Stream, x: Any, axis: Any) -> None:

@@ -1,24 +1,41 @@
 """`Generator` and `default_rng`."""
 
+import builtins
 from collections.abc import Mapping
 from typing import SupportsIndex
 
+import numpy as np
+from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, BitGenerator, Philox, SeedSequence
 from numpy.typing import DTypeLike
 
-from vkarray._api import random_choice, random_samples
+from vkarray._api import random_choice, random_samples, random_vectors
 from vkarray._api.arguments import TensorLike
+from vkarray._api.numpy.operands import require_choice, stored
 from vkarray._api.random_choice import Shuffled
+from vkarray._api.random_distributions import Distributions
 from vkarray._api.random_samples import Size
+from vkarray._api.random_sampling import NOT_NEGATIVE
 from vkarray._api.random_stream import Seed, Stream, seeded
+from vkarray._core import shapes
 from vkarray._tensor.pickling import check_format
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["Generator", "default_rng"]
+__all__ = [
+    "MT19937",
+    "PCG64",
+    "PCG64DXSM",
+    "SFC64",
+    "BitGenerator",
+    "Generator",
+    "Philox",
+    "SeedSequence",
+    "default_rng",
+]
 
 _FORMAT = 1
 
 
-class Source:
+class Source(Distributions):
     """What `Generator` and `RandomState` have in common."""
 
     def __init__(self, seed: Seed = None) -> None:
@@ -42,6 +59,24 @@ class Source:
     def exponential(self, scale: TensorLike = 1.0, size: Size = None) -> VkTensor:
         """Exponential samples of mean `scale`, which may be zero."""
         return random_samples.scaled("exponential", self._stream, "exponential", 0.0, scale, size)
+
+    def bytes(self, length: SupportsIndex) -> builtins.bytes:
+        """Random bytes, on the host. They can be predicted, so they are no secret."""
+        count = shapes.as_int("bytes", "length", length)
+        return random_samples.integers(
+            "bytes", self._stream, 0, 256, count, np.uint8, False
+        ).tobytes()
+
+    def dirichlet(self, alpha: TensorLike, size: Size = None) -> VkTensor:
+        """Vectors that add up to 1, whose means are in proportion to the vector `alpha`."""
+        return random_vectors.dirichlet(self._stream, alpha, size)
+
+    def multinomial(self, n: TensorLike, pvals: TensorLike, size: Size = None) -> VkTensor:
+        """Counts of each outcome in `n` trials. The last has the probability that the rest leave.
+
+        `n` broadcasts with the other axes of `pvals`.
+        """
+        return random_vectors.multinomial(self._stream, n, pvals, size)
 
 
 class Generator(Source):
@@ -70,6 +105,64 @@ class Generator(Source):
     ) -> VkTensor:
         """Normal samples of mean 0 and deviation 1. `dtype` and `out` are as for `random`."""
         return random_samples.standard("standard_normal", self._stream, "normal", size, dtype, out)
+
+    def standard_exponential(
+        self,
+        size: Size = None,
+        dtype: DTypeLike | None = None,
+        method: str = "zig",
+        out: VkTensor | None = None,
+    ) -> VkTensor:
+        """Exponential samples of mean 1, by either `method`. The rest is as for `random`."""
+        op = "standard_exponential"
+        require_choice(op, "method", method, ["zig", "inv"])
+        return random_samples.standard(op, self._stream, "exponential", size, dtype, out)
+
+    def standard_gamma(
+        self,
+        shape: TensorLike,
+        size: Size = None,
+        dtype: DTypeLike | None = None,
+        out: VkTensor | None = None,
+    ) -> VkTensor:
+        """`gamma` of scale 1. `dtype` and `out` are as for `random`."""
+        op = "standard_gamma"
+        wanted = random_samples.real_dtype(op, random_samples.device_of(out, shape), dtype, out)
+        if out is not None:
+            random_samples.require_fit(op, out, size, wanted)
+        s = self._begin(op, size if out is None else out.shape, shape=(shape, NOT_NEGATIVE))
+        return stored(op, s.gamma(s.reals[0]).astype(wanted, copy=False), out)
+
+    def multivariate_normal(
+        self,
+        mean: TensorLike,
+        cov: TensorLike,
+        size: Size = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+        *,
+        method: str = "svd",
+    ) -> VkTensor:
+        """Normal vectors with that mean and covariance matrix.
+
+        `check_valid` says whether to "warn", "raise" or "ignore" if `cov` is further than `tol`
+        from symmetric and positive semidefinite. `method="cholesky"` needs it definite.
+        """
+        return random_vectors.multivariate_normal(
+            self._stream, mean, cov, size, check_valid, tol, method
+        )
+
+    def multivariate_hypergeometric(
+        self,
+        colors: TensorLike,
+        nsample: SupportsIndex,
+        size: Size = None,
+        method: str = "marginals",
+    ) -> VkTensor:
+        """Counts of each kind among `nsample` items, drawn from `colors[i]` of kind i."""
+        return random_vectors.multivariate_hypergeometric(
+            self._stream, colors, nsample, size, method
+        )
 
     def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> VkTensor:
         """Uniform samples from `low` up to `high`, which only rounding can reach.
@@ -112,6 +205,17 @@ class Generator(Source):
     def permutation(self, x: TensorLike, axis: SupportsIndex = 0) -> VkTensor:
         """A copy of `x` with its slices along `axis` in random order. An integer means a range."""
         return random_choice.permutation(self._stream, x, axis)
+
+    def permuted(
+        self, x: TensorLike, *, axis: SupportsIndex | None = None, out: VkTensor | None = None
+    ) -> VkTensor:
+        """A copy with each line along `axis` in an order of its own; by default, all as one."""
+        return stored("permuted", random_choice.permuted(self._stream, x, axis), out)
+
+    def spawn(self, n_children: SupportsIndex) -> list["Generator"]:
+        """Independent generators, which are seeded by one draw of this one."""
+        (count,) = shapes.as_shape("spawn", [n_children])
+        return list(map(Generator, SeedSequence(list(self._stream.advance())).spawn(count)))
 
     def shuffle(self, x: Shuffled, axis: SupportsIndex = 0) -> None:
         """Reorder a tensor, a NumPy array or a list in place, as `permutation` would."""

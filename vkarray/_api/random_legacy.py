@@ -1,32 +1,70 @@
 """`RandomState`, and NumPy's module-level functions, which are the methods of a shared one."""
 
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from vkarray._api import random_choice, random_samples
+from vkarray._api import random_choice, random_samples, random_vectors
 from vkarray._api.arguments import TensorLike
 from vkarray._api.random_choice import Shuffled
 from vkarray._api.random_generator import Source
 from vkarray._api.random_samples import Size
+from vkarray._api.random_sampling import NOT_NEGATIVE
 from vkarray._api.random_stream import Seed, seeded
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = [
     "RandomState",
+    "beta",
+    "binomial",
+    "bytes",
+    "chisquare",
     "choice",
+    "dirichlet",
     "exponential",
+    "f",
+    "gamma",
+    "geometric",
+    "get_state",
+    "gumbel",
+    "hypergeometric",
+    "laplace",
+    "logistic",
+    "lognormal",
+    "logseries",
+    "multinomial",
+    "multivariate_normal",
+    "negative_binomial",
+    "noncentral_chisquare",
+    "noncentral_f",
     "normal",
+    "pareto",
     "permutation",
+    "poisson",
+    "power",
     "rand",
     "randint",
     "randn",
     "random",
+    "random_integers",
     "random_sample",
+    "ranf",
+    "rayleigh",
+    "sample",
     "seed",
+    "set_state",
     "shuffle",
+    "standard_cauchy",
+    "standard_exponential",
+    "standard_gamma",
     "standard_normal",
+    "standard_t",
+    "triangular",
     "uniform",
+    "vonmises",
+    "wald",
+    "weibull",
+    "zipf",
 ]
 
 
@@ -38,6 +76,16 @@ class RandomState(Source):
     def seed(self, seed: Seed = None) -> None:
         """Start again from `seed`, which is as for `default_rng`."""
         self._stream = seeded("seed", seed)
+
+    def get_state(self, legacy: bool = True) -> dict[str, int]:
+        """What `set_state` takes to go on from here. It is not in NumPy's form."""
+        return self.__getstate__()
+
+    def set_state(self, state: Any) -> None:
+        """Go on from where `get_state` was called."""
+        if not isinstance(state, dict) or state.keys() != self.get_state().keys():
+            raise ValueError("set_state: takes only what vkarray's get_state gives")
+        self.__setstate__(state)
 
     def rand(self, *shape: SupportsIndex) -> VkTensor:
         """Uniform samples in [0, 1), with one argument for each axis."""
@@ -57,6 +105,15 @@ class RandomState(Source):
         """Integers from `low` up to but not including `high`. See `Generator.integers`."""
         return random_samples.integers("randint", self._stream, low, high, size, dtype, False)
 
+    def random_integers(
+        self, low: TensorLike, high: TensorLike | None = None, size: Size = None
+    ) -> VkTensor:
+        """Integers from `low` to `high`, or from 1 to `low`, both included."""
+        first, last = (1, low) if high is None else (low, high)
+        return random_samples.integers(
+            "random_integers", self._stream, first, last, size, int, True
+        )
+
     def random(self, size: Size = None) -> VkTensor:
         """Uniform samples in [0, 1)."""
         return random_samples.standard("random", self._stream, "uniform", size)
@@ -66,6 +123,28 @@ class RandomState(Source):
     def standard_normal(self, size: Size = None) -> VkTensor:
         """Normal samples of mean 0 and deviation 1."""
         return random_samples.standard("standard_normal", self._stream, "normal", size)
+
+    def standard_exponential(self, size: Size = None) -> VkTensor:
+        """Exponential samples of mean 1."""
+        return random_samples.standard("standard_exponential", self._stream, "exponential", size)
+
+    def standard_gamma(self, shape: TensorLike, size: Size = None) -> VkTensor:
+        """`gamma` of scale 1."""
+        s = self._begin("standard_gamma", size, shape=(shape, NOT_NEGATIVE))
+        return s.gamma(s.reals[0])
+
+    def multivariate_normal(
+        self,
+        mean: TensorLike,
+        cov: TensorLike,
+        size: Size = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+    ) -> VkTensor:
+        """See `Generator.multivariate_normal`."""
+        return random_vectors.multivariate_normal(
+            self._stream, mean, cov, size, check_valid, tol, "svd"
+        )
 
     def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> VkTensor:
         """Uniform samples between `low` and `high`, which here may come in either order."""
@@ -87,16 +166,53 @@ class RandomState(Source):
 
 
 _shared = RandomState()
+beta = _shared.beta
+binomial = _shared.binomial
+bytes = _shared.bytes
+chisquare = _shared.chisquare
 choice = _shared.choice
+dirichlet = _shared.dirichlet
 exponential = _shared.exponential
+f = _shared.f
+gamma = _shared.gamma
+geometric = _shared.geometric
+get_state = _shared.get_state
+gumbel = _shared.gumbel
+hypergeometric = _shared.hypergeometric
+laplace = _shared.laplace
+logistic = _shared.logistic
+lognormal = _shared.lognormal
+logseries = _shared.logseries
+multinomial = _shared.multinomial
+multivariate_normal = _shared.multivariate_normal
+negative_binomial = _shared.negative_binomial
+noncentral_chisquare = _shared.noncentral_chisquare
+noncentral_f = _shared.noncentral_f
 normal = _shared.normal
+pareto = _shared.pareto
 permutation = _shared.permutation
+poisson = _shared.poisson
+power = _shared.power
 rand = _shared.rand
 randint = _shared.randint
 randn = _shared.randn
 random = _shared.random
+random_integers = _shared.random_integers
 random_sample = _shared.random_sample
+ranf = _shared.random
+rayleigh = _shared.rayleigh
+sample = _shared.random
 seed = _shared.seed
+set_state = _shared.set_state
 shuffle = _shared.shuffle
+standard_cauchy = _shared.standard_cauchy
+standard_exponential = _shared.standard_exponential
+standard_gamma = _shared.standard_gamma
 standard_normal = _shared.standard_normal
+standard_t = _shared.standard_t
+triangular = _shared.triangular
 uniform = _shared.uniform
+vonmises = _shared.vonmises
+wald = _shared.wald
+weibull = _shared.weibull
+zipf = _shared.zipf

@@ -37,7 +37,9 @@ def device_of(*values: object) -> Device:
     return default_device()
 
 
-def _placement(op: str, size: Size, dtype: DType, device: Device, *given: object) -> dict[str, Any]:
+def placement_of(
+    op: str, size: Size, dtype: DType, device: Device, *given: object
+) -> dict[str, Any]:
     """The attributes of a result of `size`, or else of the shape that the parameters have."""
     found = [x.shape for x in given if isinstance(x, VkTensor)]
     shape: Shape = shapes.broadcast(op, *found) if found else ()
@@ -48,7 +50,7 @@ def _placement(op: str, size: Size, dtype: DType, device: Device, *given: object
     return {"shape": shape, "dtype": dtype, "storage": as_preference(op, None), "device": device}
 
 
-def _anywhere(condition: bool | VkTensor) -> bool:
+def anywhere(condition: bool | VkTensor) -> bool:
     return condition if isinstance(condition, bool) else bool(utility.any(condition))
 
 
@@ -65,24 +67,33 @@ def standard(
     out: VkTensor | None = None,
 ) -> VkTensor:
     """Samples of a distribution without parameters."""
-    if out is not None and not isinstance(out, VkTensor):
-        raise TypeError(f"{op}: out must be a VkTensor, not a {type(out).__name__}")
     device = device_of(out)
-    wanted = chosen_dtype(op, device, dtype, dtypes.FLOAT64 if out is None else out.dtype)
-    if wanted not in (dtypes.FLOAT32, dtypes.FLOAT64):
-        raise TypeError(f"{op}: dtype {wanted} is not supported; use float32 or float64")
-    placement = _placement(op, size, wanted, device)
+    wanted = real_dtype(op, device, dtype, out)
+    placement = placement_of(op, size, wanted, device)
     if out is None:
         return ops._random_real(*stream.advance(), 0.0, 1.0, distribution=distribution, **placement)
-    if out.dtype != wanted:
-        raise TypeError(f"{op}: out has dtype {out.dtype}, but the samples have {wanted}")
-    if size is not None and placement["shape"] != out.shape:
-        raise ValueError(f"{op}: size is {placement['shape']}, but out has shape {out.shape}")
-    require_writeable(op, out)
+    require_fit(op, out, size, wanted)
     placement["shape"] = out.shape
     return ops._random_real.into(
         out, *stream.advance(), 0.0, 1.0, distribution=distribution, **placement
     )
+
+
+def real_dtype(op: str, device: Device, dtype: DTypeLike | None, out: VkTensor | None) -> DType:
+    if out is not None and not isinstance(out, VkTensor):
+        raise TypeError(f"{op}: out must be a VkTensor, not a {type(out).__name__}")
+    wanted = chosen_dtype(op, device, dtype, dtypes.FLOAT64 if out is None else out.dtype)
+    if wanted not in (dtypes.FLOAT32, dtypes.FLOAT64):
+        raise TypeError(f"{op}: dtype {wanted} is not supported; use float32 or float64")
+    return wanted
+
+
+def require_fit(op: str, out: VkTensor, size: Size, dtype: DType) -> None:
+    if out.dtype != dtype:
+        raise TypeError(f"{op}: out has dtype {out.dtype}, but the samples have {dtype}")
+    if size is not None and (shape := shapes.as_shape(op, size)) != out.shape:
+        raise ValueError(f"{op}: size is {shape}, but out has shape {out.shape}")
+    require_writeable(op, out)
 
 
 def require_writeable(op: str, x: VkTensor) -> None:
@@ -90,7 +101,7 @@ def require_writeable(op: str, x: VkTensor) -> None:
         raise ValueError(f"{op}: the tensor (shape {x.shape}) is a read-only view")
 
 
-def _as_real(op: str, name: str, value: Any, device: Device) -> Real:
+def as_real(op: str, name: str, value: Any, device: Device) -> Real:
     if isinstance(value, int | float | np.integer | np.floating):
         return float(value)
     x = as_tensor(op, value, device)
@@ -105,7 +116,7 @@ def _affine(
     op: str, stream: Stream, distribution: str, shift: Real, scale: Real, size: Size
 ) -> VkTensor:
     device = device_of(shift, scale)
-    placement = _placement(op, size, narrowed(device, dtypes.FLOAT64), device, shift, scale)
+    placement = placement_of(op, size, narrowed(device, dtypes.FLOAT64), device, shift, scale)
     if isinstance(shift, float) and isinstance(scale, float):
         return ops._random_real(
             *stream.advance(), shift, scale, distribution=distribution, **placement
@@ -119,8 +130,8 @@ def scaled(
 ) -> VkTensor:
     """`loc + scale * x`, for standard samples x."""
     device = device_of(loc, scale)
-    shift, factor = _as_real(op, "loc", loc, device), _as_real(op, "scale", scale, device)
-    if _anywhere(factor < 0):
+    shift, factor = as_real(op, "loc", loc, device), as_real(op, "scale", scale, device)
+    if anywhere(factor < 0):
         raise ValueError(f"{op}: scale < 0, in {scale}")
     return _affine(op, stream, distribution, shift, factor, size)
 
@@ -128,13 +139,13 @@ def scaled(
 def uniform(stream: Stream, low: Any, high: Any, size: Size, *, ordered: bool) -> VkTensor:
     """Unless `ordered`, `high` may lie below `low`."""
     op, device = "uniform", device_of(low, high)
-    start, stop = _as_real(op, "low", low, device), _as_real(op, "high", high, device)
+    start, stop = as_real(op, "low", low, device), as_real(op, "high", high, device)
     dtype = narrowed(device, dtypes.FLOAT64)
-    _placement(op, size, dtype, device, start, stop)
+    placement_of(op, size, dtype, device, start, stop)
     width: Any = stop - start
     if not _everywhere(abs(width) <= float(np.finfo(dtype).max)):
         raise OverflowError(f"{op}: the range from {low} to {high} is not finite in {dtype}")
-    if ordered and _anywhere(width < 0):
+    if ordered and anywhere(width < 0):
         raise ValueError(f"{op}: high - low < 0, from {low} to {high}")
     return _affine(op, stream, "uniform", start, width, size)
 
@@ -194,7 +205,7 @@ def integers(
         low, high = 0, 1  # as in NumPy, no samples need no range
     first = _as_bound(op, "low", low, 0, wanted, device)
     last = _as_bound(op, "high", high, int(not closed), wanted, device)
-    placement = _placement(op, size, wanted, device, first, last)
-    if _anywhere(first > last):
+    placement = placement_of(op, size, wanted, device, first, last)
+    if anywhere(first > last):
         raise ValueError(f"{op}: low {'>' if closed else '>='} high, from {low} to {high}")
     return ops._random_integers(*stream.advance(), first, last, **placement)

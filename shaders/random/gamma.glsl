@@ -1,0 +1,9 @@
+// Generic over float and double: gamma samples of shape `a`.
+#include "random/singly.glsl" T
+
+T sample_at(index_t i) {
+    T shape = load_a(i * p.a_step);
+    if (!is_positive_normal(shape)) return shape;
+    T x = gamma_sample(shape < T(1) ? shape + T(1) : shape);
+    return shape < T(1) ? x * op_exp(-minus_log(next_fractions()[0]) / shape) : x;
+}
