@@ -227,6 +227,16 @@ def test_a_small_chain_merges_once_it_repeats():
     assert len({bits for _, bits in counts}) == 1
 
 
+def test_a_short_run_of_a_small_loop_compiles_nothing():
+    x = vk.zeros(41, np.int32) + 1
+    vk.synchronize()
+    before = vk.stats()["pipelines"]
+    for _ in range(2500):
+        x = x + 1
+    vk.synchronize()
+    assert (vk.stats()["pipelines"], x.tolist()) == (before, [2501] * 41)
+
+
 def test_a_lone_small_operator_never_waits():
     x = vk.ones((37, 5))
     with dispatches() as counted:

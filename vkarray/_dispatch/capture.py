@@ -139,13 +139,13 @@ class Captured:
         self._recorder = recorder = Recorder(self._queue, list(twins.values()))
         for x in given.tensors:
             recorder.partners |= {id(x): stand_ins[id(x)], id(stand_ins[id(x)]): x}
-        token = recording.active.set(recorder)
         try:
+            recording.active.set(recorder)  # in here, so that Ctrl-C cannot leave it set
             returned = call(stand_ins)
             self._queue.flush()
             nested_map(lambda leaf: recorder.called(self._queue, [leaf]), returned)
         finally:
-            recording.active.reset(token)
+            recording.active.set(None)
             recorder.end()
         return returned, [weakref.ref(twin) for twin in twins.values()]
 

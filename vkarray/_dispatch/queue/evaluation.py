@@ -12,6 +12,8 @@ from vkarray._storage.cell import byte_range
 
 # A chain of small commands is merged once it has been seen this often.
 _REPEATS = 12
+# A long one, as a loop without reads makes, can take a second to compile.
+_LONG, _LONG_REPEATS = 96, 200
 _STRUCTURES = 1024
 # Kept apart from the plans of single operators, which one-off chains would push out.
 _verdicts: dict[Hashable, Merged | int] = {}
@@ -116,7 +118,7 @@ def _pays(graph: Graph, key: Hashable) -> bool:
         return True
     seen = _sightings.pop(key, 0) + 1
     _remember(_sightings, key, seen)
-    return seen >= _REPEATS
+    return seen >= (_LONG_REPEATS if len(graph.values) > _LONG else _REPEATS)
 
 
 def _remember(table: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
