@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from calls import assert_same_results, call, normal, whole
-from helpers import dispatches
+from helpers import dispatches, merging
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -213,3 +213,16 @@ def test_as_strided_stays_inside_its_memory():
     x.resize(1000)
     with pytest.raises(ValueError, match="would reach"):
         as_strided(old, 1000, 4)
+
+
+@given(st.data())
+def test_strided_views_of_a_value_that_waits(data):
+    rank = data.draw(st.integers(1, 3))
+    shape = data.draw(st.tuples(*[st.integers(1, 3)] * rank))
+    strides = data.draw(st.tuples(*[st.integers(-5, 5).map(lambda n: 4 * n)] * rank))
+    a = normal(9, 7, dtype="float32")
+    x = vk.asarray(a)
+    with merging(True, at_once=True):
+        got = as_strided((x + x[0])[4, 3:], shape, strides) * 2
+        wanted = np.lib.stride_tricks.as_strided((a + a[0])[4, 3:], shape, strides) * 2
+        assert_matches_numpy(got, wanted)
