@@ -3,6 +3,7 @@
 import copy
 import itertools
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
+from vkarray._runtime import copier
 from vkarray._storage.placement import StorageLimits, place
 from vkarray.testing import assert_matches_numpy, tensors
 
@@ -154,6 +156,24 @@ def test_transfers_of_each_size(size):
     back = np.asarray(x)
     assert np.array_equal(back, kept)
     assert back.flags.writeable
+
+
+@pytest.mark.parametrize("size", [(32 << 20) + 1, (56 << 20) + 12345])
+def test_large_transfers_use_threads_and_leave_none(size, monkeypatch):
+    monkeypatch.setattr(copier, "_cores", lambda: 3)
+    a = np.resize(random_array(100003, "uint8"), size)
+    before = threading.enumerate()
+    assert np.array_equal(np.asarray(vk.asarray(a)), a)
+    assert threading.enumerate() == before
+
+
+def test_a_large_transfer_where_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    a = np.arange(1 << 23, dtype="int32")
+    assert np.array_equal(np.asarray(vk.asarray(a)), a)
 
 
 def test_host_arrays_in_any_form(storage):

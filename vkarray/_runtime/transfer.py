@@ -1,18 +1,17 @@
 """Bytes between the host and a block, staged through host-cached memory."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from vkarray._runtime.binding import api
 from vkarray._runtime.block import Block
+from vkarray._runtime.copier import Bytes, Copy, copier
 from vkarray._runtime.faults import FaultLog
 from vkarray._runtime.heap import Allocation
 from vkarray._runtime.pool import Pool
 from vkarray._runtime.stream import Stream
-
-Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
 # Vulkan's limit for data inside a command buffer, where it needs neither staging nor a submission.
 _INLINE_BYTES = 65536
@@ -51,16 +50,9 @@ class Transfers:
             padded = data.tobytes() + bytes(-data.size % 4)
             self.update(block, padded, len(padded))
             return
-        for start in range(0, data.size, self.step):
-            piece = data[start : start + self.step]
-            stage = self._next_stage()
-            stage.data[: piece.size] = piece
-            commands = self._stream.access((), (block,))
-            self._region[0] = (0, block.offset + start, piece.size)
-            api.vkCmdCopyBuffer(
-                commands, stage.allocation.buffer, block.chunk.allocation.buffer, 1, self._region
-            )
-            self._stream.submit()
+        with copier(data.size) as copy:
+            for start in range(0, data.size, self.step):
+                self._send(block, start, data[start : start + self.step], copy)
 
     def read(self, block: Block, offset: int, size: int) -> Any:
         """Up to `step` bytes of a block, after every earlier write. Raises what kernels found.
@@ -75,14 +67,15 @@ class Transfers:
     def download(self, block: Block, offset: int, data: Bytes) -> None:
         """Fill `data` from a block, as `read` would, with the host and the device overlapping."""
         arriving: list[tuple[_Stage, Bytes]] = []
-        for start in range(0, data.size, self.step):
-            piece = data[start : start + self.step]
-            arriving.append((self._fetch(block, offset + start, piece.size), piece))
-            self._stream.submit()
-            if len(arriving) == len(self._stages):
-                self._receive(*arriving.pop(0))
-        for each in arriving:
-            self._receive(*each)
+        with copier(data.size) as copy:
+            for start in range(0, data.size, self.step):
+                piece = data[start : start + self.step]
+                arriving.append((self._fetch(block, offset + start, piece.size), piece))
+                self._stream.submit()
+                if len(arriving) == len(self._stages):
+                    self._receive(*arriving.pop(0), copy)
+            for each in arriving:
+                self._receive(*each, copy)
         self._faults.raise_any()
 
     def _next_stage(self) -> _Stage:
@@ -95,6 +88,16 @@ class Transfers:
         stage.batch = self._stream.submissions + 1
         return stage
 
+    def _send(self, block: Block, offset: int, piece: Bytes, copy: Copy) -> None:
+        stage = self._next_stage()
+        copy(stage.data[: piece.size], piece)
+        commands = self._stream.access((), (block,))
+        self._region[0] = (0, block.offset + offset, piece.size)
+        api.vkCmdCopyBuffer(
+            commands, stage.allocation.buffer, block.chunk.allocation.buffer, 1, self._region
+        )
+        self._stream.submit()
+
     def _fetch(self, block: Block, offset: int, size: int) -> _Stage:
         stage = self._next_stage()
         commands = self._stream.access((block,), ())
@@ -104,6 +107,6 @@ class Transfers:
         )
         return stage
 
-    def _receive(self, stage: _Stage, piece: Bytes) -> None:
+    def _receive(self, stage: _Stage, piece: Bytes, copy: Copy) -> None:
         self._stream.wait(stage.batch)
-        piece[:] = stage.data[: piece.size]
+        copy(piece, stage.data[: piece.size])
