@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -49,6 +50,7 @@ def main() -> int:
         help="where NumPy is not the peer to beat, leave it out and check against another library",
     )
     options = parser.parse_args()
+    os.environ["SCIPY_ARRAY_API"] = "1"  # before anything imports SciPy
     small = options.size == "small" if options.size else vk.zeros(()).device.kind == "cpu"
     modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
     chosen = [

@@ -72,7 +72,9 @@ def _sample(case: Case, library: Library, result: Any) -> tuple[tuple[int, ...],
         samples = [_sample(case, library, each)[1] for each in result]
         return tuple(len(each) for each in samples), np.concatenate(samples)
     step = math.prod(result.shape) // _CHECKED_ELEMENTS | 1
-    values = library.download(result.reshape(-1)[::step])
+    values = (NUMPY if isinstance(result, np.ndarray) else library).download(
+        result.reshape(-1)[::step]
+    )
     return tuple(result.shape), case.summary(values.astype(np.result_type(values, np.float64)))
 
 

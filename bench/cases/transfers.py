@@ -1,0 +1,25 @@
+"""Between an ordinary NumPy array and the device. A download makes a new array each time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def cases(small: bool) -> Iterator[Case]:
+    size, amount = (1 << 18, "1 MiB") if small else (1 << 28, "1 GiB")
+
+    def upload(library: Library) -> Callable[[], Any] | None:
+        a = normal(size)
+        return (lambda: library.upload(a)) if library.name in ("vkarray", "cupy") else None
+
+    def download(library: Library) -> Callable[[], Any] | None:
+        if library.name not in ("vkarray", "cupy"):
+            return None
+        x = library.upload(normal(size))
+        return lambda: library.download(x)
+
+    shared = {"peers": ("cupy",), "moved_bytes": 4 * size, "tolerance": 0.0}
+    yield Case(f"upload {amount}", upload, 1.0, reference=lambda: normal(size), **shared)
+    yield Case(f"download {amount}", download, 2.0, reference=lambda: normal(size), **shared)
