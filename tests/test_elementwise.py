@@ -16,9 +16,11 @@ from references import (
 import vkarray as vk
 from vkarray._core.dtypes import ALL
 from vkarray._kernels.elementwise import FUNCTIONS
+from vkarray._kernels.special import MODELS
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 
-NAMES = sorted(FUNCTIONS)
+# NumPy lacks the special functions, which have their own tests.
+NAMES = sorted(FUNCTIONS.keys() - MODELS.keys())
 
 
 def check(name, *operands):
@@ -72,6 +74,6 @@ def test_python_numbers(name, x, number, reflected):
     check(name, *((number, x) if reflected else (x, number)))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_has_a_kernel_at_each_storage(name):
     assert vk.ops.table()[f"vkarray::{name}"] == STORAGES

@@ -1,7 +1,8 @@
 """Derive the constants, polynomials and tables of shaders/math/, and write coefficients.glsl."""
 
+import functools
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ FORMATS = Format(32, 24, 127, 9, 12, 3), Format(64, 53, 1023, 12, 23, 6)
 
 @dataclass(frozen=True)
 class Series:
-    """A power series P, to be fitted on an interval by the shortest polynomial that will do.
+    """A function P, to be fitted on an interval by the shortest polynomial that will do.
 
     `weight` turns an error in P into a relative error in the function that uses it, which must stay
     `guard_bits` below the format's precision.
@@ -56,10 +57,16 @@ class Series:
 
     name: str
     use: str
-    term: Callable[[int], mpf]
+    function: Callable[[mpf], mpf]
     interval: tuple[float, float]
-    weight: Callable[[mpf], mpf]
+    weight: Callable[[mpf], mpf] = lambda _: 1
     guard_bits: int = 2
+
+
+def _summed(term: Callable[[int], mpf]) -> Callable[[mpf], mpf]:
+    """The power series with these coefficients."""
+    terms = functools.cache(lambda: [term(n) for n in range(100)])
+    return lambda x: horner(terms(), x)
 
 
 def _tanh_term(n: int) -> mpf:
@@ -72,7 +79,7 @@ SERIES = [
     Series(
         "exp",
         "exp(x) = 1 + x + x^2 P(x)",
-        lambda n: 1 / mp.factorial(n + 2),
+        _summed(lambda n: 1 / mp.factorial(n + 2)),
         (-0.347, 0.347),
         lambda x: x * x / mp.exp(x),
         guard_bits=4,
@@ -80,29 +87,36 @@ SERIES = [
     Series(
         "sinh",
         "sinh(r) = r + r^3 P(r^2)",
-        lambda n: 1 / mp.factorial(2 * n + 3),
+        _summed(lambda n: 1 / mp.factorial(2 * n + 3)),
         (0, 0.1205),
         lambda x: x,
     ),
     Series(
         "cosh",
         "cosh(r) = 1 + r^2 P(r^2)",
-        lambda n: 1 / mp.factorial(2 * n + 2),
+        _summed(lambda n: 1 / mp.factorial(2 * n + 2)),
         (0, 0.1205),
         lambda x: 3 * x,
     ),
-    Series("tanh", "tanh(r) = r + r^3 P(r^2)", _tanh_term, (0, 0.391), lambda x: x, guard_bits=1),
+    Series(
+        "tanh",
+        "tanh(r) = r + r^3 P(r^2)",
+        _summed(_tanh_term),
+        (0, 0.391),
+        lambda x: x,
+        guard_bits=1,
+    ),
     Series(
         "log",
         "log(1 + x) = x + x^2 P(x)",
-        lambda n: mpf(-1) ** (n + 1) / (n + 2),
+        _summed(lambda n: mpf(-1) ** (n + 1) / (n + 2)),
         (-0.293, 0.415),
         abs,
     ),
     Series(
         "precise_atanh",
         "atanh(r) = r + r^3 / 3 + r^5 P(r^2), and atan(r) = r - r^3 / 3 + r^5 P(-r^2)",
-        lambda n: mpf(1) / (2 * n + 5),
+        _summed(lambda n: mpf(1) / (2 * n + 5)),
         (-0.0157, 0.0295),
         lambda x: x * x,
         guard_bits=15,
@@ -110,28 +124,28 @@ SERIES = [
     Series(
         "sin",
         "sin(r) = r + r^3 P(r^2)",
-        lambda n: (-1) ** (n + 1) / mp.factorial(2 * n + 3),
+        _summed(lambda n: (-1) ** (n + 1) / mp.factorial(2 * n + 3)),
         (0, 0.625),
         lambda x: x,
     ),
     Series(
         "cos",
         "cos(r) = 1 - r^2 / 2 + r^4 P(r^2)",
-        lambda n: (-1) ** n / mp.factorial(2 * n + 4),
+        _summed(lambda n: (-1) ** n / mp.factorial(2 * n + 4)),
         (0, 0.625),
         lambda x: 1.5 * x * x,
     ),
     Series(
         "asin",
         "asin(r) = r + r^3 P(r^2)",
-        lambda n: mp.binomial(2 * n + 2, n + 1) / (4 ** (n + 1) * (2 * n + 3)),
+        _summed(lambda n: mp.binomial(2 * n + 2, n + 1) / (4 ** (n + 1) * (2 * n + 3))),
         (0, 0.25),
         lambda x: 2 * x,
     ),
     Series(
         "atan",
         "atan(r) = r + r^3 P(r^2)",
-        lambda n: mpf(-1) ** (n + 1) / (2 * n + 3),
+        _summed(lambda n: mpf(-1) ** (n + 1) / (2 * n + 3)),
         (0, 0.25),
         lambda x: x,
     ),
@@ -152,15 +166,17 @@ def horner(coefficients: Sequence[mpf], x: mpf) -> mpf:
 
 def fit(series: Series, precision: int) -> list[mpf]:
     """Interpolate at Chebyshev nodes, which comes within a bit or two of the best fit."""
-    terms = [series.term(n) for n in range(100)]
     low, high = map(mpf, series.interval)
-    checks = [(x, horner(terms, x), series.weight(x)) for x in mp.linspace(low, high, 101)]
+    # A closed form may be 0 / 0 at an end or at the centre, so every point is moved a little.
+    nudge = mp.ldexp(1, -120)
+    points = mp.linspace(low + nudge, high + nudge, 101)
+    checks = [(x, series.function(x), series.weight(x)) for x in points]
     allowed = mp.ldexp(1, -precision - series.guard_bits)
-    for count in range(2, 30):
+    for count in range(2, 36):
         cosines = [mp.cospi(mpf(2 * n + 1) / (2 * count)) for n in range(count)]
-        nodes = [(high + low + (high - low) * cosine) / 2 for cosine in cosines]
+        nodes = [(high + low + (high - low) * cosine) / 2 + nudge for cosine in cosines]
         powers = mp.matrix([[x**n for n in range(count)] for x in nodes])
-        found = list(mp.lu_solve(powers, [horner(terms, x) for x in nodes]))
+        found = list(mp.lu_solve(powers, [series.function(x) for x in nodes]))
         if all(abs(horner(found, x) - exact) * weight < allowed for x, exact, weight in checks):
             return found
     raise ValueError(f"no polynomial fits {series.name}")
@@ -208,9 +224,13 @@ def constants(form: Format) -> Iterator[str]:
         "LogBase base_2": log_base(mpf(2)),
         "LogBase base_10": log_base(mpf(10)),
     }
-    yield f"const struct MathConstants{form.bits} {{"
+    return structure(f"MathConstants{form.bits}", "MATH", fields)
+
+
+def structure(kind: str, name: str, fields: Mapping[str, str]) -> Iterator[str]:
+    yield f"const struct {kind} {{"
     yield from (f"    {field};" for field in fields)
-    yield "} MATH = {"
+    yield f"}} {name} = {{"
     yield from (f"    {value}," for value in fields.values())
     yield "};"
 
@@ -247,13 +267,18 @@ def tables(form: Format) -> Iterator[Iterator[str]]:
     )
 
 
+def sections(header: str, blocks: Callable[[Format], Iterable[Iterator[str]]]) -> str:
+    """A generic file, with the blocks of lines for each format."""
+    with mp.workprec(500):
+        texts = ["\n\n".join("\n".join(block) for block in blocks(form)) for form in FORMATS]
+    return "{}\n#if BITS == 32\n\n{}\n\n#else\n\n{}\n\n#endif\n".format(header, *texts)
+
+
 def generate() -> str:
-    sections = []
-    with mp.workprec(300):
-        for form in FORMATS:
-            blocks = [constants(form), *(polynomial(each, form) for each in SERIES), *tables(form)]
-            sections.append("\n\n".join("\n".join(block) for block in blocks))
-    return "{}\n#if BITS == 32\n\n{}\n\n#else\n\n{}\n\n#endif\n".format(HEADER, *sections)
+    return sections(
+        HEADER,
+        lambda form: [constants(form), *(polynomial(each, form) for each in SERIES), *tables(form)],
+    )
 
 
 if __name__ == "__main__":

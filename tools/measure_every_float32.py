@@ -11,7 +11,8 @@ import numpy as np
 import vkarray as vk
 from tools.measure_ulp import FUNCTIONS, flushes_subnormals
 
-UNARY = [name for name in FUNCTIONS if getattr(np, name).nin == 1]
+SPECIAL = ["erf", "erfc", "ndtr", "expit", "logit", "gammaln"]
+UNARY = [name for name in FUNCTIONS if getattr(np, name).nin == 1] + SPECIAL
 _INFO = np.finfo(np.float32)
 _LEAST = float(_INFO.smallest_normal)
 _CHUNK = 1 << 26
@@ -20,7 +21,8 @@ _CHUNK = 1 << 26
 def largest_error(name: str, x: vk.VkTensor, flushed: bool) -> float:
     if flushed:
         x = vk.where(vk.abs(x) < _LEAST, 0, x)
-    got, exact = getattr(vk, name)(x), getattr(vk, name)(x.astype(vk.float64))
+    function = getattr(vk.special if name in SPECIAL else vk, name)
+    got, exact = function(x), function(x.astype(vk.float64))
     binade = (exact.view(vk.int64) & 0x7FF << 52).view(vk.float64)
     error = vk.abs(got - exact) / vk.maximum(binade, _LEAST) / float(_INFO.eps)
     right = (vk.isnan(got) & vk.isnan(exact)) | (vk.isinf(got) & (got == exact.astype(vk.float32)))

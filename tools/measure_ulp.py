@@ -54,7 +54,7 @@ def flushes_subnormals(dtype: np.dtype[Any]) -> bool:
     return float(least) == 0 or float(vk.sin(least)) == 0
 
 
-def _to_long_double(x: Any) -> np.longdouble:
+def to_long_double(x: Any) -> np.longdouble:
     significand, exponent = mp.frexp(x)
     leading = float(significand)
     value = np.longdouble(leading) + float(significand - leading)
@@ -71,9 +71,9 @@ def reference(name: str, args: Sequence[Array]) -> Array:
         with mp.workprec(200):
             for at in np.flatnonzero(ordinary):
                 exact = function(*(mp.mpmathify(x[at].item()) for x in args))
-                values.real[at] = _to_long_double(exact.real)
+                values.real[at] = to_long_double(exact.real)
                 if dtype.kind == "c":
-                    values.imag[at] = _to_long_double(exact.imag)
+                    values.imag[at] = to_long_double(exact.imag)
     if name in ("expm1", "log1p") and dtype.kind == "c":
         on_axis = (args[0].imag == 0) & (args[0].real > -1)
         values[on_axis] = getattr(np, name)(args[0].real[on_axis].astype(wider))

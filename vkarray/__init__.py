@@ -11,6 +11,7 @@ from vkarray import nn as nn
 from vkarray import ops as ops
 from vkarray import polynomial as polynomial
 from vkarray import random as random
+from vkarray import special as special
 from vkarray import testing as testing
 from vkarray import typing as typing
 from vkarray._api.arithmetic import *

@@ -11,7 +11,7 @@ from vkarray._api import ufunc_calls, ufunc_folds
 from vkarray._api.arguments import TensorLike, as_tensors
 from vkarray._api.numpy.operands import shaped
 from vkarray._api.statistical import AxesLike
-from vkarray._api.ufunc_calls import Loop
+from vkarray._api.ufunc_calls import Loop, Model
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -38,15 +38,21 @@ class ufunc:
     __module__ = "vkarray"
     signature = None
 
-    def __init__(self, name: str, doc: str, compute: Callable[..., Any] | None = None) -> None:
-        """It has the dtypes of NumPy's ufunc `name`, and by default calls the operator `name`."""
-        model: np.ufunc = getattr(np, name)
+    def __init__(
+        self,
+        name: str,
+        doc: str,
+        compute: Callable[..., Any] | None = None,
+        model: Model | None = None,
+    ) -> None:
+        """By default it has the dtypes of NumPy's ufunc `name`, and calls the operator `name`."""
+        model = model or getattr(np, name)
         operator = None if compute else getattr(ops, name)
         # A bound method is quicker to call than its object.
         self._compute: Callable[..., Any] = compute or getattr(ops, name).__call__
         self._loop = Loop(name, model, self._compute, operator)
         self.__name__ = self.__qualname__ = name
-        self.__module__, self.__doc__ = "vkarray", doc
+        self.__module__, self.__doc__ = getattr(model, "home", "vkarray"), doc
         self.__signature__ = _signature(model.nin)
         self.nin, self.nout, self.nargs = model.nin, model.nout, model.nargs
         self.identity = model.identity

@@ -1,7 +1,7 @@
 """A ufunc's call with `out`, `where`, `dtype`, `signature` or `casting`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from vkarray._api.numpy.operands import converted, require_choice
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch.schema import check_target
+from vkarray._kernels.special import SpecialModel
 from vkarray._runtime.device import Device, default_device, narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host
 from vkarray._tensor.ops import TensorOperator, ops
 from vkarray._tensor.tensor import VkTensor
+
+# What decides a ufunc's dtypes: NumPy's ufunc, if it has one.
+Model: TypeAlias = np.ufunc | SpecialModel
 
 DEFAULTS: dict[str, Any] = {
     "where": True,
@@ -30,7 +34,7 @@ class Loop(NamedTuple):
     """What a ufunc computes."""
 
     name: str
-    model: np.ufunc  # NumPy's, which decides the dtypes
+    model: Model
     compute: Callable[..., Any]
     operator: TensorOperator | None  # if `compute` is no more than that
 

@@ -1,0 +1,139 @@
+"""Print the largest error of each function of `vkarray.special` against mpmath, in ULP."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mpmath import mp
+
+import vkarray as vk
+from tools.measure_ulp import Worst, flushes_subnormals, has_reference, to_long_double
+from tools.ulp_samples import Array, Sampler
+from vkarray._api.testing.comparison import ulp_distance
+
+
+def _erfc(x: Any) -> Any:
+    """mpmath overflows on a huge real, and is slow on a complex number far from the origin."""
+    if not isinstance(x, mp.mpc):
+        return mp.erfc(max(-100, min(x, 100)))
+    if abs(x) < 12:
+        return 1 - mp.erf(x) if x.real < 1 else mp.erfc(x)
+    terms = (mp.rf(0.5, k) / (-x * x) ** k for k in range(30))
+    return mp.exp(-x * x) / (x * mp.sqrt(mp.pi)) * mp.fsum(terms) + (1 - mp.sign(x.real))
+
+
+_EXACT: dict[str, Callable[..., Any]] = {
+    "erf": lambda x: mp.erf(x) if abs(x) < 12 else 1 - _erfc(x),
+    "erfc": _erfc,
+    "ndtr": lambda x: _erfc(-x / mp.sqrt(2)) / 2,
+    "expit": lambda x: 1 / (1 + mp.exp(max(-2000, min(-x, 2000)))),
+    "logit": lambda p: mp.log(p / (1 - p)),
+    "gammaln": lambda x: mp.loggamma(x).real,
+    "xlogy": lambda x, y: x * mp.log(y),
+}
+DTYPES = tuple(map(np.dtype, "fdFD"))
+CASES = [
+    (name, dtype)
+    for name in _EXACT
+    for dtype in DTYPES
+    if dtype.kind == "f" or name not in ("expit", "logit", "gammaln")
+]
+# The zeros of gammaln between the first poles.
+_ZEROS = (-2.4570247382208006, -2.7476826467274127, -3.1435808883499798, -3.9552942848585979)
+
+
+def _reals(name: str, draw: Sampler) -> Array:
+    regions = [draw.any_finite(), draw.thresholds(), draw.within_binades(11)]
+    regions += [draw.uniform(-limit, limit) for limit in (1, 4, 15, 40)]
+    if name == "expit":
+        regions.append(draw.logarithms())
+    elif name == "logit":
+        regions += [draw.around(each) for each in (0.25, 0.5, 0.75, 1)]
+    elif name == "gammaln":
+        whole = np.round(draw.uniform(-25, 3))
+        regions += [
+            draw.around(each) for each in (1, 2, whole, draw.rng.choice(_ZEROS, draw.count))
+        ]
+    x = np.concatenate(regions).astype(draw.dtype)
+    if name == "logit":
+        return np.abs(x[(x != 0) & (np.abs(x) < 1)])
+    return x[(x > 0) | (x != np.round(x))] if name == "gammaln" else x
+
+
+def _complexes(draw: Sampler) -> Array:
+    angles = [draw.uniform(-np.pi, np.pi) for _ in range(4)]
+    sizes = [draw.within_binades(10), draw.uniform(0, 2), draw.uniform(0, 8), draw.uniform(0, 30)]
+    regions = [size * np.exp(1j * angle) for size, angle in zip(sizes, angles, strict=True)]
+    tiny, far = draw.within_binades(20) * 1e-7, draw.uniform(-1000, 1000)
+    regions += [tiny + 1j * draw.uniform(-8, 8), draw.uniform(-8, 8) + 1j * tiny]
+    regions.append(far + 1j * (far + draw.uniform(-20, 20) / far))  # where exp(-z^2) is in range
+    return np.concatenate(regions)
+
+
+def operands(name: str, dtype: np.dtype[Any], count: int, seed: int) -> list[Array]:
+    """About `count` samples from each region of the function's domain."""
+    draw = Sampler(dtype, count, seed)
+    x = (_reals(name, draw) if dtype.kind == "f" else _complexes(draw)).astype(dtype)
+    if flushes_subnormals(draw.dtype):
+        x = x[np.abs(x) >= draw.info.smallest_normal]
+    if name != "xlogy":
+        return [x]
+    x = x[x != 0]
+    return [draw.rng.permutation(x), np.abs(x) if dtype.kind == "f" else x]
+
+
+def reference(name: str, args: list[Array]) -> Array:
+    with mp.workprec(160):
+        values = [
+            _EXACT[name](*map(mp.mpmathify, row))
+            for row in zip(*(x.tolist() for x in args), strict=True)
+        ]
+        parts = np.array([[to_long_double(z.real), to_long_double(z.imag)] for z in values])
+    return parts.view(np.clongdouble)[:, 0] if args[0].dtype.kind == "c" else parts[:, 0]
+
+
+def measure(name: str, dtype: np.dtype[Any], count: int, seed: int = 0) -> Worst:
+    info = np.finfo(dtype)
+    with np.errstate(all="ignore"):
+        args = operands(name, dtype, count, seed)
+        got = np.asarray(getattr(vk.special, name)(*map(vk.asarray, args)))
+        exact = reference(name, args)
+        found = ulp_distance(got, exact)
+        if dtype.kind == "c":
+            # One part may overflow and leave no modulus to measure the other against.
+            both = ~np.isfinite(exact.astype(dtype)) & np.isinf(got)
+            found[both] = 0
+            # The complex zeros are where two terms of about 1 cancel.
+            z = args[0]
+            ringing = {"erf": abs(z) > 1, "erfc": z.real < 0, "ndtr": z.real > 0}.get(name, False)
+            found = np.where(ringing & (abs(exact) < 1), abs(got - exact) / info.eps, found)
+        if flushes_subnormals(info.dtype):
+            lost = abs(got - exact) < info.smallest_normal * 1.5
+            found[lost & ((got.real == 0) | ((got.imag == 0) & (dtype.kind == "c")))] = 0
+    at = found.argmax()
+    return Worst(float(found[at]), tuple(x[at] for x in args), got[at], exact[at])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.measure_special", description=__doc__)
+    parser.add_argument("functions", nargs="*", default=list(_EXACT), help="default: all")
+    parser.add_argument("--samples", type=int, default=1000, help="from each region")
+    parser.add_argument("--explain", type=float, metavar="ULP", help="show operands past this")
+    options = parser.parse_args()
+    if unknown := set(options.functions) - set(_EXACT):
+        parser.error(f"no function is named {' or '.join(sorted(unknown))}")
+    held = vk.__array_namespace_info__().dtypes().values()
+    dtypes = [each for each in DTYPES if each in held and has_reference(each)]
+    print(f"| Function | {' | '.join(map(str, dtypes))} |\n|{'---|' * (len(dtypes) + 1)}")
+    for name in options.functions:
+        row = {d: measure(name, d, options.samples) for d in dtypes if (name, d) in CASES}
+        cells = [f"{row[d].ulp:.2f}" if d in row else "" for d in dtypes]
+        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+        for worst in row.values():
+            if options.explain is not None and not worst.ulp <= options.explain:
+                print(f"    {worst}")
+
+
+if __name__ == "__main__":
+    main()
