@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vkarray._core.errors import OperandTypeError
 from vkarray._tensor.ops import compare, ops, power
+from vkarray._tensor.overrides import wrappers
 
 if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
@@ -16,6 +17,8 @@ _table: dict[str, Any] = vars(ops)
 
 def forward(name: str) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
+        if type(other) in wrappers:
+            return NotImplemented
         try:
             return power(self, other) if name == "pow" else _table[name].pair(self, other)
         except OperandTypeError:
@@ -40,6 +43,8 @@ def product(*, reflect: bool) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
         if self._layout.scalar and isinstance(other, list | tuple) and self.dtype.kind in "iu":
             return other * int(self)
+        if type(other) in wrappers:
+            return NotImplemented
         try:
             return ops.multiply.pair(other, self) if reflect else ops.multiply.pair(self, other)
         except OperandTypeError:
@@ -64,6 +69,8 @@ def in_place(name: str) -> Method:
 
 def comparison(name: str) -> Method:
     def method(self: "VkTensor", other: Any, /) -> Any:
+        if type(other) in wrappers:
+            return NotImplemented
         try:
             return compare(name, self, other)
         except OperandTypeError:

@@ -22,6 +22,8 @@ _UFUNC_HOMES = {"numpy": "", "scipy.special": "special."}
 # They write to their first argument. If that is a host array, only NumPy can.
 _WRITERS = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
 _LACKING = object()
+# Array types that hold tensors, and so decide what an operator between the two does.
+wrappers: set[type] = set()
 
 
 def _ours(path: str) -> Any:
@@ -33,6 +35,8 @@ def _ours(path: str) -> Any:
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """`__array_ufunc__`."""
+    if not wrappers.isdisjoint(map(type, args)):
+        return NotImplemented
     name = ufunc.__name__
     homes = (each for each in _UFUNC_HOMES if getattr(sys.modules.get(each), name, None) is ufunc)
     home = next(homes, None)
@@ -60,6 +64,12 @@ def call_function(
         result = _attempt(function, model, args, options)
         if result is not _LACKING:
             return result
+    if name == "numpy.empty_like" and np.dtype(options.get("dtype")).names:
+        # Dask asks for this to learn whether chunks can hold records, and has another way if not.
+        raise TypeError(f"empty_like: a tensor cannot hold the records {options['dtype']}")
+    if name == "numpy.broadcast_arrays":  # with objects or strings, which can stay where they are
+        shape = np.broadcast_shapes(*map(np.shape, args))
+        return tuple(np.broadcast_to(each, shape) for each in args)
     if name == "numpy.copyto" and _writes_to_host("copyto", args):  # a download, not a fall-back
         return np.copyto(*_downloaded(args, {}), **_downloaded(options, {}))
     # The bare function, lest a tensor inside some other container bring the call back here.

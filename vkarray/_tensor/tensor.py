@@ -46,6 +46,7 @@ class VkTensor(Methods):
     __slots__ = ("_base",)
     _base: "VkTensor"  # set only on views
     __module__ = "vkarray"
+    __array_priority__ = 1.0  # above an ndarray's, and below those of the types that wrap arrays
 
     def __init__(
         self,
@@ -272,6 +273,10 @@ class VkTensor(Methods):
             raise ValueError(f"item: shape {self.shape} does not hold exactly one element")
         return host.download(self).item()
 
+    def to_numpy(self) -> NDArray[Any]:
+        """A copy on the host, as `np.asarray` gives. Matplotlib knows an array by this method."""
+        return host.download(self)
+
     def tolist(self) -> Any:
         return host.download(self).tolist()
 
@@ -403,6 +408,9 @@ class VkTensor(Methods):
 
     def __dlpack_device__(self, /) -> tuple[dlpack.DeviceType, int]:
         return dlpack.DeviceType.VULKAN, self.device.index
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes  # by which Dask plans its moves
 
     def __copy__(self) -> "VkTensor":
         return self.copy()

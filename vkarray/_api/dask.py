@@ -1,0 +1,56 @@
+"""What Dask must be told about tensors, and a cluster with a worker on each device."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from vkarray._runtime import device as runtime
+from vkarray._runtime.device import DeviceLike
+from vkarray._tensor.overrides import wrappers
+from vkarray._tensor.tensor import VkTensor
+
+try:
+    import dask.array as da
+    from dask.array import dispatch
+    from distributed import Nanny, Scheduler, SpecCluster
+except ImportError as error:
+    raise ImportError("vkarray.dask needs Dask: pip install 'vkarray[dask]'") from error
+
+__all__ = ["local_cluster"]
+
+_LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
+# Between a tensor and a Dask array, an operator then gives a Dask array and computes nothing.
+da.register_chunk_type(VkTensor)
+wrappers.add(da.Array)
+dispatch.percentile_lookup.register(VkTensor, dispatch.percentile_lookup.dispatch(np.ndarray))
+dispatch.to_numpy_dispatch.register(VkTensor, np.asarray)
+
+
+def local_cluster(devices: Iterable[DeviceLike] | None = None, **worker_options: Any) -> Any:
+    """A Dask cluster on this machine, with one worker process for each of `devices`.
+
+    By default those are the GPUs, or the software devices if there is no GPU. It listens on
+    loopback only and has no dashboard. The keywords are those of `distributed.Nanny`.
+    """
+    if devices is None:
+        found = runtime.devices()
+        devices = [each for each in found if each.kind != "cpu"] or found
+    indices = [runtime.as_device("local_cluster", each).index for each in devices]
+    if not indices:
+        raise ValueError("local_cluster: needs at least one device")
+
+    def worker(index: int) -> dict[str, Any]:
+        # A device has one stream, so more threads would mostly wait for each other.
+        options = {**_LOOPBACK, "nthreads": 1, "silence_logs": logging.WARNING, **worker_options}
+        options["env"] = {**options.get("env", {}), "VKARRAY_DEVICE": str(index)}
+        options["preload"] = ["vkarray.dask", *np.atleast_1d(options.get("preload", [])).tolist()]
+        return {"cls": Nanny, "options": options}
+
+    return SpecCluster(
+        workers=dict(enumerate(map(worker, indices))),
+        scheduler={"cls": Scheduler, "options": {**_LOOPBACK, "port": 0}},
+        silence_logs=logging.WARNING,
+    )
