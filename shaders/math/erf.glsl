@@ -7,7 +7,8 @@
 
 // 2^shift erfc(x), for x >= 0. The square comes apart, since exp magnifies its rounding.
 T gaussian_tail(Twofold x, Twofold square, int shift) {
-    T bend = erfc_polynomial((x.hi - T(3)) / (x.hi + T(3)));
+    // This is (x - 3) / (x + 3), with less rounding near 0, where the polynomial is steepest.
+    T bend = erfc_polynomial(fma(T(2), x.hi / (x.hi + T(3)), T(-1)));
     int n;
     Twofold decay = exp_significand(negated(limited(square, EXP_LIMIT)), n);
     Twofold top = ordered_sum(decay.hi, fma(decay.hi, bend, decay.lo));
