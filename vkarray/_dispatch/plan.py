@@ -28,6 +28,7 @@ from vkarray._storage.layout import Layout
 _LARGE = 1 << 16
 # A smaller result waits once this many of its plan's results went on to commands that could merge.
 _FEEDS = 4
+_LONGEST_PAUSE = 16
 
 _new = object.__new__
 _profiles = profiling.active.get
@@ -93,6 +94,7 @@ class Plan:
         self.numbers: list[tuple[int, Callable[[Any], bytes]]] = []  # with their range checks
         self.large = False
         self._feeds = 0.0
+        self._pause = 1
         self._maker: Plan | None = None
         self._described: tuple[Description, int] | None = None
 
@@ -246,10 +248,11 @@ class Plan:
         self.launches = launches
         self._unbuilt = []
 
-    def ran_alone(self) -> None:
-        """Note that a result waited for nothing."""
+    def waited_in_vain(self) -> None:
+        """Let the next small calls run at once, for a while that grows each time."""
         if not self.large:
-            self._feeds = min(self._feeds, 2 * _FEEDS) - 1
+            self._feeds = _FEEDS - self._pause
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def run(self, args: tuple[Any, ...]) -> Any:
         """Make a call: now, or by leaving it with the queue."""

@@ -14,6 +14,8 @@ from vkarray._storage.cell import byte_range
 _REPEATS = 12
 # A long one, as a loop without reads makes, can take a second to compile.
 _LONG, _LONG_REPEATS = 96, 200
+# The bookkeeping of a shorter one costs more than merging saves.
+_SHORTEST = 3
 _STRUCTURES = 1024
 # Kept apart from the plans of single operators, which one-off chains would push out.
 _verdicts: dict[Hashable, Merged | int] = {}
@@ -26,15 +28,16 @@ def store(roots: Sequence[Value], *, worn: bool = False) -> None:
     What `worn` ones are made from is as worn as they are, but storing them ends its use.
     """
     while roots := [root for root in roots if root.block is None]:
-        if len(roots) == 1 and not _waiting_sources(roots[0]):
-            roots[0].plan.ran_alone()
+        graph = Graph(roots)
+        if len(graph.values) == 1:
+            roots[0].plan.waited_in_vain()
             _store_alone(roots[0])
             return
-        graph = Graph(roots)
         merged = _merged(graph, roots, worn=worn)
         if merged is not None:
-            for root, result in zip(roots, _run(graph, merged), strict=True):
-                _adopt(root, result)
+            for at, result in enumerate(_run(graph, merged)):
+                _adopt(roots[at], result)
+            return
 
 
 def consume(root: Value) -> Any:
@@ -116,6 +119,9 @@ def _is_worn(value: Value) -> bool:
 def _pays(graph: Graph, key: Hashable) -> bool:
     if recording.current() or any(value.plan.large for value in graph.values):
         return True
+    if len(graph.values) < _SHORTEST:
+        graph.values[0].plan.waited_in_vain()
+        return False
     seen = _sightings.pop(key, 0) + 1
     _remember(_sightings, key, seen)
     return seen >= (_LONG_REPEATS if len(graph.values) > _LONG else _REPEATS)

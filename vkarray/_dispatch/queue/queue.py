@@ -1,5 +1,6 @@
 """A device's waiting commands, and the moments at which they must run."""
 
+import operator
 import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,7 @@ _MOST_ORPHANS = 3
 _new = object.__new__
 _reference = weakref.ref
 _profiles = profiling.active.get
+_serial = operator.attrgetter("serial")
 
 
 class Queue:
@@ -252,7 +254,7 @@ class Queue:
     def _live(self) -> list[Value]:
         cells = [reference() for reference in self.waiting.copy()]
         values = [cell.value for cell in cells if cell is not None and cell.block is None]
-        return sorted(values, key=lambda value: value.serial)
+        return sorted(values, key=_serial) if len(values) > 1 else values
 
     def _store_cells(self, args: Sequence[Any]) -> None:
         values = [x._cell.value for x in args if isinstance(x, Stored) and x._cell.block is None]
@@ -281,6 +283,9 @@ class Queue:
 
     def _store(self, values: Sequence[Value]) -> None:
         """Values of one shape that are made from something in common share a kernel."""
+        if len(values) == 1 and not self._profiled:
+            evaluation.store(values)
+            return
         groups: list[tuple[list[Value], set[int]]] = []
         for value in dict.fromkeys(values):
             self._profiled.pop(value, None)
