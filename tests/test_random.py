@@ -168,7 +168,7 @@ def test_known_answers_on_a_device_with_the_least_limits():
         """
         from test_random import check_known_answers
         check_known_answers()
-        assert (vk.random.rand().dtype, vk.random.randint(2).dtype) == ("float32", "int32")
+        assert (vk.random.rand(1).dtype, vk.random.randint(0, 2, 1).dtype) == ("float32", "int32")
         with pytest.raises(ValueError, match="out of bounds for int32"):
             vk.random.randint(2**40)
         with pytest.raises(TypeError, match="shaderFloat64"):
@@ -280,9 +280,12 @@ def test_shuffle_permutation_and_choice_move_whole_slices():
 )
 def test_shapes_and_dtypes_are_numpys(method, args):
     got = getattr(default_rng(0), method)(*args)
-    wanted = np.asarray(getattr(np.random.default_rng(0), method)(*args))
-    assert isinstance(got, vk.VkTensor)
-    assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+    wanted = getattr(np.random.default_rng(0), method)(*args)
+    if type(wanted) in (int, float):
+        assert type(got) is type(wanted)
+    else:
+        assert isinstance(got, vk.VkTensor)
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
 
 
 def test_storage_and_out_do_not_change_the_values(storage):
@@ -327,7 +330,7 @@ def test_the_older_spellings_give_the_generators_values():
         items = list(range(6))
         old.shuffle(items)
         assert items == rng.permutation(6).tolist()
-        assert all(a.tolist() == b.tolist() for a, b in pairs)
+        assert all(np.asarray(a).tolist() == np.asarray(b).tolist() for a, b in pairs)
 
 
 @pytest.mark.parametrize("kind", [Generator, RandomState])
@@ -429,7 +432,11 @@ def test_bad_seeds_and_destinations():
 
 def test_parameters_have_numpys_names():
     for kind in (Generator, RandomState):
-        for name in {name for name in dir(kind) if name[0] != "_"} - {"rand", "randn"}:
+        for name in {name for name in dir(kind) if name[0] != "_"} - {
+            "rand",
+            "randn",
+            "bit_generator",
+        }:
             ours, theirs = (
                 getattr(each, name) for each in (kind, getattr(np.random, kind.__name__))
             )

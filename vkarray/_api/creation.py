@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype, device_like
 from vkarray._api.conversion import asarray, from_dlpack
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.ranges import arange, linspace
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
@@ -179,6 +180,7 @@ def full(
     return _filled("full", shape, fill_value, dtype, order, device_like(device, like), storage)
 
 
+@takes_labels
 def empty_like(
     prototype: TensorLike,
     dtype: DTypeLike | None = None,
@@ -193,6 +195,7 @@ def empty_like(
     return _like("empty_like", prototype, _ANYTHING, dtype, order, shape, device, storage)
 
 
+@takes_labels
 def zeros_like(
     a: TensorLike,
     dtype: DTypeLike | None = None,

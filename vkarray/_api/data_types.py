@@ -85,7 +85,7 @@ def _dtype_of(op: str, value: Any) -> DType:
     return dtypes.as_dtype(op, value.dtype if isinstance(value, VkTensor | np.ndarray) else value)
 
 
-def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, /, casting: Any = "safe") -> bool:
+def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, casting: Any = "safe") -> bool:
     """Whether promotion can take `from_` to the dtype `to`, which a tensor's device must have.
 
     `casting` may name another of NumPy's rules.
@@ -96,9 +96,9 @@ def can_cast(from_: DTypeLike | VkTensor, to: DTypeLike, /, casting: Any = "safe
     return bool(np.can_cast(source, target, casting))
 
 
-def finfo(type: DTypeLike | VkTensor, /) -> FloatInfo:
+def finfo(dtype: DTypeLike | VkTensor) -> FloatInfo:
     """The limits of a floating dtype, or of the parts of a complex one."""
-    return _float_info(_dtype_of("finfo", type))
+    return _float_info(_dtype_of("finfo", dtype))
 
 
 @functools.cache
@@ -111,9 +111,9 @@ def _float_info(dtype: DType) -> FloatInfo:
     return FloatInfo(dtypes.real_part(dtype), **numbers)
 
 
-def iinfo(type: DTypeLike | VkTensor, /) -> IntegerInfo:
+def iinfo(int_type: DTypeLike | VkTensor) -> IntegerInfo:
     """The limits of an integer dtype."""
-    dtype = _dtype_of("iinfo", type)
+    dtype = _dtype_of("iinfo", int_type)
     if dtype.kind not in "iu":
         raise ValueError(f"iinfo: {dtype} is not an integer dtype")
     info = np.iinfo(dtype)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import converted, require_choice, stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
@@ -48,6 +49,7 @@ def brought_in(op: str, indices: VkTensor, size: int, mode: str) -> VkTensor:
     return wide % size if mode == "wrap" else ops.clip(wide, 0, size - 1)
 
 
+@takes_labels
 def take(
     a: TensorLike,
     indices: TensorLike,

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype
 from vkarray._api.indexing import flat_or_axis, take
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
@@ -48,6 +49,7 @@ def _cast(
     return [x.astype(wanted, copy=False) for x in parts]
 
 
+@takes_labels
 def concat(
     arrays: Sequence[TensorLike] | VkTensor,
     /,
@@ -66,6 +68,7 @@ def concat(
     return stored("concat", ops.concat(*parts, axis=along), out)
 
 
+@takes_labels
 def stack(
     arrays: Sequence[TensorLike] | VkTensor,
     axis: int = 0,
@@ -80,6 +83,7 @@ def stack(
     return stored("stack", ops.stack(*parts, axis=along), out)
 
 
+@takes_labels
 def tile(A: TensorLike, reps: ShapeLike) -> VkTensor:
     """Copies of `A` side by side, `reps[i]` of them along axis `i`.
 
@@ -91,6 +95,7 @@ def tile(A: TensorLike, reps: ShapeLike) -> VkTensor:
     return ops.tile(as_tensor("tile", A), counts=counts)
 
 
+@takes_labels
 def roll(a: TensorLike, shift: ShapeLike, axis: ShapeLike | None = None) -> VkTensor:
     """`a` with its elements moved `shift` places along `axis`, wrapping around at the end.
 
@@ -110,6 +115,7 @@ def roll(a: TensorLike, shift: ShapeLike, axis: ShapeLike | None = None) -> VkTe
     return ops.roll(a, sizes=sizes, shifts=tuple(shifts))
 
 
+@takes_labels
 def repeat(a: TensorLike, repeats: TensorLike, axis: int | None = None) -> VkTensor:
     """Each slice of `a` along `axis`, `repeats` times in a row. `axis=None` flattens `a`.
 

@@ -1,6 +1,7 @@
 """Manipulation functions that give views. The first view of a texture moves it to a Buffer."""
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._tensor import views
@@ -53,6 +54,7 @@ def expand_dims(a: TensorLike, axis: ShapeLike = 0) -> VkTensor:
     return views.reshape(a, shape)
 
 
+@takes_labels
 def flip(m: TensorLike, axis: ShapeLike | None = None) -> VkTensor:
     """A view in reverse order along `axis`, by default along every axis."""
     m = as_tensor("flip", m)
@@ -90,6 +92,7 @@ def permute_dims(a: TensorLike, axes: ShapeLike | None = None) -> VkTensor:
     return views.permute(a, order)
 
 
+@takes_labels
 def reshape(
     a: TensorLike, shape: ShapeLike, order: str = "C", *, copy: bool | None = None
 ) -> VkTensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import MutableSequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from vkarray._api import statistical
 from vkarray._api.arguments import as_tensor
 from vkarray._api.indexing import take, take_along_axis
-from vkarray._api.random_samples import Size, device_of, require_writeable
+from vkarray._api.random_samples import Samples, Size, device_of, require_writeable
 from vkarray._api.random_stream import Draw, Stream
 from vkarray._api.searching import count_nonzero
 from vkarray._api.sets import unique_all
 from vkarray._api.sorting import argsort, sort
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
+from vkarray._core.errors import OperandTypeError
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import Device, default_device, narrowed
 from vkarray._storage.kinds import Storage, as_preference
@@ -25,6 +26,7 @@ from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 Shuffled: TypeAlias = VkTensor | NDArray[Any] | MutableSequence[Any]
+Population: TypeAlias = VkTensor | NDArray[Any] | None
 
 # To choose at most one in this many, skipping repeats costs less than permuting them all.
 _SPARSE = 8
@@ -77,9 +79,13 @@ def _as_probabilities(p: Any, count: int, device: Device) -> VkTensor:
     return x
 
 
-def _population(op: str, a: Any, axis: Any, device: Device) -> tuple[VkTensor | None, int]:
-    """The tensor to pick from along `axis`, or `None` for a range; and how many there are."""
-    x = None if isinstance(a, int | np.integer) else as_tensor(op, a, device)
+def _population(op: str, a: Any, axis: Any, device: Device) -> tuple[Population, int]:
+    """The array to pick from along `axis`, or `None` for a range; and how many there are."""
+    x: Population
+    try:
+        x = None if isinstance(a, int | np.integer) else as_tensor(op, a, device)
+    except OperandTypeError:  # strings or other objects, which stay on the host
+        x = np.asarray(a)
     if x is not None and x.ndim:
         return x, x.shape[shapes.as_axis(op, axis, x.ndim)]
     if x is not None and x.dtype.kind not in "iu":
@@ -90,7 +96,9 @@ def _population(op: str, a: Any, axis: Any, device: Device) -> tuple[VkTensor | 
     return None, max(int(a), 0)
 
 
-def _picked(op: str, x: VkTensor | None, indices: VkTensor, axis: Any) -> VkTensor:
+def _picked(op: str, x: Population, indices: VkTensor, axis: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        return x.take(np.asarray(indices), axis)
     if x is not None:
         return take(x, indices, axis)
     if not indices.ndim:
@@ -98,7 +106,7 @@ def _picked(op: str, x: VkTensor | None, indices: VkTensor, axis: Any) -> VkTens
     return indices.to_storage(as_preference(op, None))
 
 
-def choice(stream: Stream, a: Any, size: Size, replace: bool, p: Any, axis: Any) -> VkTensor:
+def choice(stream: Stream, a: Any, size: Size, replace: bool, p: Any, axis: Any) -> Samples:
     device = device_of(a, p)
     x, count = _population("choice", a, axis, device)
     shape = () if size is None else shapes.as_shape("choice", size)
@@ -124,13 +132,15 @@ def choice(stream: Stream, a: Any, size: Size, replace: bool, p: Any, axis: Any)
             leading = argsort(ops._random_arrivals(*draw, weights, **placement))[:wanted]
         # A view would keep the whole order in memory.
         indices = ops.copy(views.reshape(leading, shape))
+    if x is None and size is None:
+        return int(indices)
     return _picked("choice", x, indices, axis)
 
 
 def permutation(stream: Stream, a: Any, axis: Any) -> VkTensor:
     device = device_of(a)
     x, count = _population("permutation", a, axis, device)
-    return _picked("permutation", x, _order(stream.advance(), count, device), axis)
+    return cast(VkTensor, _picked("permutation", x, _order(stream.advance(), count, device), axis))
 
 
 def permuted(stream: Stream, a: Any, axis: Any) -> VkTensor:

@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Mapping
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, BitGenerator, Philox, SeedSequence
@@ -13,7 +13,7 @@ from vkarray._api.arguments import TensorLike
 from vkarray._api.numpy.operands import require_choice, stored
 from vkarray._api.random_choice import Shuffled
 from vkarray._api.random_distributions import Distributions
-from vkarray._api.random_samples import Size
+from vkarray._api.random_samples import Samples, Size, or_number
 from vkarray._api.random_sampling import NOT_NEGATIVE
 from vkarray._api.random_stream import Seed, Stream, seeded
 from vkarray._core import shapes
@@ -52,11 +52,18 @@ class Source(Distributions):
         check_format(type(self).__name__, state, _FORMAT)
         self._stream = Stream(state["key"], state["draw"])
 
-    def normal(self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: Size = None) -> VkTensor:
+    def _restore(self, op: str, state: Any) -> None:
+        if not isinstance(state, dict) or state.keys() != self.__getstate__().keys():
+            raise ValueError(f"{op}: takes only a state that vkarray gave")
+        self.__setstate__(state)
+
+    @or_number
+    def normal(self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: Size = None) -> Samples:
         """Normal samples of mean `loc` and standard deviation `scale`, which may be zero."""
         return random_samples.scaled("normal", self._stream, "normal", loc, scale, size)
 
-    def exponential(self, scale: TensorLike = 1.0, size: Size = None) -> VkTensor:
+    @or_number
+    def exponential(self, scale: TensorLike = 1.0, size: Size = None) -> Samples:
         """Exponential samples of mean `scale`, which may be zero."""
         return random_samples.scaled("exponential", self._stream, "exponential", 0.0, scale, size)
 
@@ -79,6 +86,22 @@ class Source(Distributions):
         return random_vectors.multinomial(self._stream, n, pvals, size)
 
 
+class Position:
+    """A generator's `bit_generator`, which has only the state."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    @property
+    def state(self) -> dict[str, int]:
+        """Where the generator stands, to save and to set again. It is not in NumPy's form."""
+        return self._source.__getstate__()
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._source._restore("state", state)
+
+
 class Generator(Source):
     """A source of random tensors, with the methods of NumPy's, though not its values.
 
@@ -86,45 +109,54 @@ class Generator(Source):
     draw of its own. A copy or a pickle goes on from the same place.
 
     Parameters may be arrays that broadcast together, and to `size` if it is given. With neither,
-    the result is a 0-d tensor. It is on the device of the first tensor argument, else the default.
+    the result is a Python number, or a 0-d tensor where NumPy gives one of its scalars. Tensors
+    are on the device of the first tensor argument, else the default.
     """
 
     __module__ = "vkarray.random"
 
+    @property
+    def bit_generator(self) -> Position:
+        return Position(self)
+
+    @or_number
     def random(
         self, size: Size = None, dtype: DTypeLike | None = None, out: VkTensor | None = None
-    ) -> VkTensor:
+    ) -> Samples:
         """Uniform samples in [0, 1), as float32 or float64: by default that of `out`, or float64.
 
         They are multiples of 2⁻²⁴ or 2⁻⁵³, and the same on every device.
         """
         return random_samples.standard("random", self._stream, "uniform", size, dtype, out)
 
+    @or_number
     def standard_normal(
         self, size: Size = None, dtype: DTypeLike | None = None, out: VkTensor | None = None
-    ) -> VkTensor:
+    ) -> Samples:
         """Normal samples of mean 0 and deviation 1. `dtype` and `out` are as for `random`."""
         return random_samples.standard("standard_normal", self._stream, "normal", size, dtype, out)
 
+    @or_number
     def standard_exponential(
         self,
         size: Size = None,
         dtype: DTypeLike | None = None,
         method: str = "zig",
         out: VkTensor | None = None,
-    ) -> VkTensor:
+    ) -> Samples:
         """Exponential samples of mean 1, by either `method`. The rest is as for `random`."""
         op = "standard_exponential"
         require_choice(op, "method", method, ["zig", "inv"])
         return random_samples.standard(op, self._stream, "exponential", size, dtype, out)
 
+    @or_number
     def standard_gamma(
         self,
         shape: TensorLike,
         size: Size = None,
         dtype: DTypeLike | None = None,
         out: VkTensor | None = None,
-    ) -> VkTensor:
+    ) -> Samples:
         """`gamma` of scale 1. `dtype` and `out` are as for `random`."""
         op = "standard_gamma"
         wanted = random_samples.real_dtype(op, random_samples.device_of(out, shape), dtype, out)
@@ -164,7 +196,8 @@ class Generator(Source):
             self._stream, colors, nsample, size, method
         )
 
-    def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> VkTensor:
+    @or_number
+    def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> Samples:
         """Uniform samples from `low` up to `high`, which only rounding can reach.
 
         `high < low` is a `ValueError`, and a range that is not finite an `OverflowError`.
@@ -194,7 +227,7 @@ class Generator(Source):
         p: TensorLike | None = None,
         axis: SupportsIndex = 0,
         shuffle: bool = True,
-    ) -> VkTensor:
+    ) -> Samples:
         """Slices of `a` along `axis`, or integers below `a`, with equal or given probabilities.
 
         `size` replaces that axis. `p` must sum to 1. A choice without replacement is always in

@@ -8,7 +8,7 @@ from vkarray._api import random_choice, random_samples, random_vectors
 from vkarray._api.arguments import TensorLike
 from vkarray._api.random_choice import Shuffled
 from vkarray._api.random_generator import Source
-from vkarray._api.random_samples import Size
+from vkarray._api.random_samples import Samples, Size, or_number
 from vkarray._api.random_sampling import NOT_NEGATIVE
 from vkarray._api.random_stream import Seed, seeded
 from vkarray._tensor.tensor import VkTensor
@@ -83,15 +83,15 @@ class RandomState(Source):
 
     def set_state(self, state: Any) -> None:
         """Go on from where `get_state` was called."""
-        if not isinstance(state, dict) or state.keys() != self.get_state().keys():
-            raise ValueError("set_state: takes only what vkarray's get_state gives")
-        self.__setstate__(state)
+        self._restore("set_state", state)
 
-    def rand(self, *shape: SupportsIndex) -> VkTensor:
+    @or_number
+    def rand(self, *shape: SupportsIndex) -> Samples:
         """Uniform samples in [0, 1), with one argument for each axis."""
         return random_samples.standard("rand", self._stream, "uniform", shape)
 
-    def randn(self, *shape: SupportsIndex) -> VkTensor:
+    @or_number
+    def randn(self, *shape: SupportsIndex) -> Samples:
         """Standard normal samples, with one argument for each axis."""
         return random_samples.standard("randn", self._stream, "normal", shape)
 
@@ -101,9 +101,10 @@ class RandomState(Source):
         high: TensorLike | None = None,
         size: Size = None,
         dtype: DTypeLike = int,
-    ) -> VkTensor:
+    ) -> Samples:
         """Integers from `low` up to but not including `high`. See `Generator.integers`."""
-        return random_samples.integers("randint", self._stream, low, high, size, dtype, False)
+        x = random_samples.integers("randint", self._stream, low, high, size, dtype, False)
+        return x.item() if size is None and not x.ndim and (dtype is int or dtype is bool) else x
 
     def random_integers(
         self, low: TensorLike, high: TensorLike | None = None, size: Size = None
@@ -114,21 +115,25 @@ class RandomState(Source):
             "random_integers", self._stream, first, last, size, int, True
         )
 
-    def random(self, size: Size = None) -> VkTensor:
+    @or_number
+    def random(self, size: Size = None) -> Samples:
         """Uniform samples in [0, 1)."""
         return random_samples.standard("random", self._stream, "uniform", size)
 
     random_sample = random
 
-    def standard_normal(self, size: Size = None) -> VkTensor:
+    @or_number
+    def standard_normal(self, size: Size = None) -> Samples:
         """Normal samples of mean 0 and deviation 1."""
         return random_samples.standard("standard_normal", self._stream, "normal", size)
 
-    def standard_exponential(self, size: Size = None) -> VkTensor:
+    @or_number
+    def standard_exponential(self, size: Size = None) -> Samples:
         """Exponential samples of mean 1."""
         return random_samples.standard("standard_exponential", self._stream, "exponential", size)
 
-    def standard_gamma(self, shape: TensorLike, size: Size = None) -> VkTensor:
+    @or_number
+    def standard_gamma(self, shape: TensorLike, size: Size = None) -> Samples:
         """`gamma` of scale 1."""
         s = self._begin("standard_gamma", size, shape=(shape, NOT_NEGATIVE))
         return s.gamma(s.reals[0])
@@ -146,13 +151,14 @@ class RandomState(Source):
             self._stream, mean, cov, size, check_valid, tol, "svd"
         )
 
-    def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> VkTensor:
+    @or_number
+    def uniform(self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: Size = None) -> Samples:
         """Uniform samples between `low` and `high`, which here may come in either order."""
         return random_samples.uniform(self._stream, low, high, size, ordered=False)
 
     def choice(
         self, a: TensorLike, size: Size = None, replace: bool = True, p: TensorLike | None = None
-    ) -> VkTensor:
+    ) -> Samples:
         """Items of `a` along its first axis, or integers below `a`. See `Generator.choice`."""
         return random_choice.choice(self._stream, a, size, replace, p, 0)
 

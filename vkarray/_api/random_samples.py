@@ -3,8 +3,11 @@
 Nothing is drawn until the checks have passed, so a call that raises leaves the stream as it was.
 """
 
+import functools
+import inspect
 import math
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -24,9 +27,26 @@ from vkarray._tensor.tensor import VkTensor
 Size: TypeAlias = ShapeLike | None
 Real: TypeAlias = float | VkTensor
 Bound: TypeAlias = int | VkTensor
+Samples: TypeAlias = VkTensor | Any  # without a size, a Python number
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _LIMITS = {dtype: (np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in dtypes.INTEGERS}
 _LIMITS[dtypes.BOOL] = 0, 1
+
+
+def or_number(method: Method) -> Method:
+    """Give one sample without a `size` as a Python number, which does not widen an array."""
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(*args: Any, **options: Any) -> Any:
+        x = method(*args, **options)
+        if x.ndim:
+            return x
+        given = signature.bind(*args, **options).arguments
+        return x.item() if given.get("size") is None and given.get("out") is None else x
+
+    return cast(Method, call)
 
 
 def device_of(*values: object) -> Device:

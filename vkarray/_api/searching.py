@@ -4,6 +4,7 @@ from typing import SupportsIndex, overload
 
 from vkarray._api.arguments import TensorLike
 from vkarray._api.indexing import nonzero
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import stored
 from vkarray._api.statistical import AxesLike, reduced
 from vkarray._core import shapes
@@ -57,6 +58,7 @@ def count_nonzero(a: TensorLike, axis: AxesLike = None, *, keepdims: bool = Fals
 def where(condition: TensorLike, /) -> tuple[VkTensor, ...]: ...
 @overload
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> VkTensor: ...
+@takes_labels
 def where(
     condition: TensorLike, x1: TensorLike | None = None, x2: TensorLike | None = None, /
 ) -> VkTensor | tuple[VkTensor, ...]:

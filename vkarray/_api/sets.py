@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import require_choice
 from vkarray._api.sorting import as_comparable
 from vkarray._api.statistical import cumulative_sum
@@ -68,6 +69,7 @@ def unique_all(x: TensorLike, /) -> UniqueAllResult:
     return UniqueAllResult(values, indices, inverse, counts)
 
 
+@takes_labels
 def isin(
     element: TensorLike,
     test_elements: TensorLike,

@@ -7,6 +7,7 @@ import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import full
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._core import dtypes, shapes
 from vkarray._kernels.search import BAD_SORTER
 from vkarray._runtime.device import narrowed
@@ -19,6 +20,7 @@ __all__ = ["argsort", "searchsorted", "sort"]
 _NUMBERS = (int, float, complex)
 
 
+@takes_labels
 def sort(
     a: TensorLike,
     axis: SupportsIndex | None = -1,
@@ -35,10 +37,12 @@ def sort(
     numbers go by real part and then imaginary part, with those that hold a NaN at the end.
     Every `kind` of NumPy's gives this one sort.
     """
+    a = as_tensor("sort", a)
     _check_algorithm("sort", kind, order)
-    return _sorted("sort", ops.sort, as_tensor("sort", a), axis, descending)
+    return _sorted("sort", ops.sort, a, axis, descending)
 
 
+@takes_labels
 def argsort(
     a: TensorLike,
     axis: SupportsIndex | None = -1,
@@ -52,8 +56,8 @@ def argsort(
 
     Ties keep their order in either direction. A 0-d tensor counts as one element, as in NumPy.
     """
-    _check_algorithm("argsort", kind, order)
     a = as_tensor("argsort", a)
+    _check_algorithm("argsort", kind, order)
     return _sorted("argsort", ops.argsort, a if a.ndim else a.reshape(1), axis, descending)
 
 
@@ -80,6 +84,7 @@ def _sorted(
     return operator(x, axis=shapes.as_axis(op, axis, x.ndim), descending=bool(descending))
 
 
+@takes_labels
 def searchsorted(
     a: TensorLike,
     v: TensorLike,

@@ -49,7 +49,18 @@ def as_dtype(op: str, dtype: DTypeLike) -> DType:
     if supported is None:
         raise TypeError(
             f"{op}: dtype {given} is not supported; use bool, an integer, "
-            "or a real or complex float of up to 64 bits a part"
+            "or a real or complex float of up to 64 bits a part. NumPy's arrays can hold the others"
+        )
+    return supported
+
+
+def as_native_dtype(op: str, dtype: DTypeLike) -> DType:
+    """`as_dtype` for a call that may be made for its bytes, which another order would change."""
+    supported = as_dtype(op, dtype)
+    if not np.dtype(dtype).isnative:
+        raise TypeError(
+            f"{op}: tensors have only the native byte order, not {np.dtype(dtype).str!r}; "
+            f"use {op}({supported.name!r}).byteswap()"
         )
     return supported
 

@@ -96,7 +96,10 @@ def _as_array(op: str, values: Any, dtype: DType | None) -> NDArray[Any]:
         raise OverflowError(f"{op}: integer {max(array.flat, key=abs)} does not fit in 64 bits")
     if array.dtype.kind not in "biufc":
         kind = type(values).__name__
-        raise OperandTypeError(f"{op}: a {kind} of dtype {array.dtype} is no array of numbers")
+        hint = ". vk.array leaves text and dates to NumPy" if array.dtype.kind in "SUMm" else ""
+        raise OperandTypeError(
+            f"{op}: a {kind} of dtype {array.dtype} is no array of numbers{hint}"
+        )
     return array
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vkarray._core.errors import OperandTypeError
 from vkarray._tensor.ops import compare, ops, power
 from vkarray._tensor.overrides import wrappers
+from vkarray._tensor.upward import api
 
 if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
@@ -74,6 +75,9 @@ def comparison(name: str) -> Method:
         try:
             return compare(name, self, other)
         except OperandTypeError:
+            if name in ("equal", "not_equal") and (other is None or isinstance(other, str)):
+                found = api.full_like(self, name == "not_equal", bool)  # as `x[x != None]` needs
+                return found if found.ndim else found[()]
             return NotImplemented
 
     return method

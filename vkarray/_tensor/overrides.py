@@ -188,8 +188,15 @@ def _downloaded(value: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
 def on_host(
     name: str, function: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
-    """Run a function on host copies. Tensors that it changes, and numeric results, go back."""
+    """`run_on_copies`, as a fall-back that is counted."""
     admit_host(name)
+    return run_on_copies(name, function, args, options)
+
+
+def run_on_copies(
+    name: str, function: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    """Run a function on host copies. Tensors that it changes, and numeric results, go back."""
     copies: dict[int, tuple[Any, Any]] = {}
     given = {id(each): each for each in (*args, *options.values(), *_outputs(options))}
     args, options = _downloaded((tuple(args), dict(options)), copies)

@@ -27,7 +27,7 @@ def no_part(x: "VkTensor") -> "VkTensor":
 
 
 def as_dtype(x: "VkTensor", dtype: DTypeLike) -> "VkTensor":
-    wanted = require_dtype("view", x.device, dtypes.as_dtype("view", dtype))
+    wanted = require_dtype("view", x.device, dtypes.as_native_dtype("view", dtype))
     old, new, shape, strides = x.dtype.itemsize, wanted.itemsize, x.shape, x._layout.strides
     if old == new:
         return views.view(x, shape, strides, dtype=wanted)

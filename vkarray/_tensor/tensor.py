@@ -195,7 +195,7 @@ class VkTensor(Methods):
         copy: bool = True,
     ) -> "VkTensor":
         """See `vk.astype`. `casting` is NumPy's rule, and `order` may ask for "C" or "F"."""
-        wanted = dtypes.as_dtype("astype", dtype)
+        wanted = dtypes.as_native_dtype("astype", dtype)
         if any(dtype is kind for kind in (int, float, complex)):  # which name no width
             wanted = narrowed(self.device, wanted)
         if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
@@ -333,7 +333,9 @@ class VkTensor(Methods):
         return complex(self._number("complex", "biufc"))
 
     def __round__(self, ndigits: int | None = None) -> Any:
-        return round(self._number("round"), ndigits)
+        number = self._number("round")
+        # NumPy's scalars round 0.15 up, where Python rounds it down.
+        return round(number if self.dtype.kind == "b" else self.dtype.type(number), ndigits)
 
     def __trunc__(self) -> int:
         return int(self)

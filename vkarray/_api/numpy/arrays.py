@@ -1,11 +1,13 @@
 """`array` and its kin: `asarray` with a copy, a least rank or an order in memory."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.conversion import asarray
+from vkarray._api.numpy.labels import by_numpy, is_label_dtype, takes_labels
 from vkarray._api.numpy.operands import shaped
 from vkarray._core import shapes
 from vkarray._runtime.device import DeviceLike
@@ -25,6 +27,7 @@ __all__ = [
 asanyarray = asarray
 
 
+@takes_labels
 def array(
     object: Any,
     dtype: DTypeLike | None = None,
@@ -37,12 +40,19 @@ def array(
     device: DeviceLike = None,
     storage: str | None = None,
 ) -> VkTensor:
-    """`asarray`, but a copy by default, and with leading axes of size 1 up to the rank `ndmin`."""
+    """`asarray`, but a copy by default, and with leading axes of size 1 up to the rank `ndmin`.
+
+    Strings, dates and records, and anything with `dtype=object`, give NumPy's own array.
+    """
+    if dtype is not None and is_label_dtype(np.dtype(dtype)) and not (storage or device):
+        labels = by_numpy("array", object, dtype, copy=copy, order=order, ndmin=ndmin)
+        return cast(VkTensor, labels)
     x = asarray(object, dtype, order, device=device, copy=copy, storage=storage, like=like)
     missing = shapes.as_int("array", "ndmin", ndmin) - x.ndim
     return shaped(x, (1,) * missing + x.shape) if missing > 0 else x
 
 
+@takes_labels
 def copy(a: Any, order: str = "K", subok: bool = False) -> VkTensor:
     """A new tensor with the values of `a`."""
     return asarray(a, None, order, copy=True)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, first_device
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import inexact, named
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
@@ -58,13 +59,14 @@ def allclose(
 def _comparable(op: str, a1: Any, a2: Any) -> list[VkTensor]:
     """Both as tensors; or neither, if no array of numbers could equal one of them."""
     try:
-        if (a1 is None or isinstance(a1, str)) != (a2 is None or isinstance(a2, str)):
+        if (a1 is None) != (a2 is None) or {type(a1), type(a2)} == {str, VkTensor}:
             return []
         return as_tensors(op, a1, a2)
     except ValueError:  # a ragged list
         return []
 
 
+@takes_labels
 def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> bool:
     """Whether the shapes and the elements are equal. With `equal_nan`, NaN equals NaN."""
     pair = _comparable("array_equal", a1, a2)
@@ -75,6 +77,7 @@ def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> bool
     return bool(ops.all(equal | (ops.isnan(x) & ops.isnan(y)) if equal_nan else equal))
 
 
+@takes_labels
 def array_equiv(a1: TensorLike, a2: TensorLike) -> bool:
     """Whether the two broadcast together and are then equal."""
     pair = _comparable("array_equiv", a1, a2)

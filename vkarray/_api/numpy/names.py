@@ -1,4 +1,4 @@
-"""Names that hold no array values, and so are NumPy's own: scalar types, settings and constants."""
+"""Names with no work for a device, and so NumPy's own: types, settings, constants and text."""
 
 from numpy import (
     False_,
@@ -8,9 +8,11 @@ from numpy import (
     byte,
     bytes_,
     cdouble,
+    char,
     character,
     complexfloating,
     csingle,
+    datetime64,
     double,
     dtype,
     dtypes,
@@ -47,6 +49,8 @@ from numpy import (
     signedinteger,
     single,
     str_,
+    strings,
+    timedelta64,
     typecodes,
     typename,
     ubyte,
@@ -71,9 +75,11 @@ __all__ = [
     "byte",
     "bytes_",
     "cdouble",
+    "char",
     "character",
     "complexfloating",
     "csingle",
+    "datetime64",
     "double",
     "dtype",
     "dtypes",
@@ -112,6 +118,8 @@ __all__ = [
     "signedinteger",
     "single",
     "str_",
+    "strings",
+    "timedelta64",
     "typecodes",
     "typename",
     "ubyte",

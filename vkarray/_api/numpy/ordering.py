@@ -9,6 +9,7 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.creation import zeros
 from vkarray._api.indexing import nonzero, take, take_along_axis
 from vkarray._api.joining import stack
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import converted, flat, require_choice, viewable
 from vkarray._api.sorting import argsort, require_no_fields, sort
 from vkarray._core import dtypes, shapes
@@ -67,6 +68,7 @@ def argpartition(
     return argsort(_to_partition("argpartition", a, kth, axis, kind, order), axis)
 
 
+@takes_labels
 def lexsort(keys: Sequence[TensorLike] | VkTensor, axis: SupportsIndex = -1) -> VkTensor:
     """The indices along `axis` that sort by the last key, then by the one before it, and so on.
 

@@ -8,6 +8,7 @@ from vkarray._api.creation import arange, asarray, empty, ones, zeros
 from vkarray._api.indexing import take
 from vkarray._api.joining import concat, stack, tile
 from vkarray._api.manipulation import flip, moveaxis, permute_dims
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import along, converted, flat, named, shaped
 from vkarray._api.numpy.ordering import flatnonzero
 from vkarray._api.numpy.stacking import with_rank
@@ -41,6 +42,7 @@ def transpose(a: TensorLike, axes: ShapeLike | None = None) -> VkTensor:
     return permute_dims(a, axes)
 
 
+@takes_labels
 def ravel(a: TensorLike, order: str | None = "C") -> VkTensor:
     """The elements along one axis: a view if they lie in `order` with no gaps, else a copy."""
     return as_tensor("ravel", a).ravel(order)
@@ -131,6 +133,7 @@ def _within(op: str, place: int, axis: int, length: int, *, or_end: bool = False
 
 
 @named
+@takes_labels
 def delete(arr: TensorLike, obj: Any, axis: SupportsIndex | None = None) -> VkTensor:
     """A copy without the slices along `axis` that `obj` names. `axis=None` flattens `arr`.
 
@@ -154,6 +157,7 @@ def delete(arr: TensorLike, obj: Any, axis: SupportsIndex | None = None) -> VkTe
 
 
 @named
+@takes_labels
 def insert(
     arr: TensorLike, obj: Any, values: TensorLike, axis: SupportsIndex | None = None
 ) -> VkTensor:

@@ -12,6 +12,7 @@ from vkarray._api.arguments import TensorLike, as_mask, as_tensor, as_tensors, f
 from vkarray._api.creation import arange, asarray, zeros_like
 from vkarray._api.indexing import brought_in, take, take_along_axis
 from vkarray._api.numpy.index_helpers import as_indices, bounded
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import (
     converted,
     flat,
@@ -92,6 +93,7 @@ def choose(
 
 
 @named
+@takes_labels
 def select(condlist: Any, choicelist: Any, default: TensorLike = 0) -> VkTensor:
     """At each place, the choice of the first condition that holds there, or else `default`."""
     conditions, choices = _items(condlist), _items(choicelist)

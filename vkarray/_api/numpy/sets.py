@@ -8,6 +8,7 @@ from vkarray._api.creation import arange, empty, ones, zeros
 from vkarray._api.indexing import nonzero, take, take_along_axis
 from vkarray._api.joining import concat
 from vkarray._api.manipulation import moveaxis
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import flat, shaped, viewable
 from vkarray._api.numpy.ordering import lexsort
 from vkarray._api.sets import distinct, isin
@@ -55,6 +56,7 @@ def _slice_keys(x: VkTensor, axis: int) -> VkTensor:
     return keys[0]
 
 
+@takes_labels
 def unique(
     ar: TensorLike,
     return_index: bool = False,
@@ -89,11 +91,13 @@ def _members(x: VkTensor, assume_unique: bool) -> VkTensor:
     return flat(x) if assume_unique else distinct("unique", x, traced=False, equal_nan=True)[0]
 
 
+@takes_labels
 def union1d(ar1: TensorLike, ar2: TensorLike) -> VkTensor:
     """The sorted, distinct values that are in either array."""
     return _members(concat(as_tensors("union1d", ar1, ar2), axis=None), False)
 
 
+@takes_labels
 def intersect1d(
     ar1: TensorLike, ar2: TensorLike, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
@@ -113,6 +117,7 @@ def intersect1d(
     return both[shared], firsts[shared], firsts[shared + 1]
 
 
+@takes_labels
 def setdiff1d(ar1: TensorLike, ar2: TensorLike, assume_unique: bool = False) -> VkTensor:
     """The distinct values of `ar1` that are not in `ar2`: sorted, unless `assume_unique`."""
     a, b = as_tensors("setdiff1d", ar1, ar2)
@@ -120,6 +125,7 @@ def setdiff1d(ar1: TensorLike, ar2: TensorLike, assume_unique: bool = False) -> 
     return a[isin(a, b, invert=True)]
 
 
+@takes_labels
 def setxor1d(ar1: TensorLike, ar2: TensorLike, assume_unique: bool = False) -> VkTensor:
     """The sorted, distinct values that are in exactly one of the arrays."""
     given = as_tensors("setxor1d", ar1, ar2)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.joining import concat, parts_of
+from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import named, shaped
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
@@ -74,6 +75,7 @@ def atleast_3d(*arys: TensorLike) -> Any:
 
 
 @named
+@takes_labels
 def vstack(tup: Parts, *, dtype: DTypeLike | None = None, casting: str = "same_kind") -> VkTensor:
     """`concat` along the first axis, with a vector as one row."""
     parts = [shaped(x, with_rank(x.shape, 2)) for x in parts_of("vstack", tup)]
@@ -84,6 +86,7 @@ row_stack = vstack
 
 
 @named
+@takes_labels
 def hstack(tup: Parts, *, dtype: DTypeLike | None = None, casting: str = "same_kind") -> VkTensor:
     """`concat` along the second axis, or along the only one of vectors and numbers."""
     parts = [shaped(x, with_rank(x.shape, 1)) for x in parts_of("hstack", tup)]
@@ -97,6 +100,7 @@ def dstack(tup: Parts) -> VkTensor:
 
 
 @named
+@takes_labels
 def column_stack(tup: Parts) -> VkTensor:
     """`concat` along the second axis, with a vector as one column."""
     parts = parts_of("column_stack", tup)
@@ -104,6 +108,7 @@ def column_stack(tup: Parts) -> VkTensor:
 
 
 @named
+@takes_labels
 def append(arr: TensorLike, values: TensorLike, axis: int | None = None) -> VkTensor:
     """A copy of `arr` followed by `values` along `axis`. `axis=None` flattens both."""
     return concat([arr, values], axis)
@@ -158,6 +163,7 @@ def _split(
     return [x[(*(slice(None),) * along, slice(*pair))] for pair in itertools.pairwise(ends)]
 
 
+@takes_labels
 def split(ary: TensorLike, indices_or_sections: Any, axis: SupportsIndex = 0) -> list[VkTensor]:
     """Views of `ary` along `axis`: that many equal ones, or those between the given indices.
 
@@ -166,6 +172,7 @@ def split(ary: TensorLike, indices_or_sections: Any, axis: SupportsIndex = 0) ->
     return _split("split", ary, indices_or_sections, axis)
 
 
+@takes_labels
 def array_split(
     ary: TensorLike, indices_or_sections: Any, axis: SupportsIndex = 0
 ) -> list[VkTensor]:

@@ -1,0 +1,58 @@
+"""Labels: strings, dates, records and objects. No device holds them, so NumPy's arrays do."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from vkarray._core.errors import OperandTypeError
+from vkarray._dispatch.direct import admit_host
+from vkarray._tensor import overrides
+from vkarray._tensor.tensor import VkTensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Their values are strings, but not labels.
+_SETTINGS = {"casting", "dtype", "kind", "mode", "order", "side"}
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def is_label_dtype(dtype: Any) -> bool:
+    # An unknown dtype of kind "V", such as bfloat16, holds numbers.
+    return getattr(dtype, "kind", "f") in "OSUTMm" or bool(getattr(dtype, "names", None))
+
+
+def _is_label(value: Any) -> bool:
+    return isinstance(value, str) or is_label_dtype(getattr(value, "dtype", None))
+
+
+def by_numpy(name: str, /, *args: Any, **options: Any) -> Any:
+    """NumPy's function, with its numeric results uploaded. Reading a tensor is a fall-back."""
+    if any(isinstance(leaf, VkTensor) for leaf in _leaves([args, *options.values()])):
+        admit_host(f"{name} of labels")
+    return overrides.run_on_copies(name, getattr(np, name), args, options)
+
+
+def takes_labels(function: Function) -> Function:
+    """Let a function that only moves, orders or compares elements leave labels to NumPy."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        try:
+            return function(*args, **options)
+        except OperandTypeError:
+            given = [value for name, value in options.items() if name not in _SETTINGS]
+            placed = options.get("storage") or options.get("device")
+            if placed or not any(map(_is_label, _leaves([args, given]))):
+                raise
+        return by_numpy(function.__name__, *args, **options)
+
+    return cast(Function, call)
