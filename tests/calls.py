@@ -20,6 +20,8 @@ class Call:
 
     def __str__(self):
         def brief(x):
+            if callable(x):  # whose address would differ between pytest-xdist's workers
+                return getattr(x, "__name__", type(x).__name__)
             if isinstance(x, np.ndarray):
                 return f"{x.dtype}[{'x'.join(map(str, x.shape))}]"
             return f"[{','.join(map(brief, x))}]" if isinstance(x, list | tuple) else str(x)
