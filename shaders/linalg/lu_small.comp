@@ -1,4 +1,4 @@
-// A team of SIZE lanes balances and factors one small matrix, with a row in each lane's registers.
+// A team of SIZE lanes balances and factors one small matrix, with a row in each lane.
 // It then solves for each column of b or, without b, leaves what the determinant needs.
 // Rows never move: each notes the step at which it was the pivot's.
 #include "linalg/elimination.glsl" a_t
@@ -6,7 +6,7 @@
 
 #define T a_t
 
-// Drivers refuse to unroll loops this long, and would then keep the row in memory.
+// A driver may leave loops this long rolled, which more than doubles the time of an inverse.
 #define STEPS_4(step, j) step(j); step(j + 1); step(j + 2); step(j + 3)
 #define STEPS_8(step, j) STEPS_4(step, j); STEPS_4(step, j + 4)
 #define STEPS_16(step, j) STEPS_8(step, j); STEPS_8(step, j + 8)
