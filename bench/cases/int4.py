@@ -117,11 +117,15 @@ def _chain(wide: int, narrow: int, small: bool) -> Case:
 
 
 def cases(small: bool) -> Iterator[Case]:
-    targets = {(4096, 4096): 1.0, (14336, 4096): 1.25, (4096, 14336): 1.1, (128256, 4096): 1.35}
-    for (outputs, features), target in targets.items():
-        by_batch = {1: target, **({16: 2.0, 512: 5.0} if outputs == 14336 else {})}
+    targets: dict[tuple[int, int], dict[int, float | None]] = {
+        (4096, 4096): {1: 1.0, 16: None},
+        (14336, 4096): {1: 1.25, 16: 2.0, 512: 5.0},
+        (4096, 14336): {1: 1.1},
+        (128256, 4096): {1: 1.35},
+    }
+    for (outputs, features), by_batch in targets.items():
         if small:
             outputs, features = outputs // 32, features // 8
-        for batch in (1, 16, 512):
-            yield _linear(batch, outputs, features, by_batch.get(batch), small)
+        for batch, target in by_batch.items():
+            yield _linear(batch, outputs, features, target, small)
     yield _chain(512, 128, small) if small else _chain(14336, 4096, small)
