@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import vkarray as vk
 from vkarray._core.dtypes import ALL
 from vkarray._runtime import copier
+from vkarray._runtime.device import context
 from vkarray._storage.placement import StorageLimits, place
 from vkarray.testing import assert_matches_numpy, tensors
 
@@ -158,13 +159,24 @@ def test_transfers_of_each_size(size):
     assert back.flags.writeable
 
 
-@pytest.mark.parametrize("size", [(32 << 20) + 1, (56 << 20) + 12345])
+@pytest.mark.parametrize("size", [(32 << 20) + 1, (96 << 20) + 12345])
 def test_large_transfers_use_threads_and_leave_none(size, monkeypatch):
     monkeypatch.setattr(copier, "_cores", lambda: 3)
     a = np.resize(random_array(100003, "uint8"), size)
     before = threading.enumerate()
     assert np.array_equal(np.asarray(vk.asarray(a)), a)
     assert threading.enumerate() == before
+
+
+def test_a_large_transfer_with_no_room_for_wide_stages(monkeypatch):
+    def refuse(_):
+        raise vk.OutOfMemoryError("no room")
+
+    transfers = context(vk.zeros(()).device).transfers
+    monkeypatch.setattr(transfers, "_wide_stages", [])
+    monkeypatch.setattr(transfers, "_new_stage", refuse)
+    a = np.arange(1 << 24, dtype="int32")
+    assert np.array_equal(np.asarray(vk.asarray(a)), a)
 
 
 def test_a_large_transfer_where_no_thread_can_start(monkeypatch):

@@ -1,10 +1,12 @@
 """Bytes between the host and a block, staged through host-cached memory."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from vkarray._core.errors import OutOfMemoryError
 from vkarray._runtime.binding import api
 from vkarray._runtime.block import Block
 from vkarray._runtime.copier import Bytes, Copy, copier
@@ -17,6 +19,8 @@ from vkarray._runtime.stream import Stream
 _INLINE_BYTES = 65536
 # The host fills or empties one stage while the device works on the other.
 _STAGE_BYTES = 8 << 20
+# Threads meet once a stage, so they copy twice as fast through these. They take 20 ms to make.
+_WIDE_STAGE_BYTES = 32 << 20
 
 
 @dataclass
@@ -30,13 +34,14 @@ class Transfers:
     """Call every method with the stream's lock held."""
 
     def __init__(self, pool: Pool, stream: Stream, faults: FaultLog) -> None:
+        self._heap = pool.heap
         self._stream = stream
         self._faults = faults
         self.step = min(_STAGE_BYTES, pool.heap.largest)
         self._region = api.new("VkBufferCopy")
         # Made now, so that results can still be read when memory has run out.
-        allocations = [pool.heap.buffer(self.step, host=True) for _ in range(2)]
-        self._stages = [_Stage(a, np.frombuffer(a.mapped, np.uint8)) for a in allocations]
+        self._stages = [self._new_stage(self.step) for _ in range(2)]
+        self._wide_stages: list[_Stage] = []
 
     def update(self, block: Block, data: Any, size: int) -> None:
         """Write a multiple of four bytes, at most `_INLINE_BYTES`, from C memory."""
@@ -50,16 +55,18 @@ class Transfers:
             padded = data.tobytes() + bytes(-data.size % 4)
             self.update(block, padded, len(padded))
             return
+        stages = self._stages_for(data.size)
+        step = stages[0].data.size
         with copier(data.size) as copy:
-            for start in range(0, data.size, self.step):
-                self._send(block, start, data[start : start + self.step], copy)
+            for start in range(0, data.size, step):
+                self._send(stages, block, start, data[start : start + step], copy)
 
     def read(self, block: Block, offset: int, size: int) -> Any:
         """Up to `step` bytes of a block, after every earlier write. Raises what kernels found.
 
         The result is a buffer that starts with those bytes, and lasts until the next transfer.
         """
-        stage = self._fetch(block, offset, size) if size else self._stages[0]
+        stage = self._fetch(self._stages, block, offset, size) if size else self._stages[0]
         self._stream.finish()
         self._faults.raise_any()
         return stage.allocation.mapped
@@ -67,29 +74,46 @@ class Transfers:
     def download(self, block: Block, offset: int, data: Bytes) -> None:
         """Fill `data` from a block, as `read` would, with the host and the device overlapping."""
         arriving: list[tuple[_Stage, Bytes]] = []
+        stages = self._stages_for(data.size)
+        step = stages[0].data.size
         with copier(data.size) as copy:
-            for start in range(0, data.size, self.step):
-                piece = data[start : start + self.step]
-                arriving.append((self._fetch(block, offset + start, piece.size), piece))
+            for start in range(0, data.size, step):
+                piece = data[start : start + step]
+                arriving.append((self._fetch(stages, block, offset + start, piece.size), piece))
                 self._stream.submit()
-                if len(arriving) == len(self._stages):
+                if len(arriving) == len(stages):
                     self._receive(*arriving.pop(0), copy)
             for each in arriving:
                 self._receive(*each, copy)
         self._faults.raise_any()
 
-    def _next_stage(self) -> _Stage:
+    def _new_stage(self, size: int) -> _Stage:
+        allocation = self._heap.buffer(size, host=True)
+        return _Stage(allocation, np.frombuffer(allocation.mapped, np.uint8))
+
+    def _stages_for(self, size: int) -> list[_Stage]:
+        """The wide stages if `size` fills both and there is room for them, else the narrow ones."""
+        if size >= 2 * _WIDE_STAGE_BYTES:
+            with contextlib.suppress(OutOfMemoryError):
+                while len(self._wide_stages) < 2:
+                    self._wide_stages.append(self._new_stage(_WIDE_STAGE_BYTES))
+                return self._wide_stages
+        return self._stages
+
+    def _next_stage(self, stages: list[_Stage]) -> _Stage:
         """A stage that is idle, for use in the batch that is being recorded."""
-        self._stages.reverse()
-        stage = self._stages[0]
+        stages.reverse()
+        stage = stages[0]
         if stage.batch > self._stream.submissions:  # its last use was interrupted
             stage.batch = self._stream.submit()
         self._stream.wait(stage.batch)
         stage.batch = self._stream.submissions + 1
         return stage
 
-    def _send(self, block: Block, offset: int, piece: Bytes, copy: Copy) -> None:
-        stage = self._next_stage()
+    def _send(
+        self, stages: list[_Stage], block: Block, offset: int, piece: Bytes, copy: Copy
+    ) -> None:
+        stage = self._next_stage(stages)
         copy(stage.data[: piece.size], piece)
         commands = self._stream.access((), (block,))
         self._region[0] = (0, block.offset + offset, piece.size)
@@ -98,8 +122,8 @@ class Transfers:
         )
         self._stream.submit()
 
-    def _fetch(self, block: Block, offset: int, size: int) -> _Stage:
-        stage = self._next_stage()
+    def _fetch(self, stages: list[_Stage], block: Block, offset: int, size: int) -> _Stage:
+        stage = self._next_stage(stages)
         commands = self._stream.access((block,), ())
         self._region[0] = (block.offset + offset, 0, size)
         api.vkCmdCopyBuffer(
