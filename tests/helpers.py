@@ -30,6 +30,10 @@ def random_array(shape, dtype="float32", seed=0):
     return np.asarray(values, dtype)
 
 
+def counting(shape, dtype="float32"):
+    return np.arange(1, 1 + np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+
+
 def edge_values(dtype):
     """The values at which functions of this dtype tend to go wrong."""
     dtype = np.dtype(dtype)

@@ -4,12 +4,12 @@ import operator
 
 import numpy as np
 import pytest
-from helpers import random_array, run_script
+from helpers import counting, random_array, run_script
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vkarray as vk
-from vkarray.testing import assert_matches_numpy, dtypes, shapes, storages, tensors
+from vkarray.testing import assert_matches_numpy, shapes, storages, tensors
 
 ERRORS = (IndexError, ValueError, TypeError)
 MANY = settings(max_examples=6 * settings().max_examples)
@@ -21,10 +21,6 @@ def on_device(key, storage=None):
     if isinstance(key, tuple):
         return tuple(on_device(item, storage) for item in key)
     return vk.asarray(key, storage=storage) if isinstance(key, np.ndarray) else key
-
-
-def counting(shape, dtype="float32"):
-    return np.arange(1, 1 + np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
 
 
 @st.composite
@@ -312,11 +308,6 @@ def test_an_integer_is_checked_even_beside_an_empty_array():
         x[vk.asarray(5), []]
 
 
-def test_a_0d_tensor_is_a_vector_to_take_and_repeat():
-    x = vk.asarray(7)
-    assert vk.take(x, [0, -1], axis=0).tolist() == vk.repeat(x, 2, axis=-1).tolist() == [7, 7]
-
-
 @pytest.mark.parametrize(("size", "spread"), [(7, 7), (30_000, 30_000), (1 << 20, 9000)])
 def test_the_last_of_repeated_indices_wins(size, spread):
     indices = np.random.default_rng(0).integers(-spread, spread, 20_000) * (size // spread)
@@ -404,63 +395,6 @@ def test_the_highest_rank():
     assert_matches_numpy(x, a)
     with pytest.raises(IndexError, match="33 axes"):
         x[[[0]]]
-
-
-@given(x=tensors(shape=shapes(min_dims=1, min_side=1)), kind=dtypes("iu"), data=st.data())
-def test_take_and_take_along_axis(x, kind, data):
-    a, storage = np.asarray(x), x.storage
-    axis = data.draw(st.integers(-a.ndim, a.ndim - 1) | st.none())
-    size = a.size if axis is None else a.shape[axis]
-    within = st.integers(-min(size, 128) * (kind.kind == "i"), min(size, 128) - 1)
-    indices = data.draw(tensors(kind, shapes(max_dims=2), elements=within))
-    assert_matches_numpy(vk.take(x, indices, axis=axis), np.take(a, np.asarray(indices), axis))
-
-    lines = (
-        [1]
-        if axis is None
-        else [data.draw(st.sampled_from([n, 1 + 2 * (n == 1)])) for n in a.shape]
-    )
-    lines[axis or 0] = data.draw(st.integers(0, 7))
-    indices = data.draw(tensors(kind, tuple(lines), elements=within))
-    wanted = np.take_along_axis(a, np.asarray(indices), axis)
-    assert_matches_numpy(vk.take_along_axis(x, indices, axis=axis), wanted)
-    assert x.storage == storage
-
-
-@pytest.mark.parametrize(
-    ("name", "indices", "axis", "error"),
-    [
-        ("take", [3], 0, IndexError),
-        ("take", 12, None, IndexError),
-        ("take", np.ones(1), 0, TypeError),
-        ("take", [0], 2, np.exceptions.AxisError),
-        ("take_along_axis", [[4]], 1, IndexError),
-        ("take_along_axis", [[0], [0]], 1, IndexError),
-        ("take_along_axis", [[True]], 1, IndexError),
-        ("take_along_axis", [0], 1, ValueError),
-    ],
-)
-def test_take_raises_what_numpy_raises(name, indices, axis, error):
-    a = counting((3, 4))
-    with pytest.raises(error):
-        getattr(np, name)(a, np.asarray(indices), axis=axis)
-    for form in (indices, vk.asarray(indices)):
-        with pytest.raises(error, match=name):
-            np.asarray(getattr(vk, name)(a, form, axis=axis))
-
-
-@given(tensors(shape=shapes(min_dims=1)))
-def test_nonzero(x):
-    storage, got = x.storage, vk.nonzero(x)
-    assert isinstance(got, tuple) and x.storage == storage
-    for ours, wanted in zip(got, np.nonzero(np.asarray(x)), strict=True):
-        assert_matches_numpy(ours, wanted)
-
-
-def test_nonzero_of_special_values_and_of_no_axes():
-    assert vk.nonzero([0.0, -0.0, np.nan, np.inf, 1j])[0].tolist() == [2, 3, 4]
-    with pytest.raises(ValueError, match="nonzero"):
-        vk.nonzero(vk.asarray(1))
 
 
 @pytest.mark.parametrize("shape", [(2047,), (2048,), (2049,), (3, 50, 701)])

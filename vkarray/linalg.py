@@ -1,8 +1,8 @@
 """Linear algebra: the Array API's extension, and NumPy's further functions."""
 
-from vkarray._api.linalg_arguments import *
-from vkarray._api.linalg_norms import *
-from vkarray._api.linalg_products import *
-from vkarray._api.linalg_rank import *
-from vkarray._api.linalg_solvers import *
-from vkarray._api.linalg_spectral import *
+from vkarray._api.linalg.arguments import *
+from vkarray._api.linalg.norms import *
+from vkarray._api.linalg.products import *
+from vkarray._api.linalg.rank import *
+from vkarray._api.linalg.solvers import *
+from vkarray._api.linalg.spectral import *

@@ -9,7 +9,7 @@ from vkarray._dispatch import glsl
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise import Apply, Expression, Literal, Position, apply, assign, cast
-from vkarray._kernels.linalg_stacks import stacked, transposed
+from vkarray._kernels.linalg.stacks import stacked, transposed
 from vkarray._kernels.reduction_engine import Reduction, reduce
 from vkarray._tensor.tensor import VkTensor
 

@@ -7,7 +7,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import assign
-from vkarray._kernels.linalg_stacks import transposed
+from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.spectral import matrices
 from vkarray._kernels.spectral.conquer import conquer
 from vkarray._kernels.spectral.matrices import flattened

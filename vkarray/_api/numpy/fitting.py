@@ -8,8 +8,8 @@ import numpy as np
 from numpy.exceptions import RankWarning
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._api.linalg_norms import vector_norm
-from vkarray._api.linalg_rank import lstsq
+from vkarray._api.linalg.norms import vector_norm
+from vkarray._api.linalg.rank import lstsq
 from vkarray._api.numpy.operands import common_dtype, converted, inexact, shaped
 from vkarray._core import dtypes
 from vkarray._tensor.ops import ops

@@ -13,8 +13,8 @@ from vkarray._api import utility
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import arange, eye, ones, zeros, zeros_like
 from vkarray._api.joining import concat, stack
-from vkarray._api.linalg_solvers import inv
-from vkarray._api.linalg_spectral import eigvals
+from vkarray._api.linalg.solvers import inv
+from vkarray._api.linalg.spectral import eigvals
 from vkarray._api.numpy.fitting import least_squares
 from vkarray._api.numpy.operands import (
     as_scalar,

@@ -13,7 +13,7 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.creation import arange, eye, linspace, ones_like, zeros
 from vkarray._api.indexing import take
 from vkarray._api.joining import stack
-from vkarray._api.linalg_spectral import eigvalsh
+from vkarray._api.linalg.spectral import eigvalsh
 from vkarray._api.numpy.fitting import least_squares
 from vkarray._api.numpy.operands import common_dtype, inexact, shaped, viewable
 from vkarray._api.numpy.polynomials import eigenvalues_of_companion

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import eye
-from vkarray._api.linalg_arguments import (
+from vkarray._api.linalg.arguments import (
     LinAlgError,
     as_inexact,
     as_square_matrices,

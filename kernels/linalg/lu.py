@@ -13,7 +13,7 @@ from vkarray._core import dtypes
 from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.linalg_stacks import block, column_major, halves, transposed
+from vkarray._kernels.linalg.stacks import block, column_major, halves, transposed
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._runtime.faults import Fault
 

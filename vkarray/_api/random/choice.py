@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from vkarray._api import statistical
 from vkarray._api.arguments import as_tensor
 from vkarray._api.indexing import take, take_along_axis
-from vkarray._api.random_samples import Samples, Size, device_of, require_writeable
-from vkarray._api.random_stream import Draw, Stream
+from vkarray._api.random.samples import Samples, Size, device_of, require_writeable
+from vkarray._api.random.stream import Draw, Stream
 from vkarray._api.searching import count_nonzero
 from vkarray._api.sets import unique_all
 from vkarray._api.sorting import argsort, sort

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from vkarray._api import statistical, utility
 from vkarray._api.arguments import as_tensor, chosen_dtype
-from vkarray._api.random_stream import Stream
+from vkarray._api.random.stream import Stream
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike

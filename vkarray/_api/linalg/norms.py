@@ -3,7 +3,7 @@
 import math
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.linalg_spectral import singular_values
+from vkarray._api.linalg.spectral import singular_values
 from vkarray._api.manipulation import expand_dims
 from vkarray._api.numpy.operands import as_scalar, converted, inexact, moved_last
 from vkarray._api.statistical import AxesLike, reduced

@@ -6,7 +6,7 @@ from typing import SupportsIndex
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensors
-from vkarray._api.linalg_arguments import LinAlgError
+from vkarray._api.linalg.arguments import LinAlgError
 from vkarray._api.linear_algebra import matmul, tensordot, vecdot
 from vkarray._api.manipulation import matrix_transpose
 from vkarray._api.numpy import matrices, products

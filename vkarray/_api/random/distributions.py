@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from vkarray._api.arguments import TensorLike
-from vkarray._api.random_samples import Samples, Size, or_number
-from vkarray._api.random_sampling import (
+from vkarray._api.random.samples import Samples, Size, or_number
+from vkarray._api.random.sampling import (
     ANY,
     CHANCE,
     COUNT,
@@ -15,7 +15,7 @@ from vkarray._api.random_sampling import (
     Rule,
     Sampling,
 )
-from vkarray._api.random_stream import Stream
+from vkarray._api.random.stream import Stream
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 

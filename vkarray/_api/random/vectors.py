@@ -9,14 +9,14 @@ import numpy as np
 
 from vkarray._api.arguments import as_tensor
 from vkarray._api.joining import stack
-from vkarray._api.linalg_solvers import cholesky
-from vkarray._api.linalg_spectral import eigh
+from vkarray._api.linalg.solvers import cholesky
+from vkarray._api.linalg.spectral import eigh
 from vkarray._api.numpy.comparison import allclose
 from vkarray._api.numpy.operands import converted, require_choice, require_vector, viewable
 from vkarray._api.numpy.padding import pad
-from vkarray._api.random_samples import Size, device_of
-from vkarray._api.random_sampling import ANY, COUNT, NOT_NEGATIVE, PROBABILITY, Sampling
-from vkarray._api.random_stream import Stream
+from vkarray._api.random.samples import Size, device_of
+from vkarray._api.random.sampling import ANY, COUNT, NOT_NEGATIVE, PROBABILITY, Sampling
+from vkarray._api.random.stream import Stream
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._tensor.ops import ops

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, BitGenerator, Philox, SeedSequence
 from numpy.typing import DTypeLike
 
-from vkarray._api import random_choice, random_samples, random_vectors
 from vkarray._api.arguments import TensorLike
 from vkarray._api.numpy.operands import require_choice, stored
-from vkarray._api.random_choice import Shuffled
-from vkarray._api.random_distributions import Distributions
-from vkarray._api.random_samples import Samples, Size, or_number
-from vkarray._api.random_sampling import NOT_NEGATIVE
-from vkarray._api.random_stream import Seed, Stream, seeded
+from vkarray._api.random import choice as random_choice
+from vkarray._api.random import samples as random_samples
+from vkarray._api.random import vectors as random_vectors
+from vkarray._api.random.choice import Shuffled
+from vkarray._api.random.distributions import Distributions
+from vkarray._api.random.samples import Samples, Size, or_number
+from vkarray._api.random.sampling import NOT_NEGATIVE
+from vkarray._api.random.stream import Seed, Stream, seeded
 from vkarray._core import shapes
 from vkarray._tensor.pickling import check_format
 from vkarray._tensor.tensor import VkTensor

@@ -17,8 +17,8 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Apply, Literal, Position, apply, assign
-from vkarray._kernels.linalg_lu import System, singular, team_lanes
-from vkarray._kernels.linalg_stacks import check_square, stacked
+from vkarray._kernels.linalg.lu import System, singular, team_lanes
+from vkarray._kernels.linalg.stacks import check_square, stacked
 from vkarray._tensor.tensor import VkTensor
 
 _MOST_SMALL_ROWS = 32

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vkarray._api.numpy.operands import as_scalar
-from vkarray._api.random_samples import Size, anywhere, as_real, device_of, placement_of
-from vkarray._api.random_stream import Stream, seeded
+from vkarray._api.random.samples import Size, anywhere, as_real, device_of, placement_of
+from vkarray._api.random.stream import Stream, seeded
 from vkarray._core import dtypes
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import Device, narrowed

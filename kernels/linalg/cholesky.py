@@ -14,7 +14,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Apply, Literal, Position, apply, assign
-from vkarray._kernels.linalg_stacks import (
+from vkarray._kernels.linalg.stacks import (
     block,
     check_square,
     column_major,

@@ -4,13 +4,15 @@ from typing import Any, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from vkarray._api import random_choice, random_samples, random_vectors
 from vkarray._api.arguments import TensorLike
-from vkarray._api.random_choice import Shuffled
-from vkarray._api.random_generator import Source
-from vkarray._api.random_samples import Samples, Size, or_number
-from vkarray._api.random_sampling import NOT_NEGATIVE
-from vkarray._api.random_stream import Seed, seeded
+from vkarray._api.random import choice as random_choice
+from vkarray._api.random import samples as random_samples
+from vkarray._api.random import vectors as random_vectors
+from vkarray._api.random.choice import Shuffled
+from vkarray._api.random.generator import Source
+from vkarray._api.random.samples import Samples, Size, or_number
+from vkarray._api.random.sampling import NOT_NEGATIVE
+from vkarray._api.random.stream import Seed, seeded
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = [

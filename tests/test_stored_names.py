@@ -1,0 +1,36 @@
+"""A pickle names the modules of its classes, so users' files depend on these paths."""
+
+import pickle
+import pickletools
+
+import pytest
+
+import vkarray as vk
+
+
+def named_in(value):
+    steps = pickletools.genops(pickle.dumps(value, protocol=2))
+    return {name for step, name, _ in steps if step.name == "GLOBAL" and "vkarray" in name}
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda x: x, "vkarray VkTensor"),
+        (lambda x: x.storage, "vkarray Storage"),
+        (lambda x: x.device, "vkarray._runtime.device restore_device"),
+        (lambda x: vk.random.default_rng(0), "vkarray.random Generator"),
+        (lambda x: vk.random.RandomState(0), "vkarray.random RandomState"),
+        (lambda x: vk.poly1d([1, 2]), "vkarray poly1d"),
+        (lambda x: vk.polynomial.Chebyshev([1]), "vkarray._api.polynomial.series Chebyshev"),
+        (vk.unique_counts, "vkarray._api.sets UniqueCountsResult"),
+        (vk.linalg.svd, "vkarray._api.linalg.spectral SVDResult"),
+        (vk.linalg.slogdet, "vkarray._api.linalg.solvers SlogdetResult"),
+        (lambda x: vk.finfo(x.dtype), "vkarray._api.data_types FloatInfo"),
+    ],
+    ids=lambda each: each.split()[-1] if isinstance(each, str) else "",
+)
+def test_a_stored_class_keeps_its_path(make, name):
+    value = make(vk.eye(2, dtype="float32"))
+    assert named_in(value) - {"vkarray VkTensor"} == {name} - {"vkarray VkTensor"}
+    assert type(pickle.loads(pickle.dumps(value))) is type(value)

@@ -1,0 +1,1 @@
+"""What `vkarray.linalg` exports."""

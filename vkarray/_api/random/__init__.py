@@ -1,0 +1,1 @@
+"""What `vkarray.random` exports."""
