@@ -26,7 +26,7 @@ class SpecialModel:
         return self.nin + self.nout
 
     def resolve_dtypes(self, given: Sequence[Any], *, signature: Any = None, **_: Any) -> Any:
-        """Single precision if every tensor has the same such dtype, and double otherwise."""
+        """Single precision if that holds every operand, and double otherwise."""
         if isinstance(signature, str):
             signature = signature.replace("->", "")
         asked = {np.dtype(each) for each in signature or () if each is not None}
@@ -38,9 +38,9 @@ class SpecialModel:
 
 
 def _common(given: Sequence[DType | type]) -> DType:
-    held = {each for each in given if not isinstance(each, type)}
-    single = held in ({dtypes.FLOAT32}, {dtypes.COMPLEX64})
-    return dtypes.promote_kinds([*given, dtypes.FLOAT32 if single else dtypes.FLOAT64])
+    if any(isinstance(each, type) for each in given):  # a Python number first adapts to the tensor
+        given = [dtypes.promote_kinds(given)]
+    return dtypes.promote_kinds([*given, dtypes.FLOAT32])
 
 
 _SOURCES = {

@@ -85,14 +85,14 @@ def test_a_complex_step_gives_the_derivative(name, dtype):
 
 @pytest.mark.parametrize(
     ("given", "result"),
-    [("?", "d"), ("b", "d"), ("l", "d"), ("e", "d"), ("f", "f"), ("d", "d"), ("F", "F")],
+    [("?", "f"), ("h", "f"), ("i", "d"), ("e", "f"), ("f", "f"), ("d", "d"), ("F", "F")],
 )
-def test_only_single_precision_stays_narrow(given, result):
+def test_the_result_is_the_narrowest_that_holds_the_operand(given, result):
     assert_matches_numpy(vk.special.erf(vk.zeros(3, dtype=given)), np.zeros(3, result))
 
 
 def test_dtypes_of_two_operands():
-    rows = ["fff", "fdd", "fbd", "FFF", "fFD", "eed"]
+    rows = ["fff", "fdd", "fbf", "bHf", "fid", "FFF", "fFF", "dFD", "eef"]
     for x, y, result in rows:
         assert vk.special.xlogy(vk.ones(0, dtype=x), vk.ones(0, dtype=y)).dtype == result
     assert vk.special.xlogy(2, vk.ones(0, dtype="f")).dtype == "f"

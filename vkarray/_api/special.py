@@ -1,4 +1,4 @@
-"""Special functions. float32 and complex64 stay so; other dtypes give double precision."""
+"""Special functions. Results have single precision if that holds every operand, else double."""
 
 from vkarray._api.ufunc import Binary, Unary
 from vkarray._kernels.special import MODELS
