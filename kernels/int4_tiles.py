@@ -1,19 +1,28 @@
-"""The int4 linear for many rows of x, where each weight is decoded once for a tile of them."""
+"""The int4 linear for several rows of x: each weight is decoded once for a tile of them."""
 
 from dataclasses import replace
 
 from vkarray._core.dtypes import FLOAT16, DType
+from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels import matmul_tiles, matmul_tiling
-from vkarray._kernels.int4_layout import Geometry
+from vkarray._kernels.int4_layout import SPAN, Geometry
 from vkarray._kernels.int4_packing import as_floats
 from vkarray._kernels.matmul_contraction import compute
 from vkarray._kernels.matmul_grid import Axis, Product
 from vkarray._kernels.matmul_tiling import Tiling, fitting, with_fragments
+from vkarray._runtime import cooperative
+from vkarray._runtime.cooperative import MatrixShape
+from vkarray._runtime.device import context
 
-# The most rows of x for the matrix-vector kernel.
-VECTOR_BATCH = 8
+# The most rows of x for which the matrix-vector kernel beats streaming, and tiles.
+VECTOR_BATCH, _VECTOR_BATCH_OVER_TILES = 4, 8
+# The most rows for streaming, which decodes the weight anew for each 16 of them.
+_STREAM_BATCH = 32
+# The cooperative matrices in which a lane is known to hold terms of only one column of W.
+_STREAM_SHAPES = {MatrixShape(16, 8, 16, 32)}
+_STREAM_SUBGROUPS = 8
 # A panel is whole spans deep.
 _FRAGMENTS: tuple[Tiling, ...] = (
     Tiling(128, 256, 32, 64, 64, 1, 200),
@@ -42,9 +51,36 @@ def _tilings(plan: Plan, dtype: DType) -> list[Tiling]:
     )
 
 
+def _stream(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> Tiling | None:
+    """The tile for stream.comp, if that suits."""
+    offered = context(plan.device).pipelines.matrix_shapes(cooperative.KHR)
+    shape = next((shape for shape in offered if shape in _STREAM_SHAPES), None)
+    if not shape or dtype != FLOAT16 or batch > _STREAM_BATCH or geometry.features % SPAN:
+        return None
+    if _STREAM_SUBGROUPS * shape.threads > plan.max_threads:
+        return None
+
+    def fits(columns: int) -> bool:
+        runs = max(4 * shape.threads // shape.columns, columns // 4) + 1
+        size = _STREAM_SUBGROUPS * 16 * 16 * runs + 4 * columns + 2 * shape.depth * shape.columns
+        return bool(size <= plan.device.limits["maxComputeSharedMemorySize"])
+
+    def time(columns: int) -> int:
+        """A workgroup's pass over x costs about as much as 24 more columns."""
+        groups = ceil_div(batch, 16) * ceil_div(geometry.outputs, columns)
+        return ceil_div(groups, matmul_tiling.cores(plan)) * (columns + 24)
+
+    columns = min(filter(fits, (16, 32, 56, 64)), key=time, default=None)
+    return Tiling(16, columns, SPAN, 16, columns, 1, 0, shape) if columns else None
+
+
 def suits(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> bool:
     """Whether tiles beat the matrix-vector kernel for `batch` rows of x."""
-    return batch > VECTOR_BATCH and geometry.features > 0 and bool(_tilings(plan, dtype))
+    if batch <= VECTOR_BATCH or not geometry.features:
+        return False
+    if _stream(plan, batch, geometry, dtype):
+        return True
+    return batch > _VECTOR_BATCH_OVER_TILES and bool(_tilings(plan, dtype))
 
 
 def multiply(
@@ -65,7 +101,18 @@ def multiply(
     rows = Axis(x.size // features, features, 0, outputs, outputs)
     columns = Axis(outputs, 0, features, 1, 1)
     product = Product(plan.dense_target(out), reads, [], features, 1, 1)
-    grid = matmul_tiles.tiled(plan, product, rows, columns, _tilings(plan, x.dtype))
+    if stream := _stream(plan, rows.size, geometry, x.dtype):
+        grid = matmul_tiles.tiled(plan, product, rows, columns, stream, features)
+        # Where a core gets several workgroups, two of half the size fit its registers together.
+        subgroups = _STREAM_SUBGROUPS // (1 if grid.groups <= matmul_tiling.cores(plan) else 2)
+        threads = subgroups * plan.subgroup
+        grid = replace(grid, shader="int4/stream.comp", threads=threads, per_operand={})
+    else:
+        choice = matmul_tiling.choose(plan, _tilings(plan, x.dtype), product, rows.size, outputs)
+        grid = matmul_tiles.tiled(plan, product, rows, columns, *choice)
+        grid = replace(
+            grid, per_operand={**grid.per_operand, "nibbles": {"ACCESS": "int4/panel.glsl"}}
+        )
     grid = replace(
         grid,
         values={**grid.values, **geometry.values},
@@ -74,8 +121,6 @@ def multiply(
             "TEXTURE": nibbles.is_texture,
             "BIAS": bias is not None,
             "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
-            "INTERLEAVED": grid.defines["FRAGMENTS"] and coefficients.dtype == FLOAT16,
         },
-        per_operand={**grid.per_operand, "nibbles": {"ACCESS": "int4/panel.glsl"}},
     )
     compute(plan, grid)

@@ -8,7 +8,7 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiling
+from vkarray._kernels import matmul_tiling, matmul_workgroup
 from vkarray._kernels.matmul_grid import Axis, Grid, Product
 from vkarray._kernels.matmul_tiling import Tiling
 
@@ -32,7 +32,11 @@ def grid(plan: Plan, product: Product) -> Grid | None:
     if abs(rows.result) < abs(columns.result):
         product, rows, columns = product.swapped(), columns.swapped(), rows.swapped()
     tilings = matmul_tiling.offered(plan, product.out.dtype, _along(plan, product, rows, columns))
-    return tiled(plan, product, rows, columns, tilings) if tilings else None
+    if not tilings:
+        return None
+    tiling, part = matmul_tiling.choose(plan, tilings, product, rows.size, columns.size)
+    tiles = tiled(plan, product, rows, columns, tiling, part)
+    return matmul_workgroup.improved(plan, tiles, tiling)
 
 
 def _along(plan: Plan, product: Product, rows: Axis, columns: Axis) -> tuple[bool, bool]:
@@ -47,16 +51,14 @@ def _in_runs(run: int, unit: int, others: Iterable[int]) -> bool:
 
 
 def tiled(
-    plan: Plan, product: Product, rows: Axis, columns: Axis, tilings: Iterable[Tiling]
+    plan: Plan, product: Product, rows: Axis, columns: Axis, tiling: Tiling, part: int
 ) -> Grid:
-    """The best of `tilings` for a product, whose own axes are those of the batch.
+    """The tiles of a product, whose own axes are those of the batch.
 
     If it does not read an operand "b", the caller provides that one's `fetch_b` and `publish_b`.
     """
     out, batch = product.out, product.axes
     matrices = math.prod(axis.size for axis in batch)
-    sizes = matrices, rows.size, columns.size, product.inner
-    tiling, part = matmul_tiling.choose(plan, tilings, *sizes, product.lower)
     down, across = ceil_div(rows.size, tiling.rows), ceil_div(columns.size, tiling.columns)
     values: dict[str, Value] = {
         "a_lines": rows.size,
@@ -68,11 +70,8 @@ def tiled(
         "matrices": Divisor(matrices),
     }
 
-    along, fragment, wide_loads = (
-        _along(plan, product, rows, columns),
-        tiling.fragment,
-        not matmul_tiling.is_software(plan),
-    )
+    along, fragment = _along(plan, product, rows, columns), tiling.fragment
+    wide_loads = not matmul_tiling.is_software(plan)
     split = part < product.inner
     unit, *others = (axis.dense if split else axis.result for axis in (columns, rows, *batch))
     in_fours = (split or out.aligned) and _in_runs(4, unit, (*others, columns.size))
@@ -81,9 +80,9 @@ def tiled(
         "RESULT_ALIGNED": wide_loads and in_fours,
         # A software driver takes seconds to compile the unrolled loop.
         "STEP_LOOP": "dont_unroll" if plan.device.kind == "cpu" else "unroll",
-        # A loop with no branch in it is a tenth faster in registers, but doubles the code.
-        "PEELED": wide_loads and not fragment,
-        "INTERLEAVED": False,
+        "INT4": "b" not in product.reads,
+        "UPDATES": bool(fragment) and not split and product.update != "=",
+        "RESULT_BYTES": 4 if split else out.dtype.itemsize,
     }
 
     per_operand = {}

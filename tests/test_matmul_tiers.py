@@ -10,7 +10,7 @@ from test_matmul import check, check_shapes, whole
 
 import vkarray as vk
 from vkarray._dispatch import operator
-from vkarray._kernels import matmul_tiling
+from vkarray._kernels import int4_tiles, matmul_contraction, matmul_tiling
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._runtime import cooperative
 from vkarray._runtime.device import context
@@ -58,9 +58,12 @@ def each_tiling(monkeypatch, *, every, part=None):
     """Loops once for each tiling that the body's products are offered, or for the smallest."""
     offered = []
 
-    def choose(plan, tilings, matrices, rows, columns, inner, lower):
+    def choose(plan, tilings, product, rows, columns):
+        if not every and plan.device.kind == "cpu" and tilings[0].fragment:
+            # A software driver takes seconds to compile more than one fragment a subgroup.
+            tilings = matmul_tiling.with_fragments(plan, matmul_tiling.SOFTWARE_FRAGMENTS)
         offered[:] = sorted(tilings, key=lambda tiling: tiling.rows + tiling.columns)
-        return offered[min(n, len(offered) - 1)], min(part or inner, inner)
+        return offered[min(n, len(offered) - 1)], min(part or product.inner, product.inner)
 
     monkeypatch.setattr(matmul_tiling, "choose", choose)
     for n in itertools.count():
@@ -104,8 +107,15 @@ def test_layouts_and_ragged_edges(
 
 
 @pytest.mark.parametrize("every", EVERY)
-@pytest.mark.parametrize("dtype", ["float16", "complex64"])
-@pytest.mark.parametrize("part", [None, 64])
+@pytest.mark.parametrize(
+    ("dtype", "part"),
+    [
+        ("float16", None),
+        ("complex64", None),
+        ("complex64", 64),
+        pytest.param("float16", 64, marks=pytest.mark.long),
+    ],
+)
 def test_updates_of_a_triangle_touch_nothing_else(gpu, monkeypatch, every, dtype, part):
     side = 300 if every else 68
     for _ in each_tiling(monkeypatch, every=every, part=part):
@@ -145,13 +155,28 @@ def test_the_tilings_that_a_gpu_chooses(gpu, shapes):
 
 
 @pytest.mark.parametrize("every", EVERY)
-@pytest.mark.parametrize("part", [None, 128])
+@pytest.mark.parametrize("part", [128, pytest.param(None, marks=pytest.mark.long)])
 @pytest.mark.parametrize("dtype", ["float16", pytest.param("float32", marks=pytest.mark.long)])
 def test_int4_tiles(gpu, monkeypatch, every, part, dtype):
     for _ in each_tiling(monkeypatch, every=every, part=part):
         for features, group_size in [(600, 256), (40, 32)]:
             x, bias = random_array((137, features), dtype), random_array(268, dtype, seed=3)
             int4.check(x, int4.weight(268, features, group_size), bias)
+
+
+def test_int4_weights_streamed_past_a_few_rows(gpu, monkeypatch):
+    """Where lanes hold other elements than the shader expects, as on lavapipe, it must notice."""
+    shapes = require(cooperative.KHR)
+    if not int4_tiles._STREAM_SHAPES.intersection(shapes):
+        monkeypatch.setattr(int4_tiles, "_STREAM_SHAPES", set(shapes))
+    monkeypatch.setattr(matmul_tiling, "choose", None)  # tiles would need it
+    for batch, outputs, features, group_size in [
+        (5, 21, 32, 32),
+        (19, 37, 1184, 64),
+        (16, 9, 2304, 256),
+    ]:
+        x, bias = random_array((batch, features), "float16"), random_array(outputs, seed=3)
+        int4.check(x, int4.weight(outputs, features, group_size), bias)
 
 
 @pytest.mark.parametrize(("spread", "x"), [(1, 1), (1e5, 2**-10), (1e-7, 2**15)])
@@ -162,27 +187,59 @@ def test_int4_weights_keep_the_precision_of_float16_beyond_its_range(spread, x):
     assert (error <= 2.0**-10 * np.abs(wanted).max(axis=0)).all()
 
 
-def test_float16_takes_the_matrix_units_where_there_are_any(monkeypatch):
-    x = vk.ones((33, 35), "float16")
-    if not x.device.features["cooperativeMatrix"]:
-        pytest.skip("the device has no cooperative matrices")
-    assert context(x.device).pipelines.matrix_shapes(cooperative.KHR)
-    choose, chosen = matmul_tiling.choose, []
-    monkeypatch.setattr(
-        matmul_tiling, "choose", lambda *args: chosen.append(choose(*args)) or chosen[-1]
-    )
-    x @ x.T
-    vk.astype(x, "float32") @ x.T
-    assert [tiling.fragment is not None for tiling, _ in chosen] == [True, False]
+@pytest.fixture
+def shaders(monkeypatch):
+    """The shaders of the products that are planned."""
+    launch, names = matmul_contraction.launch, []
+
+    def note(plan, grid):
+        names.append(grid.shader)
+        return launch(plan, grid)
+
+    monkeypatch.setattr(matmul_contraction, "launch", note)
+    operator._plans.clear()
+    return names
+
+
+def require(extension):
+    shapes = context(vk.zeros(()).device).pipelines.matrix_shapes(extension)
+    if not shapes:
+        pytest.skip(f"the device lacks {extension}")
+    return shapes
+
+
+def test_only_float16_takes_the_matrix_units(shaders):
+    require(cooperative.KHR)
+    for dtype in ("float16", "float32"):
+        check_shapes((33, 35), (35, 33), dtype)
+    assert shaders == ["matmul/fragments.comp", "matmul/registers.comp"]
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_whole_tiles_are_matrices_of_a_workgroup(shaders, transposed):
+    require(cooperative.NV2)
+    for m, shader in [(2048, "workgroup"), (2040, "fragments")]:
+        a = view((m, 1024), "float16", transposed)
+        b = view((1024, 2048), "float16", transposed, seed=1)
+        np.testing.assert_array_equal(a @ b, np.asarray(a, "f") @ np.asarray(b, "f"))
+        assert shaders.pop() == f"matmul/{shader}.comp"
+
+
+@pytest.mark.parametrize(("batch", "outputs"), [(16, 14336), (9, 16890), (130, 30000)])
+def test_int4_layers_that_fill_a_gpu(batch, outputs):
+    if vk.zeros(()).device.kind == "cpu":
+        pytest.skip("too slow on a software driver")
+    int4.check(random_array((batch, 672), "float16"), int4.weight(outputs, 672, 64))
 
 
 def test_the_matrix_units_can_be_turned_off():
     run_script(
         """
-        from test_matmul_tiers import check_shapes, context, cooperative, int4, random_array
-        assert not context(vk.zeros(()).device).pipelines.matrix_shapes(cooperative.KHR)
-        check_shapes((67, 37), (37, 70), "float16")
-        int4.check(random_array((70, 200), "float16"), int4.weight(150, 200))
+        from vkarray._runtime.device import context
+        x = vk.asarray(np.full((20, 30), 3, "float16"))
+        assert not context(x.device).pipelines.matrix_shapes("VK_KHR_cooperative_matrix")
+        assert not context(x.device).pipelines.matrix_shapes("VK_NV_cooperative_matrix2")
+        assert_matches_numpy(x @ x.T, np.full((20, 20), 270, "float16"))
         """,
         VKARRAY_LIMITS="cooperativeMatrix=0",
     )

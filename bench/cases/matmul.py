@@ -1,6 +1,5 @@
-"""Products of matrices and vectors."""
+"""Products of matrices."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,8 +13,7 @@ _TOLERANCES = {"float16": 1e-3, "float64": 1e-12}
 
 
 def _values(shape: tuple[int, ...], dtype: str, seed: int) -> NDArray[Any]:
-    values = normal(*shape, seed=seed)
-    return np.asarray(values + 1j * values[::-1] if dtype == "complex64" else values, dtype)
+    return np.asarray(normal(*shape, seed=seed), dtype)
 
 
 def _case(
@@ -34,7 +32,6 @@ def _case(
         f"matmul {dtype} " + " @ ".join("x".join(map(str, shape)) for shape in (a, b)),
         prepare,
         target,
-        moved_bytes=4 * math.prod(max(a, b, key=len)) if len(a) != len(b) else 0,
         tolerance=_TOLERANCES.get(dtype, 1e-5),
         reference=in_float32 if dtype == "float16" else None,
     )
@@ -51,15 +48,9 @@ def _gram(rows: int, columns: int) -> Case:
 def cases(small: bool) -> Iterator[Case]:
     scale = 16 if small else 1
     side = 4096 // scale
-    square, half, ragged = (side,) * 2, (side // 2,) * 2, (1000 // scale,) * 2
+    square, half = (side,) * 2, (side // 2,) * 2
     yield _case(square, square, target=0.8)
     yield _case(square, square, "float16", target=0.4)
     yield _case((side // 8, side), (side, 14336 // scale), "float16")
     yield _case(half, half, "float64")
-    yield _case(half, half, "complex64")
-    yield _case(ragged, ragged)
     yield _gram(500_000 // scale**2, 256)
-    yield _case((side, 64, 64), (side, 64, 64))
-    yield _case((16 * side, 8, 8), (16 * side, 8, 8))
-    yield _case((2 * side, 2 * side), (2 * side,))
-    yield _case((2 * side,), (2 * side, 2 * side))

@@ -19,9 +19,8 @@ ivec2 OWN(cell_)(int i) {
     return bool(ALONG_TERMS) ? cell : cell.yx;
 }
 
-// Lines past the edge repeat the last, and their sums are not stored. Only a `ragged` panel may
-// reach past the last term.
-index_t OWN(index_)(int term, int line, bool ragged) {
+// Lines and terms past the end repeat the last. The sums of such lines are not stored.
+index_t OWN(index_)(int term, int line) {
     int last_term = tile.terms - 1;
     index_t last_line = OWN_CONSTANT(_lines) - 1;
 #if ALIGNED && ALONG_TERMS
@@ -29,31 +28,31 @@ index_t OWN(index_)(int term, int line, bool ragged) {
 #elif ALIGNED
     last_line &= -RUN;
 #endif
-    if (ragged) term = min(term, last_term);
-    return tile.at.NAME + min(JOIN(SIDE, _FIRST_LINE) + line, last_line) * STRIDE + term * STEP;
+    return tile.at.NAME + min(JOIN(SIDE, _FIRST_LINE) + line, last_line) * STRIDE + min(term, last_term) * STEP;
 }
 
-// Terms past the end are zero on both sides, since zero times infinity would be NaN.
+// In a `ragged` panel, terms past the end are zero on both sides:
+// zero times infinity would be NaN.
 Run OWN(load_run_)(int term, int line, bool ragged) {
     const int TERM = ALONG_TERMS, LINE = 1 - TERM;
     Run run;
 #if FRAGMENTS
 #if ALIGNED
-    run = OWN(load_words_)(OWN(index_)(term, line, ragged));
+    run = OWN(load_words_)(OWN(index_)(term, line));
 #else
     run = uvec4(0);
     REPEAT(j, 8) {
-        index_t at = OWN(index_)(term + j * TERM, line + j * LINE, ragged);
+        index_t at = OWN(index_)(term + j * TERM, line + j * LINE);
         run[j / 2] |= read_2(OWN(address_)(at)) << 16 * (j % 2);
     }
 #endif
     if (ragged) EACH(j, 8) if (term + j * TERM >= tile.terms) run[j / 2] &= 0xffff0000u >> 16 * (j % 2);
 #else
 #if ALIGNED
-    ELEMENT four[4] = OWN(load4_)(OWN(index_)(term, line, ragged));
+    ELEMENT four[4] = OWN(load4_)(OWN(index_)(term, line));
     EACH(j, 4) run[j] = Sum(four[j]);
 #else
-    EACH(j, 4) run[j] = Sum(OWN(load_)(OWN(index_)(term + j * TERM, line + j * LINE, ragged)));
+    EACH(j, 4) run[j] = Sum(OWN(load_)(OWN(index_)(term + j * TERM, line + j * LINE)));
 #endif
     if (ragged) EACH(j, 4) run[j] = term + j * TERM < tile.terms ? run[j] : Sum(0);
 #endif
@@ -75,10 +74,8 @@ void OWN(publish_)(int stage) {
 #if FRAGMENTS
         if (!bool(ALONG_TERMS)) cell = cell.yx;
         Run run = OWN(fetched_)[i];
-#if INTERLEAVED
-        // The terms go in the order 0, 4, 1, 5, 2, 6, 3, 7, in which int4 weights are cheapest to decode.
-        run = uvec4(run.x & 0xffffu | run.z << 16, run.x >> 16 | run.z & 0xffff0000u,
-                    run.y & 0xffffu | run.w << 16, run.y >> 16 | run.w & 0xffff0000u);
+#if INT4
+        run = interleave(run);
 #endif
         panels[start + cell.y * PITCH + (cell.x >> 3)] = run;
 #else

@@ -5,8 +5,13 @@
 void clear_sums();
 void read_step(int stage, int step);  // one of the STEPS in a panel, from shared memory
 void take_step();                     // makes the step last read the one to multiply
-void multiply_step();
+void multiply_half(int which);        // of the rows
 void store_sums();
+
+void multiply_step() {
+    multiply_half(0);
+    multiply_half(1);
+}
 
 index_t result_index(index_t row, index_t column) {
     return tile.at.result + row * p.result_steps[0] + column * (bool(RESULT_ALIGNED) ? 1 : p.result_steps[1]);
@@ -28,14 +33,21 @@ void store_four(int m, int n, Sum sums[4]) {
     index_t row = tile.row + m, column = tile.column + n;
     if (row >= p.a_lines) return;
     result_t four[4];
-#ifdef FINISHES_COLUMNS
+#if INT4
     EACH(j, 4) four[j] = finish_column(n + j, sums[j]);
 #else
     EACH(j, 4) four[j] = result_t(sums[j]);
 #endif
 #if RESULT_ALIGNED
     if (in_triangle(m, n) && in_triangle(m, n + 3)) {
-        if (column < p.b_lines) store4_result(result_index(row, column), four);
+        if (column >= p.b_lines) return;
+#if FRAGMENTS && RESULT_BYTES == 2
+        // The device's own rounding takes a tenth of the instructions.
+        uvec2 bits = uvec2(packFloat2x16(f16vec2(four[0], four[1])), packFloat2x16(f16vec2(four[2], four[3])));
+        write_8(address_result(result_index(row, column)), bits);
+#else
+        store4_result(result_index(row, column), four);
+#endif
         return;
     }
 #endif
@@ -46,54 +58,55 @@ void store_four(int m, int n, Sum sums[4]) {
 #endif
 }
 
-// Multiplies the panels in `stage`, while those from the term `next` on arrive, if there are `more`.
-// Each step is read before the one ahead of it is multiplied, so that neither waits.
-void multiply_panels(inout int stage, int next, bool more) {
-    if (more) {
-        fetch_a(next, false);
-        fetch_b(next, false);
-    }
-    REPEAT(step, STEPS - 1) {
+// Writes the terms that have arrived to shared memory, and asks for those from `next` on.
+void refill(int stage, int next) {
+    publish_a(stage);
+    publish_b(stage);
+    fetch_a(next, false);
+    fetch_b(next, false);
+}
+
+// Multiplies the panels in `stage`, whose first step has been read, and does as much for the next.
+// A step is read while the one before is multiplied, and products fill the gaps around barriers.
+void multiply_panels(inout int stage, int next) {
+    if (STAGES == 2) refill(1 - stage, next);
+    REPEAT(step, STEPS - 2) {
         take_step();
         read_step(stage, step + 1);
         multiply_step();
     }
     take_step();
-    stage = STAGES - 1 - stage;
-    if (more) {
-        if (STAGES == 1) barrier();
-        publish_a(stage);
-        publish_b(stage);
-    }
-    if (STAGES == 1) multiply_step();
-    if (more) {
+    read_step(stage, STEPS - 1);
+    multiply_half(0);
+    if (STAGES == 2) {
+        stage = 1 - stage;
+    } else {
         barrier();
-        read_step(stage, 0);
+        refill(0, next);
     }
-    if (STAGES == 2) multiply_step();
+    multiply_half(1);
+    take_step();
+    barrier();
+    read_step(stage, 0);
+    multiply_step();
 }
 
 void run(index_t group) {
     find_tile(group);
     if (!in_triangle(ROWS - 1, 0) && !in_triangle(0, COLUMNS - 1)) return;
 
-    // The last panels go first, so that the loop meets only whole ones.
+    // The last panels go first, so that the loop multiplies only whole ones and needs no branch.
+    // What it fetches after the last whole one goes unused.
     int last = (tile.terms - 1) & -DEPTH, stage = 0;
     fetch_a(last, true);
     fetch_b(last, true);
-#ifdef FINISHES_COLUMNS
+#if INT4
     prepare_columns();
 #endif
     clear_sums();
-    publish_a(0);
-    publish_b(0);
+    refill(0, 0);
     barrier();
     read_step(0, 0);
-#if PEELED
-    [[dont_unroll]] for (int next = 0; next < last; next += DEPTH) multiply_panels(stage, next, true);
-    multiply_panels(stage, last, false);
-#else
-    [[dont_unroll]] for (int next = 0; next <= last; next += DEPTH) multiply_panels(stage, next, next < last);
-#endif
+    [[dont_unroll]] for (int first = 0; first <= last; first += DEPTH) multiply_panels(stage, first + DEPTH);
     store_sums();
 }

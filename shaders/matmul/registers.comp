@@ -32,8 +32,9 @@ void take_step() {
     b_taken = b_read;
 }
 
-void multiply_step() {
-    EACH(i, HEIGHT) EACH(j, WIDTH) {
+void multiply_half(int which) {
+    EACH(n, HEIGHT / 2) EACH(j, WIDTH) {
+        int i = which * HEIGHT / 2 + n;
         sums[i][j / 4][j % 4] = add_product(sums[i][j / 4][j % 4], a_taken[i], b_taken[j]);
     }
 }

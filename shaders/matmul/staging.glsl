@@ -2,9 +2,6 @@
 // of a, and each column of b. There are STAGES pairs of panels. kernels/matmul_tiling.py lays them out.
 #include "matmul/tile.glsl"
 
-// Unrolled on a GPU only: a software driver takes seconds to compile these loops so.
-#define REPEAT(i, count) [[STEP_LOOP]] for (int i = 0; i < (count); ++i)
-
 #define A_LINES ROWS
 #define B_LINES COLUMNS
 #define A_FIRST_LINE tile.row
@@ -17,6 +14,9 @@
 #define RUN 8
 #define Run uvec4
 shared uvec4 panels[SHARED];
+#if INT4
+uvec4 interleave(uvec4 run);
+#endif
 #else
 // A run is four values, and a panel has a row for each term.
 #define RUN 4

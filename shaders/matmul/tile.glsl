@@ -1,6 +1,9 @@
 // The ROWS x COLUMNS tile of a matrix product that this workgroup computes.
 #include "matmul/terms.glsl"
 
+// Unrolled on a GPU only: a software driver takes seconds to compile these loops so.
+#define REPEAT(i, count) [[STEP_LOOP]] for (int i = 0; i < (count); ++i)
+
 struct Tile {
     Place at;  // of its matrices
     index_t row, column, part;
