@@ -71,7 +71,12 @@ def _cupy() -> Library:
 
 def _torch_compiled() -> Library:
     eager = _torch()
-    return replace(eager, name="torch.compile", compile=partial(eager.xp.compile, dynamic=False))
+    return replace(
+        eager,
+        name="torch.compile",
+        compile=partial(eager.xp.compile, dynamic=False),
+        release=eager.xp.compiler.reset,  # after eight programs it would silently stop compiling
+    )
 
 
 def _jax() -> Library:
