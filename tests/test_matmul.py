@@ -138,7 +138,8 @@ def test_infinities_and_nans_stay_in_their_rows_and_columns():
 
 def test_a_large_product_takes_several_dispatches(monkeypatch):
     monkeypatch.setattr(matmul_grid, "_DISPATCH_COST", 50_000)
-    for a, b in [((131, 11), (11, 203)), ((4001, 11), (11,))]:
+    # Several tiles of the largest size that any device takes.
+    for a, b in [((531, 11), (11, 803)), ((16001, 11), (11,))]:
         x1, x2 = vk.asarray(whole(a)), vk.asarray(whole(b))
         before = vk.stats()["dispatches"]
         check("matmul", x1, x2)

@@ -139,13 +139,25 @@ def series_calls(module):
     return [replace(each, name=f"polynomial.{module}.{each.name}") for each in named]
 
 
+@pytest.fixture
+def real_roots(monkeypatch):
+    """From NumPy 2.5 some series' real roots come as complex numbers. Ours stay real."""
+    eigvals = np.linalg.eigvals
+
+    def real_if_possible(a):
+        values = eigvals(a)
+        return values if np.iscomplexobj(a) or values.imag.any() else values.real
+
+    monkeypatch.setattr(np.linalg, "eigvals", real_if_possible)
+
+
 @pytest.mark.parametrize("each", [each for name in BASES for each in series_calls(name)], ids=str)
-def test_series_functions(each):
+def test_series_functions(each, real_roots):
     each.check(ulp=4096)
 
 
 @pytest.mark.parametrize("name", [name for _, name in BASES.values()])
-def test_series_classes(name):
+def test_series_classes(name, real_roots):
     def results(xp):
         kind = getattr(xp.polynomial, name)
         p, q = kind(P, [0, 4]), kind(Q, [0, 4])
