@@ -274,12 +274,13 @@ def test_solve_broadcasts(n, a_batch, b_batch, columns):
 
 
 def test_a_broadcast_matrix_is_stored_once():
-    a, b = vk.eye(64, dtype="float32"), vk.ones((2000, 64, 1), dtype="float32")
+    count = 10_000  # a byte for each element of the broadcast is then more than the pool's step
+    a, b = vk.eye(64, dtype="float32"), vk.ones((count, 64, 1), dtype="float32")
     vk.empty_cache()
     before = vk.stats()
     x = linalg.solve(a, b)
     grown = sum(vk.stats()[key] - before[key] for key in ("bytes_in_use", "bytes_cached"))
-    assert grown < 2000 * 64 * 64
+    assert grown < count * 64 * 64
     assert_matches_numpy(x, np.asarray(b))
 
 
