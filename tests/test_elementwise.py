@@ -15,12 +15,13 @@ from references import (
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
+from vkarray._kernels.activations import ACTIVATIONS
 from vkarray._kernels.elementwise import FUNCTIONS
 from vkarray._kernels.special import MODELS
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 
-# NumPy lacks the special functions, which have their own tests.
-NAMES = sorted(FUNCTIONS.keys() - MODELS.keys())
+# NumPy lacks the special functions and the activations, which have their own tests.
+NAMES = sorted(FUNCTIONS.keys() - MODELS.keys() - ACTIVATIONS.keys())
 
 
 def check(name, *operands):

@@ -1,4 +1,6 @@
 """Layers of neural networks."""
 
+from vkarray._api.nn.activations import *
 from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
+from vkarray._api.nn.tables import *

@@ -1,9 +1,11 @@
-"""Batch and layer normalisation."""
+"""Batch, layer and root-mean-square normalisation."""
 
 import math
 from typing import Any, Literal, overload
 
+from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.nn.arguments import as_float, as_operands
 from vkarray._core import dtypes, shapes
 from vkarray._kernels.batch_norm import check_input, check_parameters
 from vkarray._runtime.device import narrowed
@@ -12,27 +14,9 @@ from vkarray._tensor import pickling
 from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["PackedBatchNorm", "batch_norm", "layer_norm"]
+__all__ = ["PackedBatchNorm", "batch_norm", "layer_norm", "rms_norm"]
 
 _PICKLE_FORMAT = 1
-
-
-def _as_float(op: str, name: str, value: Any, most: float = math.inf) -> float:
-    try:
-        number = math.nan if isinstance(value, str | bytes) else float(value)
-    except TypeError:
-        number = math.nan
-    if not (0 <= number <= most and math.isfinite(number)):
-        bound = "finite and not negative" if math.isinf(most) else f"from 0 to {most}"
-        raise ValueError(f"{op}: {name} is {value!r}, but must be a number, {bound}")
-    return number
-
-
-def _operands(op: str, *required: Any, optional: tuple[Any, ...]) -> list[Any]:
-    """Tensors on one device; an optional operand may stay `None`."""
-    device = next((x.device for x in (*required, *optional) if isinstance(x, VkTensor)), None)
-    tensors = [as_tensor(op, x, device) for x in required]
-    return [*tensors, *(None if x is None else as_tensor(op, x, device) for x in optional)]
 
 
 def batch_norm(
@@ -54,11 +38,11 @@ def batch_norm(
     With `training`, `x` is normalised by its own mean and biased variance. `mean` and `var` must
     then be tensors: they move in place, by `momentum`, toward its mean and unbiased variance.
     """
-    operands = _operands("batch_norm", x, mean, var, optional=(weight, bias))
-    eps = _as_float("batch_norm", "eps", eps)
+    operands = as_operands("batch_norm", x, mean, var, optional=(weight, bias))
+    eps = as_float("batch_norm", "eps", eps)
     if not training:
         return ops.batch_norm(*operands, eps)
-    momentum = _as_float("batch_norm", "momentum", momentum, most=1)
+    momentum = as_float("batch_norm", "momentum", momentum, most=1)
     return _train(operands[0], mean, var, operands[3], operands[4], eps, momentum)
 
 
@@ -101,13 +85,13 @@ class PackedBatchNorm:
         eps: float = 1e-5,
     ) -> None:
         op = "PackedBatchNorm"
-        given = _operands(op, mean, var, optional=(weight, bias))
+        given = as_operands(op, mean, var, optional=(weight, bias))
         first = given[0]
         if first.ndim != 1:
             raise ValueError(f"{op}: mean has shape {first.shape}, but must have one axis")
         named = dict(zip(("mean", "var", "weight", "bias"), given, strict=True))
         check_parameters(op, first.size, f"mean has shape {first.shape}", **named)
-        self._eps = _as_float(op, "eps", eps)
+        self._eps = as_float(op, "eps", eps)
         self._parameters = _copies(named)
         variance, gain = self._parameters["var"], self._parameters["weight"]
         self._scales = {
@@ -180,11 +164,32 @@ def layer_norm(
     `return_stats` the result is `(y, mean, stdev)`, the last two with those axes kept as 1. All
     have the dtype of `x`; float16 is computed in float32.
     """
-    operands = _operands("layer_norm", x, optional=(weight, bias))
+    operands = as_operands("layer_norm", x, optional=(weight, bias))
     results = list_ops.layer_norm(
         *operands,
-        _as_float("layer_norm", "eps", eps),
+        as_float("layer_norm", "eps", eps),
         axis=shapes.as_axis("layer_norm", axis, operands[0].ndim),
         stats=bool(return_stats),
     )
     return tuple(results) if return_stats else results[0]
+
+
+def rms_norm(x: TensorLike, weight: TensorLike | None = None, *, eps: float = 1e-6) -> VkTensor:
+    """`x / sqrt(mean(x**2) + eps) * weight`, over the last axis.
+
+    `weight` has one value for each element of that axis. The result has the dtype of `x`; float16
+    is computed in float32.
+    """
+    op = "rms_norm"
+    values, gain = as_operands(op, x, optional=(weight,))
+    eps = as_float(op, "eps", eps)
+    dtypes.require_kind(op, "x", values.dtype, "f")
+    if not values.ndim:
+        raise ValueError(f"{op}: x has shape (), but needs an axis to normalise")
+    check_parameters(op, values.shape[-1], f"x has shape {values.shape}", weight=gain)
+    wide = values.astype(dtypes.accumulator(values.dtype), copy=False)
+    power = statistical.mean(wide * wide, axis=-1, keepdims=True)
+    y: VkTensor = wide / ops.sqrt(power + eps)
+    if gain is not None:
+        y = y * gain.astype(y.dtype, copy=False)
+    return y.astype(values.dtype, copy=False)

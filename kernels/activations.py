@@ -1,0 +1,21 @@
+"""The activations of `vkarray.nn`, as rows of the elementwise table. Each keeps its dtype."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from vkarray._kernels.elementwise import define_function
+
+ACTIVATIONS = {
+    "relu": {"iuf": "nn/relu.glsl"},
+    "gelu": {"f": "nn/gates.glsl"},
+    "gelu_tanh": {"f": "nn/gates.glsl"},
+    "silu": {"f": "nn/gates.glsl"},
+}
+
+
+def _unchanged(given: Sequence[Any]) -> Sequence[Any]:
+    return given[0], given[0]
+
+
+for _name, _sources in ACTIVATIONS.items():
+    define_function(_name, _sources, (1, _unchanged))

@@ -1,0 +1,62 @@
+"""Activations: elementwise ones, which merge with their neighbours, and softmax."""
+
+from vkarray._api import statistical
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._core import dtypes, shapes
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["gelu", "log_softmax", "relu", "silu", "softmax"]
+
+
+def _floating(op: str, x: TensorLike) -> VkTensor:
+    tensor = as_tensor(op, x)
+    dtypes.require_kind(op, "x", tensor.dtype, "f")
+    return tensor
+
+
+def relu(x: TensorLike) -> VkTensor:
+    """`x` with zero for each negative element. It is integer or real floating; NaN is kept."""
+    return ops.relu(as_tensor("relu", x))
+
+
+def gelu(x: TensorLike, approximate: str = "none") -> VkTensor:
+    """`x` times the normal distribution function of `x`. -inf gives NaN.
+
+    With `approximate="tanh"` the factor is `(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`.
+    """
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"gelu: approximate is {approximate!r}, but must be 'none' or 'tanh'")
+    return (ops.gelu if approximate == "none" else ops.gelu_tanh)(_floating("gelu", x))
+
+
+def silu(x: TensorLike) -> VkTensor:
+    """`x / (1 + exp(-x))`. -inf gives NaN."""
+    return ops.silu(_floating("silu", x))
+
+
+def softmax(x: TensorLike, axis: int = -1) -> VkTensor:
+    """`exp(x) / sum(exp(x))` along `axis`, without overflow. float16 is computed in float32.
+
+    -inf gives 0. A line that has NaN or +inf, or nothing but -inf, gives NaN throughout.
+    """
+    x = _floating("softmax", x)
+    shifted, axes = _below_the_peak("softmax", x, axis)
+    powers = ops.exp(shifted)
+    y: VkTensor = powers / statistical.sum(powers, axis=axes, keepdims=True)
+    return y.astype(x.dtype, copy=False)
+
+
+def log_softmax(x: TensorLike, axis: int = -1) -> VkTensor:
+    """The logarithm of `softmax`, which stays finite where that underflows."""
+    x = _floating("log_softmax", x)
+    shifted, axes = _below_the_peak("log_softmax", x, axis)
+    y: VkTensor = shifted - ops.log(statistical.sum(ops.exp(shifted), axis=axes, keepdims=True))
+    return y.astype(x.dtype, copy=False)
+
+
+def _below_the_peak(op: str, x: VkTensor, axis: int) -> tuple[VkTensor, tuple[int, ...]]:
+    """`x` less the greatest of each line, and the axes to reduce. A 0-d `x` is one line."""
+    axes = (shapes.as_axis(op, axis, x.ndim or 1),)[: x.ndim]
+    wide = x.astype(dtypes.accumulator(x.dtype), copy=False)
+    return wide - statistical.max(x, axis=axes, keepdims=True) if x.size else wide, axes

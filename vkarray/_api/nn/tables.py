@@ -1,0 +1,68 @@
+"""Layers whose weight is a matrix: a product with it, and a look-up of its rows."""
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
+from vkarray._api.linear_algebra import matmul
+from vkarray._api.nn.arguments import as_operands
+from vkarray._core import dtypes
+from vkarray._kernels.batch_norm import check_parameters
+from vkarray._runtime.device import narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import keys, picking
+from vkarray._tensor.keys import Pick, Selection
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["embedding", "linear"]
+
+
+def _check_matrix(op: str, weight: VkTensor) -> None:
+    dtypes.require_kind(op, "weight", weight.dtype, "f")
+    if weight.ndim != 2:
+        raise ValueError(f"{op}: weight has shape {weight.shape}, but must be a matrix")
+
+
+def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> VkTensor:
+    """`x @ weight.T + bias`, for real floating shapes (..., K), (N, K) and (N,).
+
+    The result has shape (..., N) and the dtype of `x`. Products of float16 are summed in float32,
+    and rounded before the bias is added.
+    """
+    op = "linear"
+    rows, matrix, shift = as_operands(op, x, weight, optional=(bias,))
+    dtypes.require_kind(op, "x", rows.dtype, "f")
+    _check_matrix(op, matrix)
+    if rows.shape[-1:] != matrix.shape[1:]:
+        raise ValueError(
+            f"{op}: x has shape {rows.shape}, but the weight takes {matrix.shape[1]} features "
+            f"(shape {matrix.shape})"
+        )
+    check_parameters(op, matrix.shape[0], f"weight has shape {matrix.shape}", bias=shift)
+    # A view of the caller's texture would move it.
+    y: VkTensor = matmul(rows, matrix.to_storage(Storage.BUFFER).T)
+    return (y if shift is None else y + shift).astype(rows.dtype, copy=False)
+
+
+def embedding(indices: TensorLike, weight: TensorLike) -> VkTensor:
+    """The rows of a real floating `weight` (N, K) at `indices`, in shape `(*indices.shape, K)`.
+
+    An index outside 0 to N - 1, a negative one too, raises `IndexError`: at the call if it is from
+    the host, else no later than the next host read.
+    """
+    op = "embedding"
+    table = as_tensor(op, weight, first_device(indices))
+    _check_matrix(op, table)
+    shape, strides = table.shape, table._layout.strides
+    pick = Pick(_row_numbers(op, indices, shape[0]), 0, shape[:1], strides[:1], 0)
+    return picking.read(op, table, Selection(shape[1:], strides[1:], 0, [pick], 0, False))
+
+
+def _row_numbers(op: str, indices: TensorLike, rows: int) -> keys.Array:
+    """Indices that do not count from the end: checked ones on the host, or unsigned ones."""
+    array = keys.as_array(op, indices)
+    dtypes.require_kind(op, "indices", array.dtype, "iu")
+    if not isinstance(array, np.ndarray):
+        return array.astype(narrowed(array.device, dtypes.UINT64), copy=False)
+    if (wrong := array[(array < 0) | (array >= rows)]).size:
+        raise IndexError(f"{op}: index {wrong[0]} is out of bounds for axis 0 with size {rows}")
+    return array
