@@ -195,8 +195,8 @@ def test_a_pickle_holds_the_tinygemm_form_and_a_version():
     packed, pairs, _ = tinygemm(5, 70, 32)
     state = Int4Weight.from_packed(packed, pairs, 32).__getstate__()
     assert (state["packed"], state["scales_and_zeros"]) == (packed.tobytes(), pairs.tobytes())
-    with pytest.raises(ValueError, match="Int4Weight: the pickle has format 2"):
-        object.__new__(Int4Weight).__setstate__({**state, "format": 2})
+    with pytest.raises(ValueError, match="Int4Weight: the pickle has format 3"):
+        object.__new__(Int4Weight).__setstate__({**state, "format": 3})
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """int4 groupwise weights and the linear layer over them."""
 
 import operator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
+from vkarray._api.indexing import take
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
 from vkarray._dispatch.plan import MovedError, Plan
@@ -19,7 +21,17 @@ from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["Int4Weight", "linear_int4", "quantize_int4"]
 
-_FORMAT = 1
+_FORMAT = 2
+
+
+class HostInt4(NamedTuple):
+    """A weight on the host, in the tinygemm form. Pickles and files pass through it."""
+
+    packed: NDArray[Any]
+    scales_and_zeros: NDArray[Any]
+    features: int  # K, since an odd one leaves a nibble over
+    group_size: int
+    column_order: NDArray[Any] | None = None  # the column of the matrix that each packed one is
 
 
 class Int4Weight:
@@ -30,12 +42,15 @@ class Int4Weight:
     Make one with `quantize_int4` or `Int4Weight.from_packed`.
     """
 
-    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles", "_recent")
+    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles", "_order", "_recent")
     __module__ = "vkarray.nn"
 
     _nibbles: VkTensor
     _coefficients: VkTensor
     _form: tuple[int, int]  # K and the group size
+    # GPTQ's groups can be scattered over a row. Its columns are then stored group by group, and
+    # stored column j is column `_order[j]` of the matrix.
+    _order: VkTensor | None
     # The layouts of `x` and `bias` in the last call, and its plan. For one row of `x`, Python takes
     # as long as the device, and looking up a plan is a sixth of that.
     _recent: tuple[object, object, Plan | None]
@@ -93,6 +108,7 @@ class Int4Weight:
         self._nibbles = packing.pack(source, coefficients, geometry=geometry, storage=preference)
         self._coefficients = coefficients
         self._form = geometry.features, geometry.group_size
+        self._order = None
         self._recent = None, None, None
 
     @property
@@ -123,7 +139,11 @@ class Int4Weight:
         values: VkTensor = packing.dequantize(
             self._nibbles, self._coefficients, geometry=self._geometry, storage=preference
         )
-        return values
+        return self._in_column_order(values)
+
+    def _in_column_order(self, rows: VkTensor) -> VkTensor:
+        """Decoded `rows` of shape (..., K), with each stored column moved to its own place."""
+        return rows if self._order is None else take(rows, self._order.argsort(), axis=-1)
 
     def __repr__(self) -> str:
         return (
@@ -137,28 +157,53 @@ class Int4Weight:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The tinygemm form, with the shape, since an odd K leaves a nibble over."""
+    def _to_host(self) -> HostInt4:
         pairs = packing.unpack(self._nibbles, self._coefficients, geometry=self._geometry)
         given = host.download(self._coefficients)[:, : self.shape[0]]
-        return {
-            "format": _FORMAT,
+        order = None if self._order is None else host.download(self._order)
+        return HostInt4(host.download(pairs), given, *self._form, order)
+
+    def _from_host(self, op: str, form: HostInt4, storage: str | None) -> Self:
+        packed, features, order = form.packed, form.features, form.column_order
+        if packed.dtype != UINT8 or packed.shape[1:] != ((features + 1) // 2,):
+            raise ValueError(
+                f"{op}: packed is {packed.dtype} of shape {packed.shape}, but {features} columns "
+                f"need uint8 of shape (N, {(features + 1) // 2})"
+            )
+        if order is not None and not np.array_equal(np.sort(order), np.arange(features)):
+            raise ValueError(f"{op}: column_order is no permutation of {features} columns")
+        geometry = Geometry(len(packed), features, _as_group_size(op, form.group_size))
+        pairs, given = as_tensors(op, packed, form.scales_and_zeros)
+        self._load(op, geometry, pairs, given, _as_preference(op, storage))
+        if order is not None:
+            self._order = host.upload(op, order, self.device, Storage.BUFFER, dtypes.INT32)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        packed, given, _, _, order = self._to_host()
+        state = {
+            "format": 1,
             "shape": self.shape,
             "group_size": self.group_size,
-            "packed": host.download(pairs).tobytes(),
+            "packed": packed.tobytes(),
             "dtype": given.dtype.name,
             "scales_and_zeros": given.astype(given.dtype.newbyteorder("<")).tobytes(),
             "storage": self.storage.value,  # a preference only
         }
+        if order is not None:  # which a reader of format 1 would silently ignore
+            state |= {"format": 2, "column_order": order.astype("<i4").tobytes()}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         pickling.check_format("Int4Weight", state, _FORMAT)
         op, (outputs, features) = "unpickle", state["shape"]
         geometry = Geometry(outputs, features, _as_group_size(op, state["group_size"]))
         given = np.frombuffer(state["scales_and_zeros"], np.dtype(state["dtype"]).newbyteorder("<"))
+        given = given.reshape(geometry.groups, outputs, 2)
         pairs = np.frombuffer(state["packed"], UINT8).reshape(outputs, (features + 1) // 2)
-        parts = as_tensors(op, pairs, given.reshape(geometry.groups, outputs, 2))
-        self._load(op, geometry, parts[0], parts[1], _as_preference(op, state["storage"]))
+        order = np.frombuffer(state["column_order"], "<i4") if "column_order" in state else None
+        form = HostInt4(pairs, given, features, geometry.group_size, order)
+        self._from_host(op, form, state["storage"])
 
 
 def quantize_int4(
@@ -197,6 +242,10 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
             f"linear_int4: w is a {type(w).__name__}, but must be an Int4Weight; "
             "make one with vk.nn.quantize_int4"
         )
+    if w._order is not None:
+        x = as_tensor("linear_int4", x, w.device)
+        if x.shape[-1:] == w._order.shape:  # else `linear` says what is wrong
+            x = take(x, w._order, axis=-1)
     args = x, w._nibbles, w._coefficients, bias
     x_kind: Any = x._layout if isinstance(x, VkTensor) else type(x)
     bias_kind: Any = bias._layout if isinstance(bias, VkTensor) else type(bias)

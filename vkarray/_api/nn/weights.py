@@ -1,0 +1,98 @@
+"""Loading and saving the weights of a model."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._api.arguments import as_tensor
+from vkarray._api.nn.int4 import HostInt4, Int4Weight
+from vkarray._api.weights import folders, gguf_files, own_format, safetensors_files
+from vkarray._api.weights.entries import Entry, blaming, fault, package, place
+from vkarray._tensor import host
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["load_weights", "save_weights"]
+
+
+def load_weights(path: str | os.PathLike[str]) -> dict[str, VkTensor | Int4Weight]:
+    """The tensors of a safetensors file, a GGUF file, a shard index or a model's folder, by name.
+
+    They go to the default device one at a time. A 4-bit layer keeps its nibbles and becomes one
+    `Int4Weight`. bfloat16 and GGUF's other block types become float32.
+
+    A truncated, inconsistent or unsupported file raises `ValueError`. Needs `vkarray[weights]`.
+    """
+    with contextlib.ExitStack() as stack:
+        entries: dict[str, Entry] = {}
+        for entry in _entries(Path(path), stack):
+            if entries.setdefault(entry.name, entry) is not entry:
+                other = entries[entry.name].file.name
+                raise fault(entry.file, entry.name, f"another weight in {other} has this name")
+        return {name: _upload(entries[name]) for name in sorted(entries)}
+
+
+def save_weights(
+    path: str | os.PathLike[str], weights: Mapping[str, VkTensor | Int4Weight | NDArray[Any]]
+) -> None:
+    """Write tensors, NumPy arrays and int4 weights to one safetensors file, for `load_weights`.
+
+    `path` holds either its old contents or all of the new ones, whenever the process stops.
+    complex128 raises `TypeError`, since safetensors has no such dtype. Needs `vkarray[weights]`.
+    """
+    op = "save_weights"
+    if not isinstance(weights, Mapping):
+        raise TypeError(f"{op}: weights is a {type(weights).__name__}, but must be a mapping")
+    file = Path(path)
+    package(op, "safetensors")
+    on_host = {name: _download(op, name, weight) for name, weight in weights.items()}
+    safetensors_files.write(op, file, *own_format.encode(op, on_host))
+
+
+def _entries(path: Path, stack: contextlib.ExitStack) -> list[Entry]:
+    if path.is_dir():
+        folder, files = path, folders.files_in(path)
+    else:
+        path.stat()  # for its FileNotFoundError
+        folder, files = (
+            path.parent,
+            folders.shards_of(path) if path.suffix == ".json" else {path: []},
+        )
+    if len(files) == 1 and _is_gguf(*files):
+        return gguf_files.entries(*files)
+    return safetensors_files.entries(files, folder, stack, whole=path not in files)
+
+
+def _is_gguf(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) == b"GGUF"
+
+
+def _upload(entry: Entry) -> VkTensor | Int4Weight:
+    where = place(entry.file, entry.name)
+    with blaming(entry.file, entry.name):
+        value = entry.read()
+        if isinstance(value, HostInt4):
+            return object.__new__(Int4Weight)._from_host(where, value, None)
+        return as_tensor(where, value)
+
+
+def _download(op: str, name: object, weight: object) -> NDArray[Any] | HostInt4:
+    if not isinstance(name, str):
+        raise TypeError(f"{op}: the name {name!r} is not a string")
+    if name == "__metadata__":
+        raise ValueError(f"{op}: safetensors reserves the name {name!r}")
+    if isinstance(weight, Int4Weight):
+        return weight._to_host()
+    if not isinstance(weight, VkTensor | np.ndarray | np.generic):
+        raise TypeError(
+            f"{op}: {name!r} is a {type(weight).__name__}, but must be a tensor, a NumPy array "
+            "or an Int4Weight"
+        )
+    if weight.dtype.kind not in "biufc" or weight.dtype.itemsize > 8:
+        raise TypeError(f"{op}: {name!r} has dtype {weight.dtype}, which cannot be saved")
+    return host.download(weight) if isinstance(weight, VkTensor) else np.asarray(weight, order="C")

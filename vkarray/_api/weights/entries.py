@@ -1,0 +1,69 @@
+"""What every reader of a file gives, and how it reports a fault."""
+
+import contextlib
+import importlib
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from vkarray._api.nn.int4 import HostInt4
+
+OP = "load_weights"
+
+
+class Entry(NamedTuple):
+    """A weight that is not read yet. `read` raises `ValueError` with only the cause."""
+
+    file: Path
+    name: str
+    read: Callable[[], NDArray[Any] | HostInt4]
+
+
+def package(op: str, name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        missing = name.partition(".")[0]
+        raise ImportError(f"{op} needs {missing}: pip install 'vkarray[weights]'") from error
+
+
+def place(file: Path, tensor: str | None = None) -> str:
+    """How a message about `file` starts."""
+    return f"{OP}: {file}" if tensor is None else f"{OP}: {file}: tensor {tensor!r}"
+
+
+def fault(file: Path, tensor: str | None, cause: str) -> ValueError:
+    return ValueError(f"{place(file, tensor)}: {cause}")
+
+
+def truncated(file: Path, tensor: str, end: int) -> ValueError:
+    size = file.stat().st_size
+    return fault(file, tensor, f"the file is truncated: it has {size} bytes, but needs {end}")
+
+
+@contextlib.contextmanager
+def blaming(file: Path, tensor: str | None, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn a `ValueError`, or one of `kinds`, into a fault that names its place."""
+    kinds = (ValueError, *kinds)
+    try:
+        yield
+    except kinds as error:
+        if str(error).startswith(OP):
+            raise
+        raise fault(file, tensor, str(error)) from error
+
+
+def with_other_parts(file: Path) -> list[Path]:
+    """`file`, or all the parts if it has a name such as model-00001-of-00003.gguf."""
+    match = re.fullmatch(r"(.*)-\d{5}-of-(\d{5})(\.\w+)", file.name)
+    if not match:
+        return [file]
+    stem, count, suffix = match.groups()
+    parts = [file.with_name(f"{stem}-{i + 1:05}-of-{count}{suffix}") for i in range(int(count))]
+    for part in parts:
+        if not part.is_file():
+            raise fault(file, None, f"its part {part.name} is missing")
+    return sorted({file, *parts})

@@ -1,0 +1,74 @@
+"""What a model's folder says about its files: which they are, and how they were quantised."""
+
+import json
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from vkarray._api.weights.entries import fault, with_other_parts
+
+
+def files_in(folder: Path) -> dict[Path, list[str]]:
+    """The files to read, each with the tensors that an index promises in it."""
+    indexes = _matching(folder, "model.safetensors.index.json", "*.safetensors.index.json")
+    if len(indexes) == 1:
+        return shards_of(indexes[0])
+    files = _matching(folder, "model.safetensors", "*.safetensors")
+    if files and not indexes:
+        return {part: [] for file in files for part in with_other_parts(file)}
+    models = indexes or sorted({with_other_parts(file)[0] for file in _matching(folder, "*.gguf")})
+    if not models:
+        raise fault(folder, None, "the folder has no .safetensors or .gguf file")
+    if len(models) > 1:
+        names = ", ".join(model.name for model in models)
+        raise fault(folder, None, f"the folder has several models; give the path of one: {names}")
+    return {models[0]: []}
+
+
+def shards_of(index: Path) -> dict[Path, list[str]]:
+    names = _read_object(index).get("weight_map")
+    if not isinstance(names, dict):
+        raise fault(index, None, "it has no weight_map")
+    shards: dict[Path, list[str]] = {}
+    for tensor, name in names.items():
+        # Judged by name, with either kind of slash. Links are followed: a hub's cache is all links.
+        path = PureWindowsPath(name) if isinstance(name, str) else None
+        if path is None or path.anchor or ".." in path.parts:
+            raise fault(index, tensor, f"its shard {name!r} is no path inside the folder")
+        if not (index.parent / name).is_file():
+            raise fault(index, tensor, f"its shard {name!r} is missing")
+        shards.setdefault(index.parent / name, []).append(tensor)
+    return shards
+
+
+def quantization_in(folder: Path) -> dict[str, Any]:
+    """The settings of the quantiser, from wherever its project puts them."""
+    config = _read_object(folder / "config.json")
+    settings = _read_object(folder / "quant_config.json")
+    settings |= _read_object(folder / "quantize_config.json")
+    for key in ("quantization_config", "quantization"):
+        if isinstance(config.get(key), dict):
+            settings |= config[key]
+    match settings:
+        case {"config_groups": {"group_0": {"weights": {"group_size": int(size)}}}}:
+            settings.setdefault("group_size", size)
+    return settings
+
+
+def _matching(folder: Path, *patterns: str) -> list[Path]:
+    """The files of the first pattern that has any, less hidden ones."""
+    for pattern in patterns:
+        if found := sorted(p for p in folder.glob(pattern) if not p.name.startswith(".")):
+            return found
+    return []
+
+
+def _read_object(file: Path) -> dict[str, Any]:
+    if not file.is_file():
+        return {}
+    try:
+        value = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise fault(file, None, f"it is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise fault(file, None, "it is not a JSON object")
+    return value

@@ -1,0 +1,119 @@
+"""GGUF files. Q4_0, Q4_1 and Q4_K matrices keep their nibbles, and other blocks become floats."""
+
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._api.nn.int4 import HostInt4
+from vkarray._api.weights.entries import (
+    OP,
+    Entry,
+    blaming,
+    fault,
+    package,
+    truncated,
+    with_other_parts,
+)
+
+_Decoded = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # packed, scales and offsets
+
+
+def entries(file: Path) -> list[Entry]:
+    """The tensors of `file` and of the other parts of a split model."""
+    gguf, parts, found = package(OP, "gguf"), with_other_parts(file), []
+    for part in parts:
+        reader = _open(gguf, part)
+        if reader.endianess != gguf.GGUFEndian.LITTLE:
+            raise fault(part, None, "big-endian files are not supported")
+        split = reader.get_field("split.count")
+        if split is not None and split.contents() not in (0, len(parts)):
+            cause = f"it is one of {split.contents()} parts, but its name leads to {len(parts)}"
+            raise fault(part, None, cause)
+        found += [Entry(part, t.name, functools.partial(_read, gguf, t)) for t in reader.tensors]
+    return found
+
+
+def _open(gguf: Any, file: Path) -> Any:
+    # The package reads on past the end of a file, and its errors name no tensor.
+    class CheckedReader(gguf.GGUFReader):  # type: ignore[misc]
+        def _get(self, offset: int, dtype: Any, count: int = 1, *args: Any, **options: Any) -> Any:
+            if int(offset) + np.dtype(dtype).itemsize * int(count) > len(self.data) and count:
+                raise ValueError(f"the file is truncated: its header passes byte {len(self.data)}")
+            return super()._get(offset, dtype, count, *args, **options)
+
+        def _build_tensors(self, start: int, fields: list[Any]) -> None:
+            for field in fields:
+                _check_tensor(gguf, file, int(start), field)
+            super()._build_tensors(start, fields)
+
+    with blaming(file, None, KeyError, IndexError, RecursionError):
+        return CheckedReader(file)
+
+
+def _check_tensor(gguf: Any, file: Path, start: int, field: Any) -> None:
+    sizes, (kind,), (offset,) = (part.tolist() for part in field.parts[-3:])
+    if kind not in gguf.GGML_QUANT_SIZES:
+        raise fault(file, field.name, f"type {kind} is unknown to the gguf package")
+    block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
+    if math.prod(sizes[:1]) % block:
+        raise fault(file, field.name, f"shape {tuple(sizes[::-1])} has no whole blocks of {block}")
+    end = start + offset + math.prod(sizes) // block * block_bytes
+    if end > file.stat().st_size:
+        raise truncated(file, field.name, end)
+
+
+def _read(gguf: Any, tensor: Any) -> NDArray[Any] | HostInt4:
+    kind, data = tensor.tensor_type, np.asarray(tensor.data)
+    shape = tuple(tensor.shape.tolist()[::-1])
+    if data.dtype != np.uint8:
+        return data
+    if not data.size:
+        return np.zeros(shape, np.float32)
+    if kind.name in _DECODERS and len(shape) == 2:
+        blocks = data.reshape(-1, gguf.GGML_QUANT_SIZES[kind][1])
+        with np.errstate(invalid="ignore"):  # the weight refuses what is not finite
+            packed, scales, offsets = _DECODERS[kind.name](blocks)
+        pairs = np.stack([scales, offsets], -1).reshape(shape[0], -1, 2).transpose(1, 0, 2)
+        return HostInt4(packed.reshape(shape[0], -1), pairs, shape[1], 32)
+    try:
+        values: NDArray[Any] = gguf.dequantize(data, kind)
+    except NotImplementedError:
+        raise ValueError(f"the gguf package cannot decode type {kind.name}") from None
+    return values
+
+
+def _half(blocks: NDArray[Any], at: int) -> NDArray[Any]:
+    return blocks[:, at : at + 2].view("<f2").astype(np.float32)
+
+
+def _paired(runs: NDArray[Any]) -> NDArray[Any]:
+    """tinygemm's bytes, from runs whose low nibbles all come before their high ones."""
+    even, odd = runs[..., 0::2], runs[..., 1::2]
+    return np.concatenate([even << 4 | odd & 15, even & 0xF0 | odd >> 4], -1)
+
+
+def _q4_0(blocks: NDArray[Any]) -> _Decoded:
+    scales = _half(blocks, 0)
+    return _paired(blocks[:, 2:]), scales, np.zeros_like(scales)
+
+
+def _q4_1(blocks: NDArray[Any]) -> _Decoded:
+    scales = _half(blocks, 0)
+    return _paired(blocks[:, 4:]), scales, 8 * scales + _half(blocks, 2)
+
+
+def _q4_k(blocks: NDArray[Any]) -> _Decoded:
+    def six_bits(first: NDArray[Any], low: NDArray[Any]) -> NDArray[Any]:
+        # The last four factors keep their top two bits above the first four.
+        return np.concatenate([first & 63, first >> 6 << 4 | low], -1)
+
+    scales = _half(blocks, 0) * six_bits(blocks[:, 4:8], blocks[:, 12:16] & 15)
+    minima = _half(blocks, 2) * six_bits(blocks[:, 8:12], blocks[:, 12:16] >> 4)
+    return _paired(blocks[:, 16:].reshape(-1, 4, 32)), scales, 8 * scales - minima
+
+
+_DECODERS = {"Q4_0": _q4_0, "Q4_1": _q4_1, "Q4_K": _q4_k}

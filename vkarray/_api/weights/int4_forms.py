@@ -1,0 +1,210 @@
+"""The 4-bit layers of other projects' safetensors files, brought to the tinygemm form.
+
+Every form is `scale * nibble + b` in each group, so its nibbles are only moved.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._api.nn.int4 import HostInt4
+from vkarray._core.shapes import ceil_div
+from vkarray._kernels.int4_layout import GROUP_SIZES
+
+Array = NDArray[Any]
+Settings = Mapping[str, Any]
+
+_WORDS, _BYTES = ("int32", "uint32"), ("uint8",)
+_FLOATS, _INDICES = ("float16", "float32", "float64"), ("int32", "int64")
+_AWQ_NIBBLE_OF_COLUMN = [0, 4, 1, 5, 2, 6, 3, 7]
+
+
+class Layer(dict[str, Array]):
+    """The tensors of a layer, by the last part of their names."""
+
+    def part(self, name: str, dtypes: tuple[str, ...], *shape: int | None) -> Array:
+        """The tensor `name`, checked. `None` stands for any size but 0."""
+        if name not in self:
+            raise ValueError(f"the layer's tensor {name!r} is missing")
+        array = self[name]
+        fits = array.ndim == len(shape) and all(
+            size > 0 if wanted is None else size == wanted
+            for size, wanted in zip(array.shape, shape, strict=True)
+        )
+        if array.dtype.name not in dtypes or not fits:
+            raise ValueError(
+                f"{name} is {array.dtype} of shape {array.shape}, but a 4-bit layer needs "
+                f"{' or '.join(dtypes)} of shape {str(shape).replace('None', 'any')}"
+            )
+        return array
+
+    def floats(self, name: str, *shape: int | None) -> Array:
+        return self.part(name, _FLOATS, *shape).astype(np.float32)
+
+
+class Form(NamedTuple):
+    """A layer has this form if it has the tensor `packed`, and `marker` beside it."""
+
+    packed: str
+    dtypes: tuple[str, ...] | None  # of `packed` in safetensors' spelling, if they tell the form
+    marker: str
+    others: tuple[str, ...]
+    convert: Callable[[Layer, Settings], HostInt4]
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse a configuration whose tensors would be misread, or mean nothing as they are."""
+    supported: dict[str, tuple[str, ...]] = {
+        "quant_method": ("gptq", "awq", "compressed-tensors"),
+        "checkpoint_format": ("gptq", "gptq_v2", "gemm"),
+        "format": ("gptq", "gptq_v2", "gemm", "pack-quantized", "dense"),
+        "mode": ("affine",),
+    }
+    if settings.get("quant_method") == "awq":
+        supported["version"] = ("gemm",)
+    for key, values in supported.items():
+        if settings.get(key) is not None and str(settings[key]).lower() not in values:
+            raise ValueError(f"{key} {settings[key]!r} is not supported, only {', '.join(values)}")
+
+
+def convert(form: Form, layer: Layer, settings: Settings) -> HostInt4:
+    check_settings(settings)
+    bits = settings.get("bits", settings.get("w_bit", 4))
+    if bits != 4:
+        raise ValueError(f"the configuration gives it {bits!r} bits, and only 4 are supported")
+    with np.errstate(invalid="ignore", over="ignore"):  # the weight refuses what is not finite
+        return form.convert(layer, settings)
+
+
+def _bytes(words: Array) -> Array:
+    return np.ascontiguousarray(words).view(np.uint8)
+
+
+def _swapped(words: Array) -> Array:
+    """tinygemm's bytes, from rows that hold their lowest nibble first."""
+    pairs = _bytes(words)
+    return pairs << 4 | pairs >> 4
+
+
+def _nibbles(words: Array) -> Array:
+    """A byte for each nibble of the rows, lowest first."""
+    pairs = _bytes(words)
+    return np.stack([pairs & 15, pairs >> 4], -1).reshape(len(pairs), -1)
+
+
+def _paired(nibbles: Array) -> Array:
+    if nibbles.shape[1] % 2:
+        nibbles = np.pad(nibbles, ((0, 0), (0, 1)))
+    pairs: Array = nibbles[:, 0::2] << 4 | nibbles[:, 1::2]
+    return pairs
+
+
+def _offsets(scales: Array, zeros: Array) -> Array:
+    return scales * (8 - zeros.astype(np.float32))
+
+
+def _group_size(features: int, groups: int, stated: object) -> int:
+    """Shapes alone can leave it open, since the last group may be short."""
+    if groups == 1:
+        return GROUP_SIZES[-1] * ceil_div(features, GROUP_SIZES[-1])
+    powers = [1 << shift for shift in range(features.bit_length())]
+    for size in (stated, *powers, features // groups):
+        if isinstance(size, int) and size > 0 and ceil_div(features, size) == groups:
+            return size
+    raise ValueError(f"no group size cuts {features} columns into {groups} groups")
+
+
+def _weight(
+    packed: Array,
+    features: int,
+    scales: Array,
+    offsets: Array,
+    settings: Settings,
+    group_of_column: Array | None = None,
+) -> HostInt4:
+    """The weight with `scales` and `offsets` of shape (groups, N)."""
+    stated, order = settings.get("group_size"), None
+    if group_of_column is not None:
+        stated = int(np.count_nonzero(group_of_column == 0))
+    size = _group_size(features, len(scales), stated)
+    if group_of_column is not None:
+        in_turn = np.arange(features) // size
+        if not np.array_equal(np.sort(group_of_column), in_turn):
+            raise ValueError(f"g_idx does not cut the columns into {len(scales)} groups of {size}")
+        if not np.array_equal(group_of_column, in_turn):
+            order = np.argsort(group_of_column, kind="stable")
+            packed = _paired(_nibbles(_swapped(packed)).take(order, axis=1))
+    # A larger group is several of the device's, with the same scale and offset.
+    ours = math.gcd(size, GROUP_SIZES[-1])
+    if ours not in GROUP_SIZES:
+        raise ValueError(f"groups of {size} are not supported, only multiples of {GROUP_SIZES[0]}")
+    pairs = np.stack([scales, offsets], -1)[np.arange(0, features, ours) // size]
+    return HostInt4(packed, pairs, features, ours, order)
+
+
+def _tinygemm(layer: Layer, settings: Settings) -> HostInt4:
+    packed = layer.part("weight", _BYTES, None, None)
+    pairs = layer.floats("scales_and_zeros", None, len(packed), 2)
+    return _weight(packed, 2 * packed.shape[1], pairs[..., 0], pairs[..., 1], settings)
+
+
+def _q4gsw(layer: Layer, settings: Settings) -> HostInt4:
+    packed = _swapped(layer.part("weight", _BYTES, None, None))
+    scales = layer.floats("scales", None, len(packed))
+    return _weight(packed, 2 * packed.shape[1], scales, np.zeros_like(scales), settings)
+
+
+def _mlx(layer: Layer, settings: Settings) -> HostInt4:
+    packed = _swapped(layer.part("weight", _WORDS, None, None))
+    scales = layer.floats("scales", len(packed), None)
+    offsets = 8 * scales + layer.floats("biases", *scales.shape)
+    features, groups = 2 * packed.shape[1], scales.shape[1]
+    if features % groups or settings.get("group_size") not in (None, features // groups):
+        raise ValueError(f"{features} columns of 4 bits are not {groups} whole groups as stated")
+    return _weight(packed, features, scales.T, offsets.T, settings)
+
+
+def _gptq_or_awq(layer: Layer, settings: Settings) -> HostInt4:
+    words, scales = layer.part("qweight", _WORDS, None, None), layer.floats("scales", None, None)
+    groups, outputs = scales.shape
+    zeros = _nibbles(layer.part("qzeros", _WORDS, groups, ceil_div(outputs, 8)))[:, :outputs]
+    if 8 * words.shape[1] == outputs:
+        columns = np.arange(outputs).reshape(-1, 8)[:, _AWQ_NIBBLE_OF_COLUMN].ravel()
+        packed = _paired(_nibbles(words).T)[columns]
+        return _weight(packed, len(words), scales, _offsets(scales, zeros[:, columns]), settings)
+    packed, features = _swapped(layer.part("qweight", _WORDS, None, outputs).T), 8 * len(words)
+    if "gptq_v2" not in (settings.get("checkpoint_format"), settings.get("format")):
+        zeros = (zeros + 1) & 15
+    group_of_column = layer.part("g_idx", _INDICES, features) if "g_idx" in layer else None
+    return _weight(packed, features, scales, _offsets(scales, zeros), settings, group_of_column)
+
+
+def _compressed_tensors(layer: Layer, settings: Settings) -> HostInt4:
+    outputs, features = layer.part("weight_shape", _INDICES, 2).tolist()
+    words = layer.part("weight_packed", _WORDS, outputs, ceil_div(features, 8))
+    scales = layer.floats("weight_scale", outputs, None).T
+    zeros = np.full(scales.shape, 8)
+    if "weight_zero_point" in layer:
+        shape = ceil_div(outputs, 8), len(scales)
+        zeros = _nibbles(layer.part("weight_zero_point", _WORDS, *shape).T)[:, :outputs]
+    groups = layer.part("weight_g_idx", _INDICES, features) if "weight_g_idx" in layer else None
+    packed = _swapped(words)[:, : ceil_div(features, 2)]
+    return _weight(packed, features, scales, _offsets(scales, zeros), settings, groups)
+
+
+FORMS = (
+    Form("weight", ("U8",), "scales_and_zeros", (), _tinygemm),
+    Form("weight", ("U8",), "scales", (), _q4gsw),
+    Form("weight", ("U32",), "scales", ("biases",), _mlx),
+    Form("qweight", None, "qweight", ("scales", "qzeros", "g_idx"), _gptq_or_awq),
+    Form(
+        "weight_packed",
+        None,
+        "weight_packed",
+        ("weight_scale", "weight_shape", "weight_zero_point", "weight_g_idx"),
+        _compressed_tensors,
+    ),
+)
