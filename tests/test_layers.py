@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from helpers import STORAGES, dispatches, edge_values, merging, random_array
+from helpers import STORAGES, dispatches, edge_values, merging, random_array, run_script
+from numpy.lib.stride_tricks import sliding_window_view
 
 import vkarray as vk
 from vkarray import nn
@@ -135,6 +136,181 @@ def test_embedding(storage):
                 np.asarray(nn.embedding(indices, weight))
 
 
+def pair(value):
+    return np.broadcast_to(value, 2).tolist()
+
+
+def conv2d_reference(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
+    spans = (np.array(weight.shape[2:]) - 1) * dilation
+    pads = [(s // 2, s - s // 2) for s in spans] if padding == "same" else None
+    pads = pads or [(p, p) for p in pair(0 if padding == "valid" else padding)]
+    padded = np.pad(x.astype(float), [(0, 0)] * (x.ndim - 2) + pads)
+    (sy, sx), (dy, dx) = pair(stride), pair(dilation)
+    windows = sliding_window_view(padded, tuple(spans + 1), (-2, -1))[..., ::sy, ::sx, ::dy, ::dx]
+    parts = zip(np.split(windows, groups, -5), np.split(weight.astype(float), groups), strict=True)
+    y = np.concatenate([np.einsum("...chwij,ocij->...ohw", *part) for part in parts], -3)
+    return y if bias is None else y + bias[:, None, None]
+
+
+# The shapes of x and of the weight, and the options.
+CONVOLUTIONS = [
+    ((2, 3, 9, 8), (5, 3, 3, 3), {"padding": 1}),
+    ((1, 9, 7, 11), (17, 9, 2, 3), {"stride": (2, 3), "padding": (0, 4), "dilation": (3, 2)}),
+    ((6, 5, 4), (3, 6, 1, 1), {"padding": "valid"}),
+    ((3, 1, 4, 5), (1, 1, 4, 2), {"padding": "same", "dilation": (1, 3)}),
+    ((1, 4, 40, 31), (9, 4, 7, 7), {"stride": 2, "padding": 3}),
+    ((2, 6, 5, 5), (16, 3, 3, 3), {"groups": 2}),
+    ((2, 15, 5, 5), (12, 5, 2, 2), {"groups": 3}),
+    ((2, 7, 6, 5), (7, 1, 3, 3), {"groups": 7, "padding": 1, "stride": 2}),
+    ((2, 6, 4, 5), (9, 2, 3, 2), {"groups": 3, "padding": 1}),
+    ((3, 4, 5), (6, 1, 2, 2), {"groups": 3}),
+]
+
+
+def poisoned(a, storage):
+    """`a`, with NaN in the padding lanes of a texture: 0 / 0 leaves that there."""
+    unit = vk.asarray(np.ones_like(a), storage=storage)
+    return vk.asarray(a, storage=storage) / unit
+
+
+def check_conv2d(shape, weight_shape, options, storage, dtype):
+    a, w = random_array(shape, dtype), random_array(weight_shape, dtype, 1)
+    x, scale = poisoned(a, storage), math.sqrt(w[0].size)
+    for bias in (None, random_array(len(w), dtype, 2)):
+        result = nn.conv2d(x, vk.asarray(w, storage=storage), bias, **options)
+        assert_close(result, conv2d_reference(a, w, bias, **options), dtype, scale)
+    return result
+
+
+@pytest.mark.parametrize(("storage", "dtype"), KINDS)
+def test_conv2d(storage, dtype):
+    for case in CONVOLUTIONS:
+        assert check_conv2d(*case, storage, dtype).storage == storage
+
+
+@pytest.mark.parametrize("storage", ["texture3d", "buffer"])
+@pytest.mark.parametrize("case", CONVOLUTIONS[5:9])
+def test_nan_stays_in_its_group(storage, case):
+    shape, weight_shape, options = case
+    a, w = random_array(shape), random_array(weight_shape, seed=1)
+    a[0, weight_shape[1]] = np.nan
+    result = nn.conv2d(vk.asarray(a, storage=storage), w, **options)
+    assert_close(result, conv2d_reference(a, w, **options), "float32", 5)
+
+
+def pool_reference(x, size, stride=None, padding=0, dilation=1, ceil_mode=False, *, combine):
+    """`combine` gets each window's elements, and their count with the padding."""
+
+    def windows(n, size, stride, pad, gap):
+        spare = stride - 1 if ceil_mode else 0
+        starts = range(-pad, n + pad + spare - (size - 1) * gap, stride)
+        taps = [start + gap * np.arange(size) for start in starts if start < n]
+        return [(t[(t >= 0) & (t < n)], np.sum(t < n + pad)) for t in taps]
+
+    given = map(pair, (size, stride or size, padding, dilation))
+    rows, columns = map(windows, x.shape[-2:], *given)
+    y = [[combine(x[..., r[:, None], c].astype(float), m * n) for c, n in columns] for r, m in rows]
+    return np.moveaxis(y, (0, 1), (-2, -1))
+
+
+def max_pool_reference(x, size, **options):
+    return pool_reference(x, size, **options, combine=lambda w, _: w.max((-2, -1), initial=-np.inf))
+
+
+def avg_pool_reference(x, size, count_include_pad=True, divisor_override=None, **options):
+    def mean(w, padded):
+        count = padded if count_include_pad else math.prod(w.shape[-2:])
+        return w.sum((-2, -1)) / (divisor_override or count)
+
+    return pool_reference(x, size, **options, combine=mean)
+
+
+def adaptive_reference(x, plane):
+    for axis, m in zip((-2, -1), pair(plane), strict=True):
+        n = x.shape[axis]
+        cuts = [range(i * n // m, -(-(i + 1) * n // m)) for i in range(m)] if m else None
+        x = np.stack([x.take(cut, axis).mean(axis, float) for cut in cuts], axis) if m else x
+    return x
+
+
+# The shape of x, the window, and the options.
+POOLS = [
+    ((2, 5, 7, 8), 2, {}),
+    ((1, 3, 9, 6), 3, {"stride": 2, "padding": 1}),
+    ((6, 8, 6), (3, 2), {"stride": (2, 3), "padding": 1, "ceil_mode": True}),
+    ((1, 2, 5, 5), 2, {"padding": 1, "ceil_mode": True}),
+    ((1, 5, 41, 38), (20, 17), {"stride": 9, "padding": (4, 8), "ceil_mode": True}),
+]
+AVERAGES = [{}, {"count_include_pad": False}, {"divisor_override": 3}]
+ADAPTED = [1, (3, 4), (None, 2), (50, 3), 2]
+
+
+def check_pools(shape, size, options, storage, dtype):
+    a = random_array(shape, dtype) - 2
+    x = poisoned(a, storage)
+    for more in AVERAGES:
+        wanted = avg_pool_reference(a, size, **options, **more)
+        assert_close(nn.avg_pool2d(x, size, **options, **more), wanted, dtype)
+    for plane in ADAPTED:
+        assert_close(nn.adaptive_avg_pool2d(x, plane), adaptive_reference(a, plane), dtype)
+    a[..., 0, 1, 1], a[..., 1, :3, :3] = np.nan, -np.inf
+    for dilation in (1, 2):
+        result = nn.max_pool2d(poisoned(a, storage), size, dilation=dilation, **options)
+        wanted = max_pool_reference(a, size, dilation=dilation, **options)
+        np.testing.assert_array_equal(np.asarray(result), wanted.astype(dtype), strict=True)
+    return result
+
+
+@pytest.mark.parametrize(("storage", "dtype"), KINDS)
+def test_pooling(storage, dtype):
+    for case in POOLS:
+        assert check_pools(*case, storage, dtype).storage == storage
+
+
+def test_pooling_a_large_float16_plane():
+    x = vk.full((1, 1, 300, 300), 2, dtype=vk.float16, storage="texture2d")
+    assert nn.adaptive_avg_pool2d(x, 1).item() == nn.avg_pool2d(x, 300).item() == 2
+
+
+def test_planes_of_views():
+    a, w = random_array((2, 9, 8, 3)), random_array((3, 3, 3, 5), seed=1)
+    x, weight = (vk.asarray(each, storage="buffer") for each in (a, w))
+    a, x = (each.transpose(0, 3, 1, 2)[::-1, :, 1::2, ::-1] for each in (a, x))
+    assert_close(nn.conv2d(x, weight.T), conv2d_reference(a, w.T), "float32", 5)
+    assert_close(nn.max_pool2d(x, 2), max_pool_reference(a, 2), "float32")
+
+
+def test_planes_are_read_where_they_lie(storage):
+    x = vk.asarray(random_array((2, 3, 9, 8)), storage=storage)
+    weight = vk.asarray(random_array((5, 3, 3, 3)), storage=storage)
+    before = vk.stats()["conversions"]
+    with vk.profile() as profile:
+        nn.max_pool2d(nn.conv2d(x, weight), 2)
+    assert [event.key for event in profile.events] == [storage] * 2
+    assert vk.stats()["conversions"] == before
+
+
+def test_empty_planes():
+    assert nn.conv2d(ones(0, 3, 4, 4), ones(2, 3, 3, 3)).shape == (0, 2, 2, 2)
+    assert nn.conv2d(ones(0, 1, 2), ones(1, 0, 1, 1), [7.0]).tolist() == [[[7, 7]]]
+    assert nn.max_pool2d(ones(2, 0, 4, 4), 2).shape == (2, 0, 2, 2)
+    assert nn.adaptive_avg_pool2d(ones(1, 4, 4), (0, 2)).shape == (1, 0, 2)
+
+
+def test_lowered_limits():
+    """Results outgrow the storage of their input, and workgroups are small."""
+    source = """
+        from test_layers import POOLS, check_conv2d, check_pools, nn
+        for side, padding, kept in [(4, 1, "texture3d"), (4, 2, "texture2d"), (8, 6, "buffer")]:
+            case = (1, 3, side, side), (5, 3, 3, 3), {"padding": padding}
+            assert check_conv2d(*case, "texture3d", "float32").storage == kept
+        check_pools(*POOLS[1], "texture3d", "float32")
+        assert nn.embedding(vk.asarray([1]), vk.eye(2)).tolist() == [[0, 1]]
+    """
+    limits = "maxImageDimension3D=4,maxImageDimension2D=16,maxComputeWorkGroupInvocations=128"
+    run_script(source, VKARRAY_LIMITS=f"{limits},shaderInt64=0,shaderFloat64=0")
+
+
 def ones(*shape):
     return np.ones(shape, np.float32)
 
@@ -153,6 +329,19 @@ def ones(*shape):
         (lambda: nn.linear(ones(4), ones(3, 4), ones(4)), ValueError, r"linear: bias .*\(4,\)"),
         (lambda: nn.embedding([0.5], ones(2, 2)), TypeError, "embedding: indices .*float"),
         (lambda: nn.embedding([0], ones(2)), ValueError, r"embedding: weight .*\(2,\)"),
+        (lambda: nn.conv2d(ones(3, 4), ones(1, 3, 1, 1)), ValueError, r"conv2d: x .*\(3, 4\)"),
+        (lambda: nn.conv2d(ones(3, 4, 4), ones(3, 1, 1)), ValueError, r"conv2d: .*\(3, 1, 1\)"),
+        (lambda: nn.conv2d(ones(3, 4, 4), ones(1, 2, 1, 1)), ValueError, "3 channels.*takes 2"),
+        (lambda: nn.conv2d(ones(1, 4, 4), ones(1, 1, 5, 1)), ValueError, r"spans \(5, 1\)"),
+        (lambda: nn.conv2d(ones(2, 1, 1), ones(3, 1, 1, 1), groups=2), ValueError, "3 outputs"),
+        (lambda: nn.conv2d(ones(1, 1, 1), ones(1, 1, 1, 1), [1, 2]), ValueError, "conv2d: bias"),
+        (lambda: nn.conv2d(ones(1), ones(1, 1, 1, 1), stride=0), ValueError, "stride is 0"),
+        (lambda: nn.conv2d(0, ones(1, 1, 1, 1), stride=2, padding="same"), ValueError, "stride 2"),
+        (lambda: nn.max_pool2d([[[1]]], 1), TypeError, "max_pool2d: x has dtype int"),
+        (lambda: nn.max_pool2d(ones(1, 4, 4), 1.5), TypeError, "max_pool2d: kernel_size .*1.5"),
+        (lambda: nn.avg_pool2d(ones(1, 4, 4), 3, padding=2), ValueError, "avg_pool2d: padding 2"),
+        (lambda: nn.avg_pool2d(ones(1, 4, 4), 2, divisor_override=0), ValueError, "override is 0"),
+        (lambda: nn.adaptive_avg_pool2d(ones(1, 4, 4), -1), ValueError, "output_size is -1"),
     ],
 )
 def test_errors_name_the_operator_and_the_values(call, error, words):
@@ -179,3 +368,18 @@ def test_rows_equal_pytorch():
     x[0, 0, :3], x[1, :, 0] = (np.inf, -np.inf, np.nan), -np.inf
     for name in ("softmax", "log_softmax"):
         assert_equals_pytorch(name, x, ours={"axis": 1}, dim=1)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_planes_equal_pytorch():
+    for shape, weight_shape, options in CONVOLUTIONS:
+        weight, bias = random_array(weight_shape, seed=1), random_array(weight_shape[0], seed=2)
+        assert_equals_pytorch("conv2d", random_array(shape), weight, bias, **options)
+    for shape, size, options in POOLS:
+        x = random_array(shape)
+        for dilation in (1, 2):
+            assert_equals_pytorch("max_pool2d", x, kernel_size=size, dilation=dilation, **options)
+        for more in AVERAGES:
+            assert_equals_pytorch("avg_pool2d", x, kernel_size=size, **options, **more)
+        for plane in ADAPTED:
+            assert_equals_pytorch("adaptive_avg_pool2d", x, output_size=plane)

@@ -1,0 +1,76 @@
+"""What convolution and pooling share: windows that slide over the planes of (N, C, H, W)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._tensor.tensor import VkTensor
+
+
+class Window(NamedTuple):
+    """A window along one axis. The defaults leave that axis as it is."""
+
+    size: int = 1
+    stride: int = 1
+    before: int = 0  # padding
+    after: int = 0
+    dilation: int = 1
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    def positions(self, length: int, ceil_mode: bool) -> int:
+        """With `ceil_mode` the last may overhang, if it starts before the far padding."""
+        room = self.before + length + self.after - self.reach
+        if not ceil_mode:
+            return room // self.stride + 1
+        last = ceil_div(room, self.stride)
+        return last + (last * self.stride < self.before + length)
+
+
+def check_planes(op: str, x: VkTensor) -> None:
+    dtypes.require_kind(op, "x", x.dtype, "f")
+    if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
+        raise ValueError(
+            f"{op}: x has shape {x.shape}, but must be (N, C, H, W) or (C, H, W), "
+            "with H and W above 0"
+        )
+
+
+def result_plane(op: str, x: VkTensor, windows: Sequence[Window], ceil_mode: bool = False) -> Shape:
+    pairs = list(zip(windows, x.shape[-2:], strict=True))
+    plane = tuple(window.positions(length, ceil_mode) for window, length in pairs)
+    if min(plane) < 1:
+        padded = tuple(window.before + length + window.after for window, length in pairs)
+        raise ValueError(
+            f"{op}: a window that spans {tuple(window.reach for window in windows)} does not fit "
+            f"x of shape {x.shape}, whose planes are {padded} with padding"
+        )
+    return plane
+
+
+def plane_values(x: Operand, y: Operand, windows: Sequence[Window]) -> dict[str, Value]:
+    """The constants that shaders/nn/planes.glsl reads, and those that place the windows."""
+    return {
+        "sizes": x.shape[-2:],
+        "steps": (0, *x.strides)[-4:],
+        "channels": x.shape[-3],
+        "outputs": y.shape[-3],
+        "rows": Divisor(y.shape[-2]),
+        "columns": Divisor(y.shape[-1]),
+        "stride": tuple(window.stride for window in windows),
+        "padding": tuple(window.before for window in windows),
+        "dilation": tuple(window.dilation for window in windows),
+        # The shaders' positions stay within this, so it decides the width of their indices.
+        "farthest": max(
+            n * w.stride + w.reach + w.before for n, w in zip(y.shape[-2:], windows, strict=True)
+        ),
+    }
+
+
+def plane_defines(x: Operand, y: Operand) -> dict[str, object]:
+    return {"X_TEXTURE": x.is_texture, "Y_TEXTURE": y.is_texture}

@@ -1,0 +1,111 @@
+"""The greatest or the mean of each window of a plane, in any storage."""
+
+import math
+from collections.abc import Sequence
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.planes import Window, check_planes, plane_defines, plane_values, result_plane
+from vkarray._tensor.tensor import VkTensor
+
+# A larger window is pooled one axis at a time, which keeps a thread's loop and its sum short.
+_LARGEST_WINDOW = 256
+
+
+def _pooled(op: str, x: VkTensor, windows: Sequence[Window], ceil_mode: bool) -> Result:
+    check_planes(op, x)
+    return Result((*x.shape[:-2], *result_plane(op, x, windows, ceil_mode)), x.dtype)
+
+
+def _max_result(x: VkTensor, *, windows: Sequence[Window], ceil_mode: bool) -> Result:
+    return _pooled("max_pool2d", x, windows, ceil_mode)
+
+
+def _avg_result(x: VkTensor, *, windows: Sequence[Window], ceil_mode: bool, **_: object) -> Result:
+    return _pooled("avg_pool2d", x, windows, ceil_mode)
+
+
+def _adaptive_result(x: VkTensor, *, plane: Shape) -> Result:
+    check_planes("adaptive_avg_pool2d", x)
+    return Result((*x.shape[:-2], *plane), x.dtype)
+
+
+max_pool2d = define("vkarray::max_pool2d", result=_max_result)
+avg_pool2d = define("vkarray::avg_pool2d", result=_avg_result)
+adaptive_avg_pool2d = define("vkarray::adaptive_avg_pool2d", result=_adaptive_result)
+
+
+@max_pool2d.kernel(*STORAGES, planned=True)
+def _max(plan: Plan, out: Operand, x: Operand, *, windows: Sequence[Window], **_: object) -> None:
+    _pool(plan, out, x, windows, greatest=True)
+
+
+@avg_pool2d.kernel(*STORAGES, planned=True)
+def _avg(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    *,
+    windows: Sequence[Window],
+    count_padding: bool,
+    divisor: int,
+    **_: object,
+) -> None:
+    _pool(plan, out, x, windows, count_padding=count_padding, divisor=divisor)
+
+
+@adaptive_avg_pool2d.kernel(*STORAGES, planned=True)
+def _adaptive(plan: Plan, out: Operand, x: Operand, *, plane: Shape) -> None:
+    # The shader finds each window for itself; these give only their usual size.
+    windows = [Window(ceil_div(n, m)) for n, m in zip(x.shape[-2:], plane, strict=True)]
+    _pool(plan, out, x, windows, adaptive=True)
+
+
+def _pool(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    windows: Sequence[Window],
+    *,
+    greatest: bool = False,
+    adaptive: bool = False,
+    count_padding: bool = False,
+    divisor: int = 0,
+) -> None:
+    """A `divisor` of 0 stands for each window's own count."""
+
+    def launch(y: Operand, source: Operand, along: Sequence[Window], by: int) -> None:
+        channels, window = y.shape[-3], tuple(each.size for each in along)
+        pixels = y.size // channels
+        values: dict[str, Value] = {
+            **plane_values(source, y, along),
+            "pixels": Divisor(pixels),
+            "window": window,
+            "adaptive": int(adaptive),
+            "count_padding": int(count_padding),
+            "divisor": by,
+        }
+        if adaptive:
+            values["farthest"] = max(source.shape[a] * y.shape[a] for a in (-2, -1))
+        plan.launch(
+            "nn/pool.comp",
+            ceil_div(pixels * ceil_div(channels, 4), plan.threads),
+            reads={"x": source},
+            writes={"y": y},
+            values=values,
+            defines=plane_defines(source, y) | {"GREATEST": greatest},
+            cost=y.size * (math.prod(window) + 1) * source.dtype.itemsize,
+        )
+
+    down, across = windows
+    if down.size * across.size > _LARGEST_WINDOW and min(down.size, across.size) > 1:
+        rows = plan.temporary((*x.shape[:-1], out.shape[-1]), dtypes.accumulator(x.dtype))
+        launch(rows, x, (Window(), across), 1 if divisor else 0)
+        x, across = rows, Window()
+    launch(out if out.is_texture else plan.dense_target(out), x, (down, across), divisor)
