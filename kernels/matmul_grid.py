@@ -18,6 +18,8 @@ Update: TypeAlias = typing.Literal["=", "+=", "-="]
 _UPDATES = {"=": 0, "+=": 4, "-=": 8}
 # The most that one dispatch may cost, in bytes moved: a few tenths of a second on a small GPU.
 _DISPATCH_COST = 1 << 33
+# A software driver multiplies so much more slowly that a GPU's batch would take it many seconds.
+_SOFTWARE_SLOWER = 64
 
 
 class Axis(NamedTuple):
@@ -130,6 +132,6 @@ def launch(plan: Plan, grid: Grid) -> Operand | None:
             values={**values, **grid.values, "first": first},
             defines={**defines, **grid.defines},
             per_operand=grid.per_operand,
-            cost=groups * grid.group_cost,
+            cost=groups * grid.group_cost * (_SOFTWARE_SLOWER if plan.device.kind == "cpu" else 1),
         )
     return sums

@@ -154,6 +154,17 @@ def test_queued_products_are_submitted_in_batches():
     assert vk.stats()["submissions"] > before
 
 
+def test_a_software_driver_gets_short_batches_of_products():
+    x = vk.ones((256, 256), "float32")
+    if x.device.kind != "cpu":
+        pytest.skip("a GPU does these in a fraction of a batch")
+    vk.synchronize()
+    before = vk.stats()["submissions"]
+    for _ in range(16):
+        x @ x
+    assert vk.stats()["submissions"] > before
+
+
 def test_operators(storage):
     a, b = whole((3, 4, 4)), whole((4, 4), seed=1)
     x = vk.asarray(a, storage=storage)
