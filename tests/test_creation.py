@@ -285,3 +285,27 @@ def test_positions_past_2_to_the_31():
         pytest.skip("the device cannot hold 2^31 bytes")
     assert vk.arange(count, dtype=vk.uint8)[-3:].tolist() == [5, 6, 7]
     assert vk.eye(1, count, k=count - 2, dtype=vk.bool)[0, -3:].tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("logspace", (0, 2, 3), {}),
+        ("geomspace", (1, 1, 3), {}),
+        ("indices", ((2, 3),), {}),
+        ("frombuffer", (np.arange(3, dtype="f4").tobytes(),), {}),
+        ("fromstring", ("1 2 3",), {"sep": " "}),
+        ("fromiter", (range(3),), {}),
+    ],
+)
+def test_numpys_other_creation_functions_take_a_storage(name, args, options):
+    options = {"dtype": "float32", **options}
+    expected = getattr(np, name)(*args, **options)
+    storage = vk.asarray(expected, storage="texture2d").storage
+    given = getattr(vk, name)(*args, **options, storage="Texture2D")
+    with vk.default_storage("texture2d"):
+        implied = getattr(vk, name)(*args, **options)
+    assert given.storage == implied.storage == storage
+    assert given.tolist() == implied.tolist() == expected.tolist()
+    with pytest.raises(ValueError, match=f"{name}: storage 'disk'"):
+        getattr(vk, name)(*args, **options, storage="disk")

@@ -17,6 +17,7 @@ from vkarray._api.numpy.stacking import with_rank
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import Device, DeviceLike, default_device, narrowed
+from vkarray._storage.kinds import as_preference
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -43,6 +44,8 @@ def logspace(
     base: TensorLike = 10.0,
     dtype: DTypeLike | None = None,
     axis: SupportsIndex = 0,
+    *,
+    storage: str | None = None,
 ) -> VkTensor:
     """`base` to the power of `linspace(start, stop, ...)`. The three broadcast together."""
     if type(base) not in (int, float):
@@ -52,7 +55,7 @@ def logspace(
                 *map(viewable, as_tensors("logspace", start, stop, base))
             )
     result = ops.pow(base, linspace(start, stop, num, endpoint, device=first_device(base)))
-    return _finished("logspace", result, dtype, axis)
+    return _finished("logspace", result, dtype, axis, storage)
 
 
 @named
@@ -63,6 +66,8 @@ def geomspace(
     endpoint: bool = True,
     dtype: DTypeLike | None = None,
     axis: SupportsIndex = 0,
+    *,
+    storage: str | None = None,
 ) -> VkTensor:
     """`num` numbers with one ratio between neighbours, from exactly `start` to exactly `stop`.
 
@@ -81,13 +86,17 @@ def geomspace(
     if endpoint:
         result[-1:] = last
     result[:1] = first
-    return _finished("geomspace", result, dtype, axis)
+    return _finished("geomspace", result, dtype, axis, storage)
 
 
-def _finished(op: str, samples: VkTensor, dtype: DTypeLike | None, axis: SupportsIndex) -> VkTensor:
+def _finished(
+    op: str, samples: VkTensor, dtype: DTypeLike | None, axis: SupportsIndex, storage: str | None
+) -> VkTensor:
     """Samples along the first axis, in `dtype` and along `axis`."""
     result = converted(samples, chosen_dtype(op, samples.device, dtype, samples.dtype))
-    return moveaxis(result, 0, axis) if shapes.as_axis(op, axis, result.ndim) else result
+    if shapes.as_axis(op, axis, result.ndim):
+        result = moveaxis(result, 0, axis)
+    return result.to_storage(as_preference(op, storage))
 
 
 def _grid(lines: Sequence[VkTensor], sparse: bool) -> Any:
@@ -104,15 +113,22 @@ def indices(
     sparse: bool = False,
     *,
     device: DeviceLike = None,
+    storage: str | None = None,
 ) -> Any:
     """Each element's coordinates in a shape, stacked: `result[k][i, j, ...]` is the kth of them.
 
     With `sparse`, a tuple of tensors that broadcast to those.
     """
     shape = shapes.as_shape("indices", dimensions)
+    preference = as_preference("indices", storage)
     if not shape and not sparse:
         return empty(0, dtype, device=device)
-    return _grid([arange(size, dtype=dtype, device=device) for size in shape], sparse)
+    grid = _grid([arange(size, dtype=dtype, device=device) for size in shape], sparse)
+    return (
+        tuple(each.to_storage(preference) for each in grid)
+        if sparse
+        else grid.to_storage(preference)
+    )
 
 
 def fromfunction(

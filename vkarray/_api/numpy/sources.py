@@ -13,6 +13,7 @@ from vkarray._api.numpy.operands import named
 from vkarray._core import dtypes, shapes
 from vkarray._dispatch.direct import nested_map
 from vkarray._runtime.device import Device, default_device
+from vkarray._storage.kinds import as_preference, default_storage
 from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
 
@@ -40,12 +41,19 @@ def uploaded(op: str, value: Any, device: Device | None = None) -> Any:
     return as_tensor(op, value, device) if plain else value
 
 
-def read(op: str, reader: Callable[[], Any], dtype: DTypeLike | None, like: Any) -> Any:
+def read(
+    op: str,
+    reader: Callable[[], Any],
+    dtype: DTypeLike | None,
+    like: Any,
+    storage: str | None = None,
+) -> Any:
     """What one of NumPy's readers gives, on a device that must have the dtype that is asked for."""
     device = first_device(like) or default_device()
     if dtype is not None and _holds_numbers(np.dtype(dtype)):
         chosen_dtype(op, device, dtype, dtypes.FLOAT64)
-    return uploaded(op, reader(), device)
+    with default_storage(as_preference(op, storage)):
+        return uploaded(op, reader(), device)
 
 
 @named
@@ -56,9 +64,12 @@ def frombuffer(
     offset: SupportsIndex = 0,
     *,
     like: Any = None,
+    storage: str | None = None,
 ) -> Any:
     """A vector of `count` elements, by default all, copied from byte `offset` of a buffer."""
-    return read("frombuffer", lambda: np.frombuffer(buffer, dtype, count, offset), dtype, like)
+    return read(
+        "frombuffer", lambda: np.frombuffer(buffer, dtype, count, offset), dtype, like, storage
+    )
 
 
 def fromfile(
@@ -69,9 +80,12 @@ def fromfile(
     offset: SupportsIndex = 0,
     *,
     like: Any = None,
+    storage: str | None = None,
 ) -> Any:
     """A vector from a file as `x.tofile` writes it: of bytes, or of text if `sep` is given."""
-    return read("fromfile", lambda: np.fromfile(file, dtype, count, sep, offset), dtype, like)
+    return read(
+        "fromfile", lambda: np.fromfile(file, dtype, count, sep, offset), dtype, like, storage
+    )
 
 
 @named
@@ -82,13 +96,21 @@ def fromstring(
     *,
     sep: str,
     like: Any = None,
+    storage: str | None = None,
 ) -> Any:
     """A vector of the numbers in a text, which `sep` separates."""
-    return read("fromstring", lambda: np.fromstring(string, dtype, count, sep=sep), dtype, like)
+    return read(
+        "fromstring", lambda: np.fromstring(string, dtype, count, sep=sep), dtype, like, storage
+    )
 
 
 def fromiter(
-    iter: Iterable[Any], dtype: DTypeLike, count: SupportsIndex = -1, *, like: Any = None
+    iter: Iterable[Any],
+    dtype: DTypeLike,
+    count: SupportsIndex = -1,
+    *,
+    like: Any = None,
+    storage: str | None = None,
 ) -> Any:
     """A tensor of the first `count` items, by default all. Tensors are joined on their device."""
     wanted = shapes.as_int("fromiter", "count", count)
@@ -96,8 +118,8 @@ def fromiter(
     if len(items) < wanted:
         raise ValueError(f"fromiter: count is {wanted}, but there are only {len(items)} items")
     if host.first_tensor(items) is None or np.dtype(dtype) not in dtypes.ALL:
-        return read("fromiter", lambda: np.fromiter(on_host(items), dtype), dtype, like)
-    result = asarray(items, dtype)
+        return read("fromiter", lambda: np.fromiter(on_host(items), dtype), dtype, like, storage)
+    result = asarray(items, dtype, storage=storage)
     if result.ndim > 1:
         raise ValueError(f"fromiter: items of shape {result.shape[1:]} are no numbers")
     return result
