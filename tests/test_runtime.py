@@ -28,6 +28,36 @@ def test_importing_touches_no_driver():
     run_python("-c", "import sys, vkarray; assert not {'vulkan', 'hephaistos'} & set(sys.modules)")
 
 
+def test_importing_leaves_submodules_and_most_operators_for_later():
+    source = """
+import sys, vkarray as vk
+late = {"vkarray.random", "vkarray.polynomial", "vkarray._kernels.reductions", "numpy.random"}
+assert not late & set(sys.modules)
+assert "linalg" in dir(vk) and not hasattr(vk, "missing")
+try:
+    vk.ops.define("vkarray::sum")
+except ValueError as error:
+    assert "twice" in str(error)
+else:
+    raise AssertionError("a built-in's name was free")
+from vkarray import *
+assert random is vk.random and sin is vk.sin
+"""
+    run_python("-c", source)
+
+
+def test_threads_may_race_to_the_first_operators():
+    source = """
+from concurrent.futures import ThreadPoolExecutor
+import vkarray as vk
+x = vk.asarray([[2.0]])
+calls = [lambda: x @ x, lambda: x.sum() + 2, lambda: vk.linalg.det(x * x), lambda: x + x]
+with ThreadPoolExecutor(4) as pool:
+    assert [each.item() for each in pool.map(lambda call: call(), calls)] == [4] * 4
+"""
+    run_python("-c", source)
+
+
 def test_a_gpu_is_chosen_over_software_and_new_software_over_old():
     listed = [("cpu", 22003), ("cpu", 26002), ("integrated", 1), ("discrete", 1), ("discrete", 9)]
     offers = [SimpleNamespace(kind=kind, driver_version=version) for kind, version in listed]

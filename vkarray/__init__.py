@@ -3,17 +3,6 @@
 import typing as _typing
 
 from vkarray import _kernels as _kernels
-from vkarray import emath as emath
-from vkarray import fft as fft
-from vkarray import lib as lib
-from vkarray import linalg as linalg
-from vkarray import nn as nn
-from vkarray import ops as ops
-from vkarray import polynomial as polynomial
-from vkarray import random as random
-from vkarray import special as special
-from vkarray import testing as testing
-from vkarray import typing as typing
 from vkarray._api.arithmetic import *
 from vkarray._api.bitwise import *
 from vkarray._api.capture import *
@@ -68,5 +57,18 @@ from vkarray._tensor.tensor import VkTensor as VkTensor
 
 __version__ = "0.1.0"
 
-if not _typing.TYPE_CHECKING:  # which would let any name pass
-    from vkarray._api.numpy.absent import explain as __getattr__  # noqa: F401
+if _typing.TYPE_CHECKING:
+    from vkarray import emath as emath
+    from vkarray import fft as fft
+    from vkarray import lib as lib
+    from vkarray import linalg as linalg
+    from vkarray import nn as nn
+    from vkarray import ops as ops
+    from vkarray import polynomial as polynomial
+    from vkarray import random as random
+    from vkarray import special as special
+    from vkarray import testing as testing
+    from vkarray import typing as typing
+else:  # which would let any name pass a type checker
+    from vkarray._api.submodules import find as __getattr__  # noqa: F401
+    from vkarray._api.submodules import names as __dir__  # noqa: F401

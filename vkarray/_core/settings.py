@@ -3,7 +3,10 @@
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _SWITCH_WORDS = {
     **dict.fromkeys(("1", "true", "on", "yes"), True),
@@ -45,13 +48,17 @@ def limit_overrides() -> dict[str, int]:
     return overrides
 
 
-def user_cache() -> Path:
+def user_cache() -> "Path":
     """vkarray's folder in the platform's per-user cache."""
+    from pathlib import Path
+
     variable = "LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME"
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
     return Path(os.path.expanduser(text(variable) or usual), "vkarray")
 
 
-def cache_dir() -> Path:
+def cache_dir() -> "Path":
+    from pathlib import Path
+
     chosen = text("VKARRAY_CACHE_DIR")
     return Path(os.path.expanduser(chosen)) if chosen else user_cache() / "shaders"

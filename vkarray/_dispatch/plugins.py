@@ -3,6 +3,8 @@
 import threading
 import warnings
 
+from vkarray._dispatch.upward import Families
+
 _lock = threading.RLock()
 
 
@@ -15,6 +17,7 @@ def load() -> None:
     """Load every plug-in, once. An entry point is a module to import, or a function to call."""
     if _State.done:
         return
+    Families.load()
     with _lock:
         if _State.started:  # by another thread, or by the plug-in that is now registering
             return

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from vkarray._dispatch import plugins
 from vkarray._dispatch.operator import Operator, operators, registry_lock
 from vkarray._dispatch.schema import Schema
+from vkarray._dispatch.upward import Families
 
 _NAME = re.compile(r"([A-Za-z]\w*)::(_?[A-Za-z]\w*)", re.ASCII)
 # `vk.ops.<namespace>` could not reach these.
@@ -20,6 +21,10 @@ class Namespace:
         self.__name__ = name
 
     def __getattr__(self, name: str) -> Operator:
+        if not name.startswith("__"):
+            Families.load()
+        if name in vars(self):
+            return cast(Operator, vars(self)[name])
         raise AttributeError(f"No operator {self.__name__}::{name} is registered")
 
     def __repr__(self) -> str:

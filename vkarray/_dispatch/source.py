@@ -9,7 +9,6 @@ once for each type. TYPE is a GLSL type, a macro that stands for one, or, in a g
 import functools
 import re
 from collections.abc import Mapping
-from importlib import resources
 
 _INCLUDE = re.compile(r'^#include "([^"]+)"[ \t]*(\w*).*$', re.MULTILINE)
 _KINDS = {"b": "IS_BOOL", "i": "IS_SIGNED", "u": "IS_UNSIGNED", "f": "IS_FLOAT", "c": "IS_COMPLEX"}
@@ -30,6 +29,8 @@ _TRAITS = {
 
 @functools.cache
 def read(path: str) -> str:
+    from importlib import resources
+
     return resources.files("vkarray._shaders").joinpath(*path.split("/")).read_text("utf-8")
 
 

@@ -1,10 +1,24 @@
-"""What dispatch needs from the tensor layer above it, which hands it over at import."""
+"""What dispatch needs from the layers above it, which hand it over at import."""
 
 from collections.abc import Callable
 from typing import Any
 
 from vkarray._runtime.device import Device
 from vkarray._storage.cell import Stored
+
+
+class Families:
+    """The built-in operators, most of which `import vkarray` leaves for later."""
+
+    importer: Callable[[], None]
+    loaded = False
+
+    @classmethod
+    def load(cls) -> None:
+        """Python's import locks make this safe in threads, and an interrupted one is resumed."""
+        if not cls.loaded:
+            cls.importer()
+            cls.loaded = True
 
 
 class Tensors:

@@ -1,6 +1,5 @@
 """What a physical device offers: limits and features by Vulkan name, after `VKARRAY_LIMITS`."""
 
-import difflib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -137,6 +136,8 @@ def _lower(limits: dict[str, Any], features: dict[str, bool], overrides: dict[st
         elif name.startswith("shader"):  # float controls: switches that Vulkan lists as properties
             limits[name] &= bool(value)
         elif not name.startswith("max"):
+            import difflib
+
             close = difflib.get_close_matches(given, [*features, *limits], n=1)
             hint = f"; did you mean {close[0]}?" if close and not name else ""
             raise ValueError(f"VKARRAY_LIMITS: {given!r} is no Vulkan maximum or feature{hint}")

@@ -1,7 +1,6 @@
 """Checksummed files, replaced atomically. A cache that cannot be used only costs time."""
 
 import contextlib
-import hashlib
 import os
 import threading
 
@@ -11,6 +10,8 @@ _DIGEST_BYTES = 16
 
 
 def digest(data: bytes) -> bytes:
+    import hashlib
+
     return hashlib.blake2b(data, digest_size=_DIGEST_BYTES).digest()
 
 

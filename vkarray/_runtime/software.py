@@ -2,20 +2,23 @@
 
 import ctypes
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vkarray._core import settings
 from vkarray._core.errors import VulkanError
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _PACKAGES = ("mesa-lavapipe", "libvulkan-loader")
 _LOADERS = {"win32": "Library/bin/vulkan-1.dll", "darwin": "lib/libvulkan.dylib"}
 
 
-def prefix() -> Path:
+def prefix() -> "Path":
     return settings.user_cache() / "software"
 
 
-def _loader() -> Path:
+def _loader() -> "Path":
     return prefix() / _LOADERS.get(sys.platform, "lib/libvulkan.so.1")
 
 

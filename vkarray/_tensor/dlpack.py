@@ -3,7 +3,6 @@
 import enum
 from typing import TYPE_CHECKING, Any
 
-import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +44,8 @@ def imported(producer: Any) -> NDArray[Any]:
     """The values of another library's array, on the host."""
     if isinstance(producer, np.ndarray):
         return producer  # DLPack would refuse some byte orders and strides, and drop a mask
+    import array_api_compat
+
     if array_api_compat.is_torch_array(producer):
         # A capsule has no room for a gradient, or for a pending conjugation or negation.
         producer = producer.detach().resolve_conj().resolve_neg().cpu()

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
 
 Method: TypeAlias = Callable[["VkTensor", Any], "VkTensor"]
 
-_table: dict[str, Any] = vars(ops)
+
+class _Table(dict[str, Any]):
+    """`ops` by key, which is quicker than `getattr`."""
+
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, getattr(ops, name))
+
+
+_table = _Table()
 
 
 def forward(name: str) -> Method:

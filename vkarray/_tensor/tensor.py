@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from contextlib import nullcontext
 from types import GenericAlias, ModuleType
 from typing import Any, NoReturn, SupportsIndex
 
@@ -289,8 +289,8 @@ class VkTensor(Methods):
 
     def dump(self, file: Any) -> None:
         """Write a pickle of the tensor to a path or to an open file."""
-        write = file.write if hasattr(file, "write") else Path(file).write_bytes
-        write(self.dumps())
+        with nullcontext(file) if hasattr(file, "write") else open(file, "wb") as target:
+            target.write(self.dumps())
 
     def dumps(self) -> bytes:
         """A pickle of the tensor."""
