@@ -136,6 +136,31 @@ def test_embedding(storage):
                 np.asarray(nn.embedding(indices, weight))
 
 
+@pytest.mark.parametrize("storage", ["texture2d", "buffer"])
+def test_embedding_of_an_int4_weight(storage):
+    weight = nn.quantize_int4(random_array((6, 77)), 32, storage)
+    table, rows = np.asarray(weight.dequantize()), np.array([[5, 0, 2], [2, 2, 1]])
+    for indices in (rows, vk.asarray(rows).T, 3, rows[:0]):
+        assert_close(nn.embedding(indices, weight), table[np.asarray(indices)], "float32")
+    for wrong in (6, -1):
+        for indices in ([0, wrong], vk.asarray([0, wrong])):
+            with pytest.raises(IndexError, match=f"embedding: index {wrong} .* size 6"):
+                np.asarray(nn.embedding(indices, weight))
+
+
+@pytest.mark.parametrize(("storage", "dtype"), KINDS)
+def test_rotary_embedding(storage, dtype):
+    a, angles = random_array((2, 3, 5, 6), dtype), random_array((5, 3), "float64", 1)
+    x = vk.asarray(a, storage=storage)
+    for interleaved, first, second in [(False, [0, 1, 2], [3, 4, 5]), (True, [0, 2, 4], [1, 3, 5])]:
+        turned = (a[..., first] + 1j * a[..., second].astype(float)) * np.exp(1j * angles)
+        wanted = np.empty(a.shape)
+        wanted[..., first], wanted[..., second] = turned.real, turned.imag
+        result = nn.rotary_embedding(x, np.cos(angles), np.sin(angles), interleaved=interleaved)
+        assert_close(result, wanted, dtype)
+        assert result.storage == x.storage == storage
+
+
 def pair(value):
     return np.broadcast_to(value, 2).tolist()
 
@@ -329,6 +354,8 @@ def ones(*shape):
         (lambda: nn.linear(ones(4), ones(3, 4), ones(4)), ValueError, r"linear: bias .*\(4,\)"),
         (lambda: nn.embedding([0.5], ones(2, 2)), TypeError, "embedding: indices .*float"),
         (lambda: nn.embedding([0], ones(2)), ValueError, r"embedding: weight .*\(2,\)"),
+        (lambda: nn.rotary_embedding(ones(3), 1.0, 0.0), ValueError, r"rotary_embedding: .*\(3,"),
+        (lambda: nn.rotary_embedding(ones(4), ones(4), 0.0), ValueError, r"cos .*\(4,\).*\(2,\)"),
         (lambda: nn.conv2d(ones(3, 4), ones(1, 3, 1, 1)), ValueError, r"conv2d: x .*\(3, 4\)"),
         (lambda: nn.conv2d(ones(3, 4, 4), ones(3, 1, 1)), ValueError, r"conv2d: .*\(3, 1, 1\)"),
         (lambda: nn.conv2d(ones(3, 4, 4), ones(1, 2, 1, 1)), ValueError, "3 channels.*takes 2"),

@@ -4,5 +4,6 @@ from vkarray._api.nn.activations import *
 from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
 from vkarray._api.nn.planes import *
+from vkarray._api.nn.rotary import *
 from vkarray._api.nn.tables import *
 from vkarray._api.nn.weights import *

@@ -5,8 +5,10 @@ import numpy as np
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.linear_algebra import matmul
 from vkarray._api.nn.arguments import as_operands
+from vkarray._api.nn.int4 import Int4Weight
 from vkarray._core import dtypes
 from vkarray._kernels.batch_norm import check_parameters
+from vkarray._kernels.int4_lookup import lookup
 from vkarray._runtime.device import narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import keys, picking
@@ -43,13 +45,20 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) ->
     return (y if shift is None else y + shift).astype(rows.dtype, copy=False)
 
 
-def embedding(indices: TensorLike, weight: TensorLike) -> VkTensor:
+def embedding(indices: TensorLike, weight: TensorLike | Int4Weight) -> VkTensor:
     """The rows of a real floating `weight` (N, K) at `indices`, in shape `(*indices.shape, K)`.
 
     An index outside 0 to N - 1, a negative one too, raises `IndexError`: at the call if it is from
-    the host, else no later than the next host read.
+    the host, else no later than the next host read. An `Int4Weight` gives float32, and only those
+    rows are decoded.
     """
     op = "embedding"
+    if isinstance(weight, Int4Weight):
+        numbers = as_tensor(op, _row_numbers(op, indices, weight.shape[0]), weight.device)
+        rows: VkTensor = lookup(
+            numbers, weight._nibbles, weight._coefficients, geometry=weight._geometry
+        )
+        return rows
     table = as_tensor(op, weight, first_device(indices))
     _check_matrix(op, table)
     shape, strides = table.shape, table._layout.strides

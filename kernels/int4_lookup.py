@@ -1,0 +1,43 @@
+"""Rows of an int4 weight, decoded without the rest of it."""
+
+from vkarray._core.dtypes import FLOAT32
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.indexing import bounds_fault
+from vkarray._kernels.int4_layout import Geometry
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.picking import Axis
+from vkarray._tensor.tensor import VkTensor
+
+
+def _result(indices: VkTensor, *_: object, geometry: Geometry) -> Result:
+    return Result((*indices.shape, geometry.features), FLOAT32, Storage.BUFFER)
+
+
+lookup = define("vkarray::_int4_lookup", result=_result, key_operand=1)
+
+
+@lookup.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
+def _lookup(
+    plan: Plan,
+    out: Operand,
+    indices: Operand,
+    nibbles: Operand,
+    coefficients: Operand,
+    *,
+    geometry: Geometry,
+) -> None:
+    words = ceil_div(geometry.features, 8)
+    plan.launch(
+        "int4/lookup.comp",
+        ceil_div(indices.size * words, plan.threads),
+        reads={"indices": plan.dense(indices), "nibbles": nibbles, "coefficients": coefficients},
+        writes={"y": out},
+        values={**geometry.values, "words": Divisor(words), "lines": indices.size},
+        defines={"TEXTURE": nibbles.is_texture},
+        fault=bounds_fault(plan, "embedding", indices, Axis(0, geometry.outputs, 1)),
+        cost=out.size * out.dtype.itemsize,
+    )
