@@ -24,7 +24,8 @@ def _ratio(result: dict[str, Any]) -> str:
     if not result["ratio"]:
         return ""
     short = result["target"] and result["ratio"] < result["target"]
-    return f"{result['ratio']:.2f}×" + (" (short)" if short else "")
+    against = " NumPy" if result["peer"] == "numpy" else ""
+    return f"{result['ratio']:.2f}×{against}" + (" (short)" if short else "")
 
 
 def _target(result: dict[str, Any]) -> str:
@@ -58,11 +59,11 @@ def tables(results: list[dict[str, Any]]) -> dict[str, str]:
             ],
         ),
         "programs": _table(
-            ["Program", "vkarray", *_PEERS.values(), "Ratio", "Target", *_COMPILERS],
+            ["Program", "vkarray", "PyTorch", "CuPy", "Ratio", "Target", *_COMPILERS],
             [
                 [
                     _name(r),
-                    *_times(r, ["vkarray", *_PEERS]),
+                    *_times(r, eager),
                     _ratio(r),
                     _target(r),
                     *_times(r, _COMPILERS),
