@@ -8,7 +8,14 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.batch_norm import check_parameters
-from vkarray._kernels.planes import Window, check_planes, plane_defines, plane_values, result_plane
+from vkarray._kernels.planes import (
+    Window,
+    check_loops,
+    check_planes,
+    plane_defines,
+    plane_values,
+    result_plane,
+)
 from vkarray._tensor.tensor import VkTensor
 
 # The pixels of one thread. With eight outputs, twelve loaded numbers serve 32 products.
@@ -71,6 +78,8 @@ def _conv2d(
     outputs, group_channels, height, width = weight.shape
     group_outputs, pixels = outputs // groups, out.size // outputs
     one_group = groups == 1 or group_outputs % 4 == 0
+    loads = ceil_div(group_channels, 4) + 1 if one_group else group_channels
+    check_loops(plan, height * width, loads, f"a weight of shape {weight.shape}")
     quads = 2 if groups == 1 or group_outputs % 8 == 0 else 1
     packed, slots = _packed(plan, x, weight, bias, 4 * quads), ceil_div(pixels, _PIXELS)
     terms, pitch = packed.shape[0] - 1, packed.shape[1]

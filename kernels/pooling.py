@@ -11,7 +11,14 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.planes import Window, check_planes, plane_defines, plane_values, result_plane
+from vkarray._kernels.planes import (
+    Window,
+    check_loops,
+    check_planes,
+    plane_defines,
+    plane_values,
+    result_plane,
+)
 from vkarray._tensor.tensor import VkTensor
 
 # A larger window is pooled one axis at a time, which keeps a thread's loop and its sum short.
@@ -82,6 +89,7 @@ def _pool(
 
     def launch(y: Operand, source: Operand, along: Sequence[Window], by: int) -> None:
         channels, window = y.shape[-3], tuple(each.size for each in along)
+        check_loops(plan, window[0], window[1], f"a window of {window}")
         pixels = y.size // channels
         values: dict[str, Value] = {
             **plane_values(source, y, along),

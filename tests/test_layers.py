@@ -410,3 +410,20 @@ def test_planes_equal_pytorch():
             assert_equals_pytorch("avg_pool2d", x, kernel_size=size, **options, **more)
         for plane in ADAPTED:
             assert_equals_pytorch("adaptive_avg_pool2d", x, output_size=plane)
+
+
+@pytest.mark.parametrize(
+    ("layer", "wanted"),
+    [
+        (lambda x: nn.conv2d(x, x), 70_000),
+        (lambda x: nn.avg_pool2d(x, (1, 70_000), divisor_override=1), 70_000),
+    ],
+)
+def test_a_huge_window_is_right_or_refused(layer, wanted):
+    for device in vk.devices():
+        try:
+            result = layer(vk.ones((1, 1, 1, 70_000), "float32", device=device))
+        except ValueError as error:
+            assert "llvmpipe" in device.driver and "65535 iterations" in str(error)
+        else:
+            assert result.item() == wanted
