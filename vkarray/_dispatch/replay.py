@@ -10,7 +10,7 @@ from vkarray._runtime import profiling
 from vkarray._runtime.block import Block
 from vkarray._runtime.device import context
 from vkarray._runtime.sequence import Sequence as Prerecorded
-from vkarray._runtime.stream import BATCH_COST
+from vkarray._runtime.stream import MOST_COST
 from vkarray._storage.cell import Cell, owner_of
 
 # Fewer launches than this are as quick to record again.
@@ -77,7 +77,7 @@ class Replay:
             return run
         sequences = [Prerecorded(self._context.sequences)]
         for action in run:
-            if sequences[-1].cost >= 8 * BATCH_COST:  # a submission cannot end inside one
+            if sequences[-1].cost >= MOST_COST:  # a submission cannot end inside one
                 sequences.append(Prerecorded(self._context.sequences))
             action(sequences[-1].dispatch)
         for sequence in sequences:

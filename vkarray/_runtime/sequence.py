@@ -4,7 +4,7 @@ from collections.abc import Sequence as Many
 
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.block import Block
-from vkarray._runtime.stream import Command, Stream
+from vkarray._runtime.stream import Command, Stream, command_buffers, command_pool
 
 
 class Sequences:
@@ -14,9 +14,7 @@ class Sequences:
         self.stream = stream
         self.idle: list[tuple[Handle, int]] = []  # each with the last batch that ran it
         self._device = device
-        flags = api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
-        info = api.new("VkCommandPoolCreateInfo", flags=flags, queueFamilyIndex=family)
-        self._pool = api.create("vkCreateCommandPool", "VkCommandPool", device, info)
+        self._pool = command_pool(device, family)
 
     def take(self) -> Handle:
         """A pointer to a command buffer that no batch is using."""
@@ -26,15 +24,7 @@ class Sequences:
                 self.stream.submit()
             self.stream.wait(min(batch, self.stream.submissions))
             return pointer
-        info = api.new(
-            "VkCommandBufferAllocateInfo",
-            commandPool=self._pool,
-            level=api.VK_COMMAND_BUFFER_LEVEL_SECONDARY,
-            commandBufferCount=1,
-        )
-        pointer = api.ffi.new("VkCommandBuffer*")
-        api.call("vkAllocateCommandBuffers", self._device, info, pointer)
-        return pointer
+        return command_buffers(self._device, self._pool, api.VK_COMMAND_BUFFER_LEVEL_SECONDARY, 1)
 
 
 class Sequence:

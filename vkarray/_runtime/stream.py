@@ -27,7 +27,7 @@ BATCH_COST = 256 << 20
 # The least that a command costs, which bounds a batch to 128 of them.
 LEAST_COST = BATCH_COST // 128
 # While the device has work in hand a batch may grow to this, since each one stalls it briefly.
-_MOST_COST = 8 * BATCH_COST
+MOST_COST = 8 * BATCH_COST
 # A submission takes the host as long as several dispatches, so later batches gather this many.
 _FEW_DISPATCHES = 32
 _BATCHES_IN_FLIGHT = 8
@@ -119,7 +119,8 @@ class Stream:
         queue = api.ffi.new("VkQueue*")
         api.vkGetDeviceQueue(device, family, 0, queue)
         self._queue = queue[0]
-        self._buffers = _command_buffers(device, family)
+        pool, primary = command_pool(device, family), api.VK_COMMAND_BUFFER_LEVEL_PRIMARY
+        self._buffers = list(command_buffers(device, pool, primary, _BATCHES_IN_FLIGHT))
         timeline = api.new(
             "VkSemaphoreTypeCreateInfo", semaphoreType=api.VK_SEMAPHORE_TYPE_TIMELINE
         )
@@ -266,8 +267,8 @@ class Stream:
     def _submit_if_due(self) -> None:
         few = self._streaming and self.dispatches - self._streaming < _FEW_DISPATCHES
         if not findings and (
-            (few and self._cost < _MOST_COST // 2)
-            or (self._cost < _MOST_COST and self.submissions - self._poll() >= 2)
+            (few and self._cost < MOST_COST // 2)
+            or (self._cost < MOST_COST and self.submissions - self._poll() >= 2)
         ):
             self._budget = self._cost + BATCH_COST
         else:
@@ -362,16 +363,17 @@ class Stream:
         self.wait(self.submissions)
 
 
-def _command_buffers(device: Handle, family: int) -> list[Handle]:
+def command_pool(device: Handle, family: int) -> Handle:
+    flags = api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
+    info = api.new("VkCommandPoolCreateInfo", flags=flags, queueFamilyIndex=family)
+    return api.create("vkCreateCommandPool", "VkCommandPool", device, info)
+
+
+def command_buffers(device: Handle, pool: Handle, level: int, count: int) -> Handle:
+    """A C array of new command buffers."""
     info = api.new(
-        "VkCommandPoolCreateInfo",
-        flags=api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-        queueFamilyIndex=family,
+        "VkCommandBufferAllocateInfo", commandPool=pool, level=level, commandBufferCount=count
     )
-    pool = api.create("vkCreateCommandPool", "VkCommandPool", device, info)
-    info = api.new(
-        "VkCommandBufferAllocateInfo", commandPool=pool, commandBufferCount=_BATCHES_IN_FLIGHT
-    )
-    buffers = api.ffi.new("VkCommandBuffer[]", _BATCHES_IN_FLIGHT)
+    buffers = api.ffi.new("VkCommandBuffer[]", count)
     api.call("vkAllocateCommandBuffers", device, info, buffers)
-    return list(buffers)
+    return buffers
