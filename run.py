@@ -72,6 +72,8 @@ def main() -> None:
         parser.error(f"vkarray needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     extra, programs = COMMANDS[options.command]
     install(extra)
+    if "--models" in options.arguments:
+        install("peers")
     if options.command not in ("setup", "lint") and python("-c", PROBE) == 3:
         print("No Vulkan device answered, so the software driver will run this on the CPU.")
         install("software")

@@ -11,8 +11,16 @@ settings.register_profile("quick", max_examples=15, derandomize=True, **_COMMON)
 settings.register_profile("long", max_examples=300, print_blob=True, **_COMMON)
 
 
+# Tests with one of these marks run only with the option of that name.
+_OPTIONAL = {
+    "long": "many unseeded examples, and huge tensors",
+    "models": "comparisons with PyTorch and its kin, and real weights from the model hub",
+}
+
+
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="many unseeded examples, and huge tensors")
+    for mark, meaning in _OPTIONAL.items():
+        parser.addoption(f"--{mark}", action="store_true", help=meaning)
 
 
 def pytest_configure(config):
@@ -20,10 +28,12 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--long"):
-        chosen = [item for item in items if "long" not in item.keywords]
-        config.hook.pytest_deselected(items=[item for item in items if "long" in item.keywords])
-        items[:] = chosen
+    unwanted = {mark for mark in _OPTIONAL if not config.getoption(f"--{mark}")}
+    chosen, rest = [], []
+    for item in items:
+        (rest if any(map(item.get_closest_marker, unwanted)) else chosen).append(item)
+    config.hook.pytest_deselected(items=rest)
+    items[:] = chosen
 
 
 @pytest.fixture(params=["texture3d", "texture2d", "buffer"])
