@@ -299,3 +299,20 @@ def test_a_missing_package_names_the_extra(tmp_path, monkeypatch, missing, start
     monkeypatch.setitem(sys.modules, missing, None)
     with pytest.raises(ImportError, match=rf"needs {missing}: pip install 'vkarray\[weights\]'"):
         load_weights(file)
+
+
+def test_weights_are_transformed_and_counted_as_they_arrive(tmp_path):
+    tensors = {name: np.full((2, 32), n, np.float32) for n, name in enumerate("abc")}
+    file, events = write(tmp_path / "w.safetensors", tensors), []
+
+    def transform(name, weight):
+        events.append(name)
+        return {"a": weight, "b": None, "c": vk.nn.quantize_int4(weight)}[name]
+
+    loaded = load_weights(file, transform=transform, progress=lambda *counts: events.append(counts))
+    assert events == [(0, 3), "a", (1, 3), "b", (2, 3), "c", (3, 3)]
+    assert list(loaded) == ["a", "c"]
+    np.testing.assert_array_equal(loaded["a"], tensors["a"])
+    np.testing.assert_array_equal(loaded["c"].dequantize(), tensors["c"])
+    with pytest.raises(TypeError, match="load_weights: progress is True, but must be callable"):
+        load_weights(file, progress=True)

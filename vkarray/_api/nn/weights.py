@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +19,44 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["load_weights", "save_weights"]
 
 
-def load_weights(path: str | os.PathLike[str]) -> dict[str, VkTensor | Int4Weight]:
+def load_weights(
+    path: str | os.PathLike[str],
+    *,
+    transform: Callable[[str, VkTensor | Int4Weight], VkTensor | Int4Weight | None] | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> dict[str, VkTensor | Int4Weight]:
     """The tensors of a safetensors file, a GGUF file, a shard index or a model's folder, by name.
 
     They go to the default device one at a time. A 4-bit layer keeps its nibbles and becomes one
     `Int4Weight`. bfloat16 and GGUF's other block types become float32.
 
+    `transform(name, weight)` gives what to keep in each one's place, or `None` to leave it out, so
+    a model can be quantised without ever being whole in floats. `progress(done, total)` counts
+    weights, and is called before the first and after each.
+
     A truncated, inconsistent or unsupported file raises `ValueError`. Needs `vkarray[weights]`.
     """
+    for name, function in (("transform", transform), ("progress", progress)):
+        if function is not None and not callable(function):
+            raise TypeError(f"load_weights: {name} is {function!r}, but must be callable or None")
     with contextlib.ExitStack() as stack:
         entries: dict[str, Entry] = {}
         for entry in _entries(Path(path), stack):
             if entries.setdefault(entry.name, entry) is not entry:
                 other = entries[entry.name].file.name
                 raise fault(entry.file, entry.name, f"another weight in {other} has this name")
-        return {name: _upload(entries[name]) for name in sorted(entries)}
+        weights: dict[str, VkTensor | Int4Weight] = {}
+        if progress is not None:
+            progress(0, len(entries))
+        for done, name in enumerate(sorted(entries), 1):
+            weight: VkTensor | Int4Weight | None = _upload(entries[name])
+            if transform is not None and weight is not None:
+                weight = transform(name, weight)
+            if weight is not None:
+                weights[name] = weight
+            if progress is not None:
+                progress(done, len(entries))
+        return weights
 
 
 def save_weights(
