@@ -3,6 +3,7 @@
 from vkarray._api.nn.activations import *
 from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
+from vkarray._api.nn.packed_batch_norm import *
 from vkarray._api.nn.planes import *
 from vkarray._api.nn.rotary import *
 from vkarray._api.nn.tables import *

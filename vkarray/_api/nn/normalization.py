@@ -4,19 +4,14 @@ import math
 from typing import Any, Literal, overload
 
 from vkarray._api import statistical
-from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.arguments import TensorLike
 from vkarray._api.nn.arguments import as_float, as_operands
 from vkarray._core import dtypes, shapes
 from vkarray._kernels.batch_norm import check_input, check_parameters
-from vkarray._runtime.device import narrowed
-from vkarray._storage.kinds import Storage
-from vkarray._tensor import pickling
 from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 
-__all__ = ["PackedBatchNorm", "batch_norm", "layer_norm", "rms_norm"]
-
-_PICKLE_FORMAT = 1
+__all__ = ["batch_norm", "layer_norm", "rms_norm"]
 
 
 def batch_norm(
@@ -69,64 +64,6 @@ def _train(
         kept = running.astype(dtypes.promote(running, batch), copy=False) * (1 - momentum)
         ops.add.into(running, kept, batch * momentum)
     return result
-
-
-class PackedBatchNorm:
-    """`batch_norm` with its parameters copied and folded once. Call it on `x`."""
-
-    __module__ = "vkarray.nn"
-
-    def __init__(
-        self,
-        mean: TensorLike,
-        var: TensorLike,
-        weight: TensorLike | None = None,
-        bias: TensorLike | None = None,
-        eps: float = 1e-5,
-    ) -> None:
-        op = "PackedBatchNorm"
-        given = as_operands(op, mean, var, optional=(weight, bias))
-        first = given[0]
-        if first.ndim != 1:
-            raise ValueError(f"{op}: mean has shape {first.shape}, but must have one axis")
-        named = dict(zip(("mean", "var", "weight", "bias"), given, strict=True))
-        check_parameters(op, first.size, f"mean has shape {first.shape}", **named)
-        self._eps = as_float(op, "eps", eps)
-        self._parameters = _copies(named)
-        variance, gain = self._parameters["var"], self._parameters["weight"]
-        self._scales = {
-            dtype: ops._channel_scale(variance, gain, self._eps, dtype=dtype)
-            for dtype in (dtypes.FLOAT32, narrowed(first.device, dtypes.FLOAT64))
-        }
-
-    def __call__(self, x: TensorLike) -> VkTensor:
-        scale = self._scales[dtypes.FLOAT32]
-        x = as_tensor("batch_norm", x, scale.device)
-        mean, bias = self._parameters["mean"], self._parameters["bias"]
-        return ops.batch_norm_folded(x, mean, self._scales.get(x.dtype, scale), bias)
-
-    def unpack(self) -> tuple[VkTensor, VkTensor, VkTensor | None, VkTensor | None, float]:
-        """Copies of what it was made from: `(mean, var, weight, bias, eps)`."""
-        mean, var, weight, bias = _copies(self._parameters).values()
-        return mean, var, weight, bias, self._eps
-
-    def __repr__(self) -> str:
-        return f"PackedBatchNorm(channels={self._parameters['mean'].size}, eps={self._eps})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"format": _PICKLE_FORMAT, **self._parameters, "eps": self._eps}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        pickling.check_format("PackedBatchNorm", state, _PICKLE_FORMAT)
-        names = ("mean", "var", "weight", "bias", "eps")
-        PackedBatchNorm.__init__(self, *(state[name] for name in names))
-
-
-def _copies(tensors: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if x is None else ops.copy(x, storage=Storage.BUFFER)
-        for name, x in tensors.items()
-    }
 
 
 @overload

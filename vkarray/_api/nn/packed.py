@@ -1,0 +1,63 @@
+"""What the packed layers share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self, overload
+
+from vkarray._storage.kinds import Storage
+from vkarray._tensor import pickling
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+
+class PackedLayer(ABC):
+    """A layer that copies its parameters once, in the form that its kernels read best.
+
+    It never changes, and `type(layer)(*layer.unpack(), **layer.options)` is an equal layer. A
+    pickle holds just those arguments, by name, so it is packed anew for the device that opens it.
+    """
+
+    # The names of what `unpack` returns, as the constructor has them. Users' pickles hold them.
+    _ARGUMENTS: ClassVar[tuple[str, ...]]
+    _FORMAT: ClassVar[int] = 1
+
+    @abstractmethod
+    def unpack(self) -> tuple[Any, ...]:
+        """Copies of the positional arguments that it was made from."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that it was made with."""
+        return {}
+
+    @abstractmethod
+    def _summary(self) -> dict[str, Any]:
+        """What the repr shows: sizes and settings, which need no read from the device."""
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self._summary().items())
+        return f"{type(self).__name__}({shown})"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        arguments = dict(zip(self._ARGUMENTS, self.unpack(), strict=True))
+        return {"format": self._FORMAT, **arguments, **self.options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A user's subclass may have a constructor with other arguments.
+        layer: Any = next(each for each in type(self).__mro__ if "_ARGUMENTS" in vars(each))
+        pickling.check_format(layer.__name__, state, self._FORMAT)
+        layer.__init__(self, **{name: state[name] for name in state if name != "format"})
+
+
+@overload
+def own_copy(x: VkTensor) -> VkTensor: ...
+@overload
+def own_copy(x: VkTensor | None) -> VkTensor | None: ...
+def own_copy(x: VkTensor | None) -> VkTensor | None:
+    """A dense Buffer that shares nothing with `x`, which stays in its storage."""
+    return None if x is None else ops.copy(x, storage=Storage.BUFFER)

@@ -1,0 +1,57 @@
+"""Batch normalisation with its parameters folded once."""
+
+from typing import Any
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.nn.arguments import as_float, as_operands
+from vkarray._api.nn.packed import PackedLayer, own_copy
+from vkarray._core import dtypes
+from vkarray._kernels.batch_norm import check_parameters
+from vkarray._runtime.device import narrowed
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["PackedBatchNorm"]
+
+
+class PackedBatchNorm(PackedLayer):
+    """`batch_norm` with its parameters copied and folded once. Call it on `x`."""
+
+    __module__ = "vkarray.nn"
+    _ARGUMENTS = ("mean", "var", "weight", "bias", "eps")
+
+    def __init__(
+        self,
+        mean: TensorLike,
+        var: TensorLike,
+        weight: TensorLike | None = None,
+        bias: TensorLike | None = None,
+        eps: float = 1e-5,
+    ) -> None:
+        op = "PackedBatchNorm"
+        means, variances, gains, shifts = as_operands(op, mean, var, optional=(weight, bias))
+        if means.ndim != 1:
+            raise ValueError(f"{op}: mean has shape {means.shape}, but must have one axis")
+        named = {"mean": means, "var": variances, "weight": gains, "bias": shifts}
+        check_parameters(op, means.size, f"mean has shape {means.shape}", **named)
+        self._eps = as_float(op, "eps", eps)
+        self._mean, self._var = own_copy(means), own_copy(variances)
+        self._weight: VkTensor | None = own_copy(gains)
+        self._bias: VkTensor | None = own_copy(shifts)
+        self._scales = {
+            dtype: ops._channel_scale(self._var, self._weight, self._eps, dtype=dtype)
+            for dtype in (dtypes.FLOAT32, narrowed(means.device, dtypes.FLOAT64))
+        }
+
+    def __call__(self, x: TensorLike) -> VkTensor:
+        scale = self._scales[dtypes.FLOAT32]
+        x = as_tensor("batch_norm", x, scale.device)
+        return ops.batch_norm_folded(x, self._mean, self._scales.get(x.dtype, scale), self._bias)
+
+    def unpack(self) -> tuple[VkTensor, VkTensor, VkTensor | None, VkTensor | None, float]:
+        """Copies of what it was made from: `(mean, var, weight, bias, eps)`."""
+        mean, var = own_copy(self._mean), own_copy(self._var)
+        return mean, var, own_copy(self._weight), own_copy(self._bias), self._eps
+
+    def _summary(self) -> dict[str, Any]:
+        return {"channels": self._mean.size, "eps": self._eps}
