@@ -83,9 +83,11 @@ def test_import_refusals():
         vk.from_dlpack([1, 2])
 
 
+@pytest.mark.models
 @pytest.mark.parametrize("where", ["cpu", "cuda"])
 def test_torch(where):
-    torch = pytest.importorskip("torch")
+    import torch
+
     if where == "cuda" and not torch.cuda.is_available():
         pytest.skip("PyTorch has no CUDA device")
     values = random_array(5, "complex64")

@@ -1,4 +1,4 @@
-"""The layers of `vkarray.nn` against plain float64 NumPy, and against PyTorch if it is there."""
+"""The layers of `vkarray.nn` against plain float64 NumPy, and against PyTorch."""
 
 import math
 
@@ -378,12 +378,14 @@ def test_errors_name_the_operator_and_the_values(call, error, words):
 
 def assert_equals_pytorch(name, *arrays, ours=None, **options):
     """`ours` stands for `options` where PyTorch names them differently."""
-    torch = pytest.importorskip("torch")
+    import torch
+
     wanted = getattr(torch.nn.functional, name)(*map(torch.from_numpy, arrays), **options).numpy()
     result = getattr(nn, name)(*arrays, **(options if ours is None else ours))
     assert_close(result, wanted, wanted.dtype, scale=10)
 
 
+@pytest.mark.models
 def test_rows_equal_pytorch():
     x, weight, bias = random_array((3, 4, 7)) * 3, random_array((5, 7), seed=1), random_array(5)
     for name in ("relu", "silu", "gelu"):
@@ -397,6 +399,7 @@ def test_rows_equal_pytorch():
         assert_equals_pytorch(name, x, ours={"axis": 1}, dim=1)
 
 
+@pytest.mark.models
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_planes_equal_pytorch():
     for shape, weight_shape, options in CONVOLUTIONS:
