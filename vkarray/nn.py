@@ -1,6 +1,7 @@
 """Layers of neural networks."""
 
 from vkarray._api.nn.activations import *
+from vkarray._api.nn.attention import *
 from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
 from vkarray._api.nn.packed_batch_norm import *

@@ -1,0 +1,72 @@
+"""Attention."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vkarray._api.arguments import TensorLike
+from vkarray._api.nn.arguments import as_operands
+from vkarray._kernels.attention import BAD_LENGTH, OP
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["scaled_dot_product_attention"]
+
+
+def scaled_dot_product_attention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    attn_mask: TensorLike | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    key_length: TensorLike | None = None,
+) -> VkTensor:
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`, without storing the scores.
+
+    Each of the three is (..., heads, length, depth), and the leading axes broadcast. If `query`
+    has n times the heads of the others, n neighbouring heads share one of theirs. The result has
+    the dtype of `query`; float16 is summed in float32. `scale` defaults to `1 / sqrt(depth)`.
+
+    `attn_mask` broadcasts to (..., heads, queries, keys). A bool one is true where a key is seen,
+    and a floating one is added. With `is_causal`, query i sees no key past i. A query that sees no
+    key gives zeros.
+
+    `key_length` says how many keys of a longer cache are real, for the whole batch or for each of
+    its items. The rest are never read, and `is_causal` then lets the last query see the last real
+    key. A length out of range raises `ValueError`: at the next host read, if it is a tensor.
+    """
+    q, k, v, mask = as_operands(OP, query, key, value, optional=(attn_mask,))
+    lengths = key_length
+    if not (key_length is None or isinstance(key_length, VkTensor)):
+        lengths = _host_lengths(key_length, k)
+    factor = _default_scale(q) if scale is None else _as_scale(scale)
+    return ops.scaled_dot_product_attention(q, k, v, mask, lengths, factor, causal=bool(is_causal))
+
+
+def _host_lengths(key_length: Any, key: VkTensor) -> Any:
+    """An int or an array of them, checked at the call."""
+    lengths = np.asarray(key_length)
+    if lengths.dtype.kind not in "iu" and type(key_length) is not int:
+        raise TypeError(f"{OP}: key_length is {key_length!r}, but must be of integers")
+    if key.ndim >= 2:  # else the operator refuses the key
+        for length in lengths.ravel().tolist():
+            if not 0 <= length <= key.shape[-2]:
+                raise ValueError(BAD_LENGTH.format(value=length, bound=key.shape[-2]))
+    return lengths.astype(np.int32) if lengths.ndim else int(lengths)
+
+
+def _default_scale(query: VkTensor) -> float:
+    return 1 / math.sqrt(query.shape[-1] or 1) if query.ndim else 1.0
+
+
+def _as_scale(scale: Any) -> float:
+    try:
+        number = math.nan if isinstance(scale, str | bytes) else float(scale)
+    except TypeError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"{OP}: scale is {scale!r}, but must be a finite number")
+    return number
