@@ -1,0 +1,56 @@
+"""Rotary position embedding, in one dispatch for Buffers of any strides."""
+
+from vkarray._core import dtypes, shapes
+from vkarray._dispatch import glsl
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.indexing import Walk
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.tensor import VkTensor
+
+
+def _result(x: VkTensor, cos: VkTensor, sin: VkTensor, *, interleaved: bool) -> Result:
+    op = "rotary_embedding"
+    dtypes.require_kind(op, "x", x.dtype, "f")
+    if not x.ndim or x.shape[-1] % 2:
+        raise ValueError(f"{op}: x has shape {x.shape}, but needs a last axis of even length")
+    pairs = (*x.shape[:-1], x.shape[-1] // 2)
+    for name, factor in (("cos", cos), ("sin", sin)):
+        dtypes.require_kind(op, name, factor.dtype, "f")
+        if not shapes.broadcasts_to(factor.shape, pairs):
+            raise ValueError(
+                f"{op}: {name} has shape {factor.shape}, but must broadcast to {pairs} "
+                f"for x of shape {x.shape}"
+            )
+    return Result(x.shape, x.dtype)
+
+
+rotate = define("vkarray::rotary_embedding", result=_result, weights=(1, 2))
+
+
+@rotate.kernel(Storage.BUFFER, planned=True)
+def _rotate(
+    plan: Plan, out: Operand, x: Operand, cos: Operand, sin: Operand, *, interleaved: bool
+) -> None:
+    y, half = plan.dense_target(out), x.shape[-1] // 2
+    pairs = (*x.shape[:-1], half)
+    # In elements of the last axis: from a pair to the next, and from its first to its second.
+    step, gap = (2, 1) if interleaved else (1, half)
+    walk = Walk.over(
+        pairs,
+        x=(*x.strides[:-1], step * x.strides[-1]),
+        y=(*y.strides[:-1], step),
+        cos=cos.broadcast_to(pairs).strides,
+        sin=sin.broadcast_to(pairs).strides,
+    )
+    plan.launch(
+        "nn/rotary.comp",
+        shapes.ceil_div(walk.count, plan.threads),
+        reads={"x": x, "cos": cos, "sin": sin},
+        writes={"y": y},
+        values={**walk.values, "x_gap": gap * x.strides[-1], "y_gap": gap},
+        defines={**walk.defines, "real_t": glsl.type_of(dtypes.accumulator(x.dtype))},
+        strict=True,
+    )
