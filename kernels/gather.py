@@ -31,5 +31,5 @@ def _gather(
         start,
         reads={"x": raw(x)},
         writes={"values": raw(plan.dense_target(out))},
-        fault=bounds_fault(plan, pattern.op, picked.indices, picked.axis),
+        fault=bounds_fault(pattern.op, picked.indices, picked.axis),
     )

@@ -81,11 +81,9 @@ def as_offset(plan: Plan, start: Scalar) -> Scalar:
     return start.cast(narrowed(plan.device, dtypes.INT64))
 
 
-def bounds_fault(plan: Plan, op: str, indices: Operand, axis: Axis) -> Fault:
-    # A fault's value is signed, so the upper half of the widest unsigned dtype shows as negative.
-    widest = indices.dtype == narrowed(plan.device, dtypes.UINT64)
-    index = f"{{value}} (a {indices.dtype}, shown as signed)" if widest else "{value}"
-    return Fault(IndexError, out_of_bounds(op, index, axis.number, "{bound}"))
+def bounds_fault(op: str, indices: Operand, axis: Axis) -> Fault:
+    unsigned_bits = 8 * indices.dtype.itemsize if indices.dtype.kind == "u" else 0
+    return Fault(IndexError, out_of_bounds(op, "{value}", axis.number, "{bound}"), unsigned_bits)
 
 
 def locate(
@@ -116,8 +114,8 @@ def locate(
                 "is_first": int(number == 0),
                 "extent": joined.size,  # so that index_t holds any place
             },
-            defines={**walk.defines, "GUARDED": spoiled is not None},
-            fault=bounds_fault(plan, pattern.op, each, axis),
+            defines={**walk.defines, "GUARDED": spoiled is not None, "FROM_END": pattern.from_end},
+            fault=bounds_fault(pattern.op, each, axis),
         )
     return Picked(places, joined, low)
 
@@ -159,6 +157,7 @@ def move(
         defines={
             **walk.defines,
             **defines,
+            "FROM_END": pattern.from_end,
             "RUNS": _RUNS_PER_THREAD,
             "RUN_BYTES": run_bytes,
             "run_t": glsl.type_of(np.dtype((np.void, run_bytes))),

@@ -37,7 +37,7 @@ def _lookup(
         reads={"indices": plan.dense(indices), "nibbles": nibbles, "coefficients": coefficients},
         writes={"y": out},
         values={**geometry.values, "words": Divisor(words), "lines": indices.size},
-        defines={"TEXTURE": nibbles.is_texture},
-        fault=bounds_fault(plan, "embedding", indices, Axis(0, geometry.outputs, 1)),
+        defines={"TEXTURE": nibbles.is_texture, "FROM_END": False},
+        fault=bounds_fault("embedding", indices, Axis(0, geometry.outputs, 1)),
         cost=out.size * out.dtype.itemsize,
     )

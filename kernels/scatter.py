@@ -1,7 +1,5 @@
 """Assigning through masks and arrays of indices. A texture stays a texture."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from vkarray._core import dtypes
@@ -11,7 +9,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._kernels.elementwise import Literal, apply, assign
-from vkarray._kernels.indexing import Picked, check, locate, move, raw
+from vkarray._kernels.indexing import Picked, bounds_fault, check, locate, move, raw
 from vkarray._tensor.picking import Pattern
 
 # Both write to their first operand, which the others must not overlap.
@@ -33,12 +31,17 @@ def _scatter(
         check(plan, pattern, indices)
         return
     values = _in_dtype_of(plan, x, values).broadcast_to(pattern.shape)
+    # One index has no twin, and no other that it could spoil, so a single dispatch does it all.
+    lone = len(indices) == 1 and indices[0].size == 1
     # Every index is checked before any element is written, so that a bad one changes nothing.
-    spoiled = None if pattern.checked else _zeros(plan, ())
-    picked = _places(plan, pattern, indices, spoiled)
+    spoiled = None if pattern.checked or lone else _zeros(plan, ())
+    if lone or (pattern.distinct and len(indices) == 1):
+        picked = Picked(indices[0], pattern.axes[0])
+    else:
+        picked = locate(plan, pattern, indices, spoiled)
     along_indices = values.strides[pattern.end - picked.indices.ndim : pattern.end]
     # Writes to one place need an order only if their values can differ.
-    if any(along_indices) and not pattern.distinct:
+    if any(along_indices) and not (pattern.distinct or lone):
         _keep_last(plan, picked)
     move(
         plan,
@@ -48,7 +51,8 @@ def _scatter(
         start,
         reads={"values": raw(values)} | ({"spoiled": spoiled} if spoiled else {}),
         writes={"x": raw(_writable(plan, x))},
-        defines={"GUARDED": spoiled is not None},
+        defines={"GUARDED": spoiled is not None, "CHECKING": lone},
+        fault=bounds_fault(pattern.op, picked.indices, picked.axis),
     )
 
 
@@ -73,14 +77,6 @@ def _fill_masked(
     after = len(shape) - place - mask.ndim
     mask = mask.view(mask.shape + (1,) * after, mask.strides + (0,) * after)
     assign(plan, part, apply(plan, "where", mask, _exact(_in_dtype_of(plan, x, value)), part))
-
-
-def _places(
-    plan: Plan, pattern: Pattern, indices: Sequence[Operand], spoiled: Operand | None
-) -> Picked:
-    if pattern.distinct and len(indices) == 1:
-        return Picked(indices[0], pattern.axes[0])
-    return locate(plan, pattern, indices, spoiled)
 
 
 def _keep_last(plan: Plan, picked: Picked) -> None:

@@ -285,7 +285,7 @@ def test_a_broadcast_is_read_only(key):
 def test_an_index_out_of_range_raises_and_changes_nothing(dtype, index):
     a = counting((5, 5))
     x, bad = vk.asarray(a), np.array([1, index, 2], dtype)
-    message = rf"index ({index}|-1 \(a uint64).* is out of bounds for axis 1 with size 5"
+    message = f"index {index} is out of bounds for axis 1 with size 5"
     for indices in (bad, vk.asarray(bad)):
         for key in (s_[:, indices], s_[[0, 1, 2], indices], s_[:0, indices]):
             with pytest.raises(IndexError, match=message):
@@ -293,6 +293,21 @@ def test_an_index_out_of_range_raises_and_changes_nothing(dtype, index):
             with pytest.raises(IndexError, match=message):
                 x[key] = [7, 8, 9]
                 np.asarray(x)
+        with pytest.raises(IndexError, match=message):
+            x[:, indices[1:2]] = 7
+            np.asarray(x)
+    assert_matches_numpy(x, a)
+
+
+@pytest.mark.parametrize("index", [[3], [-2], [[0]], 4])
+def test_a_write_through_one_device_index_is_one_dispatch(index):
+    a, values = counting((3, 5, 4)), -counting((3, *np.shape(index), 4))
+    x, at, given = (vk.asarray(each, storage="buffer") for each in (a, index, values))
+    vk.synchronize()
+    before = vk.stats()["dispatches"]
+    x[:, at] = given
+    assert vk.stats()["dispatches"] == before + 1
+    a[:, index] = values
     assert_matches_numpy(x, a)
 
 

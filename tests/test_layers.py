@@ -132,7 +132,7 @@ def test_embedding(storage):
     assert weight.storage == storage
     for wrong in (6, -1):
         for indices in ([0, wrong], vk.asarray([0, wrong], dtype=vk.int32)):
-            with pytest.raises(IndexError, match=f"embedding: index {wrong} .* size 6"):
+            with pytest.raises(IndexError, match=f"embedding: index {wrong} is out .* size 6"):
                 np.asarray(nn.embedding(indices, weight))
 
 
@@ -144,7 +144,7 @@ def test_embedding_of_an_int4_weight(storage):
         assert_close(nn.embedding(indices, weight), table[np.asarray(indices)], "float32")
     for wrong in (6, -1):
         for indices in ([0, wrong], vk.asarray([0, wrong])):
-            with pytest.raises(IndexError, match=f"embedding: index {wrong} .* size 6"):
+            with pytest.raises(IndexError, match=f"embedding: index {wrong} is out .* size 6"):
                 np.asarray(nn.embedding(indices, weight))
 
 

@@ -1,4 +1,5 @@
-// x[indices] = values. The indices are in range, except that -1 asks for no write.
+// x[indices] = values. Unless CHECKING, the indices are in range, except that -1 asks for no write.
+#include "indexing/bounds.glsl" indices_t
 #include "indexing/walk.glsl"
 
 void run(index_t group) {
@@ -10,7 +11,12 @@ void run(index_t group) {
     run_t runs[RUNS];
     [[unroll]] for (int k = 0; k < RUNS; ++k) {
         index_t at[RANK] = coordinates(min(first + k * THREADS, p.count - 1));
-        positions[k] = index_t(load_indices(offset_at(at, p.indices_strides)));
+        indices_t index = load_indices(offset_at(at, p.indices_strides));
+#if CHECKING
+        positions[k] = position_of(index, p.size);
+#else
+        positions[k] = index_t(index);
+#endif
         runs[k] = fetch_values(offset_at(at, p.values_strides));
         targets[k] = start + offset_at(at, p.x_strides) + positions[k] * p.stride;
     }

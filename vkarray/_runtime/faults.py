@@ -16,6 +16,7 @@ class Fault:
 
     kind: type[Exception]
     message: str
+    unsigned_bits: int = 0  # the width of a value that is unsigned, since all are logged as signed
 
 
 class FaultLog:
@@ -38,4 +39,6 @@ class FaultLog:
         if code:
             self._record.mapped[:] = bytes(_RECORD.size)
             fault = list(self._codes)[code - 1]
+            if fault.unsigned_bits:
+                value %= 1 << fault.unsigned_bits
             raise fault.kind(fault.message.format(value=value, bound=bound))

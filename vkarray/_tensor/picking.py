@@ -43,6 +43,7 @@ class Pattern(NamedTuple):
     grain: int  # a power of two that divides the start
     checked: bool  # whether the indices are known to be in range
     distinct: bool = False  # whether they are also known to differ, and none is negative
+    from_end: bool = True  # whether a negative index counts from the end, or is out of range
 
 
 def read(op: str, x: "VkTensor", selection: Selection) -> "VkTensor":

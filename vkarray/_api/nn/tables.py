@@ -9,7 +9,6 @@ from vkarray._api.nn.int4 import Int4Weight
 from vkarray._core import dtypes
 from vkarray._kernels.batch_norm import check_parameters
 from vkarray._kernels.int4_lookup import lookup
-from vkarray._runtime.device import narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import keys, picking
 from vkarray._tensor.keys import Pick, Selection
@@ -58,20 +57,22 @@ def embedding(indices: TensorLike, weight: TensorLike | Int4Weight) -> VkTensor:
         rows: VkTensor = lookup(
             numbers, weight._nibbles, weight._coefficients, geometry=weight._geometry
         )
-        return rows
+        return weight._in_column_order(rows)
     table = as_tensor(op, weight, first_device(indices))
     _check_matrix(op, table)
     shape, strides = table.shape, table._layout.strides
     pick = Pick(_row_numbers(op, indices, shape[0]), 0, shape[:1], strides[:1], 0)
-    return picking.read(op, table, Selection(shape[1:], strides[1:], 0, [pick], 0, False))
+    selection = Selection(shape[1:], strides[1:], 0, [pick], 0, False)
+    pattern, picked = picking.resolve(op, table, selection)
+    return picking.gather(table, 0, picked, pattern._replace(from_end=False))
 
 
 def _row_numbers(op: str, indices: TensorLike, rows: int) -> keys.Array:
-    """Indices that do not count from the end: checked ones on the host, or unsigned ones."""
+    """`indices` as an array, checked if it is on the host."""
     array = keys.as_array(op, indices)
     dtypes.require_kind(op, "indices", array.dtype, "iu")
     if not isinstance(array, np.ndarray):
-        return array.astype(narrowed(array.device, dtypes.UINT64), copy=False)
+        return array
     if (wrong := array[(array < 0) | (array >= rows)]).size:
         raise IndexError(f"{op}: index {wrong[0]} is out of bounds for axis 0 with size {rows}")
     return array
