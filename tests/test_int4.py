@@ -238,3 +238,29 @@ def test_from_packed_checks_its_arguments(change, error, message):
 def test_the_class_has_no_constructor():
     with pytest.raises(TypeError, match="quantize_int4"):
         Int4Weight(np.ones((2, 32)))
+
+
+@pytest.mark.parametrize("storage", ["texture2d", "buffer"])
+def test_joined_weights_keep_their_values(storage):
+    parts = [
+        quantize_int4(random_array((5, 77)), 32, "buffer"),
+        quantize_int4(random_array((0, 77)), 32),
+        quantize_int4(random_array((6, 77), seed=1) * np.float32(1e9), 32),  # float32 scales
+    ]
+    for chosen in (parts, parts[:1]):
+        joined = Int4Weight.concat(iter(chosen), storage)
+        assert (joined.storage, joined.group_size) == (storage, 32)
+        np.testing.assert_array_equal(values(joined), np.concatenate([*map(values, chosen)]))
+
+
+def test_weights_that_cannot_be_joined():
+    w = quantize_int4(random_array((2, 64)), 32)
+    for weights, error, message in [
+        ([], ValueError, "at least one"),
+        (w, TypeError, "sequence of Int4Weights, not Int4Weight"),
+        ([w, w.dequantize()], TypeError, "VkTensor"),
+        ([w, quantize_int4(w.dequantize(), 64)], ValueError, "group_size=32.*group_size=64"),
+        ([w, quantize_int4(random_array((2, 32)), 32)], ValueError, r"\(2, 64\).*\(2, 32\)"),
+    ]:
+        with pytest.raises(error, match=f"Int4Weight.concat: .*{message}"):
+            Int4Weight.concat(weights)

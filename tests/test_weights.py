@@ -119,6 +119,10 @@ def test_a_column_order_reaches_products_pickles_and_files(tmp_path):
         load_weights(tmp_path / "ours.safetensors")["w"],
     ):
         assert_same(vk.nn.linear_int4(x, each), (x @ matrix.T).astype(np.float32))
+    assert_same(vk.nn.embedding(vk.asarray([5, 0]), w), matrix[[5, 0]].astype(np.float32))
+    assert_same(Int4Weight.concat([w, each]).dequantize(), np.tile(matrix, (2, 1)).astype("f4"))
+    with pytest.raises(ValueError, match="concat: .* columns in different orders"):
+        Int4Weight.concat([w, vk.nn.quantize_int4(matrix, w.group_size)])
     with pytest.raises(ValueError, match="linear_int4: x has 257 features"):
         vk.nn.linear_int4(np.ones((1, K + 1), np.float32), w)
 

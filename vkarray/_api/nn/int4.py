@@ -1,6 +1,7 @@
 """int4 groupwise weights and the linear layer over them."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.indexing import take
+from vkarray._api.joining import concat
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
 from vkarray._dispatch.plan import MovedError, Plan
@@ -86,6 +88,22 @@ class Int4Weight:
         self._load(op, geometry, pairs, given, preference)
         return self
 
+    @classmethod
+    def concat(cls, weights: Iterable["Int4Weight"], storage: str | None = "auto") -> Self:
+        """One weight with the rows of all `weights`, exactly, so that one call does for several.
+
+        They must agree in K, in group size and in any column order that their file gave them, or
+        `ValueError` is raised. `storage` is as in `quantize_int4`.
+        """
+        op = "Int4Weight.concat"
+        preference, parts = _as_preference(op, storage), _joinable(op, weights)
+        pairs = concat([part._unpacked() for part in parts])
+        given = concat([part._coefficients[:, : part.shape[0]] for part in parts], axis=1)
+        self = object.__new__(cls)
+        self._load(op, Geometry(len(pairs), *parts[0]._form), pairs, given, preference)
+        self._order = parts[0]._order
+        return self
+
     def _load(
         self, op: str, geometry: Geometry, pairs: VkTensor, given: VkTensor, preference: str
     ) -> None:
@@ -157,11 +175,15 @@ class Int4Weight:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
+    def _unpacked(self) -> VkTensor:
+        """The bytes of the tinygemm form."""
+        pairs: VkTensor = packing.unpack(self._nibbles, self._coefficients, geometry=self._geometry)
+        return pairs
+
     def _to_host(self) -> HostInt4:
-        pairs = packing.unpack(self._nibbles, self._coefficients, geometry=self._geometry)
         given = host.download(self._coefficients)[:, : self.shape[0]]
         order = None if self._order is None else host.download(self._order)
-        return HostInt4(host.download(pairs), given, *self._form, order)
+        return HostInt4(host.download(self._unpacked()), given, *self._form, order)
 
     def _from_host(self, op: str, form: HostInt4, storage: str | None) -> Self:
         packed, features, order = form.packed, form.features, form.column_order
@@ -260,6 +282,25 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
     kinds = x_kind, w._nibbles._layout, w._coefficients._layout, bias_kind
     w._recent = x_kind, bias_kind, linear.cached_plan(*kinds, form=w._form)
     return y
+
+
+def _joinable(op: str, weights: Iterable[Int4Weight]) -> list[Int4Weight]:
+    parts = list(weights) if isinstance(weights, Iterable) else []
+    if not isinstance(weights, Iterable) or not all(isinstance(w, Int4Weight) for w in parts):
+        kinds = [type(part).__name__ for part in parts] or type(weights).__name__
+        raise TypeError(f"{op}: takes a sequence of Int4Weights, not {kinds}")
+    if not parts:
+        raise ValueError(f"{op}: needs at least one weight")
+    first, *others = parts
+    for other in others:
+        if other.device is not first.device:
+            raise ValueError(f"{op}: the weights are on {first.device} and {other.device}")
+        if other._form != first._form:
+            raise ValueError(f"{op}: {first} and {other} differ in their columns or group size")
+    orders = {None if w._order is None else host.download(w._order).tobytes() for w in parts}
+    if len(orders) > 1:
+        raise ValueError(f"{op}: the weights {parts} hold their columns in different orders")
+    return parts
 
 
 def _as_group_size(op: str, group_size: Any) -> int:
