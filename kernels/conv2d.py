@@ -1,25 +1,47 @@
-"""Direct two-dimensional convolution, which reads its input where it lies, in any storage."""
+"""Two-dimensional convolution, with a weight that is packed at each call or once beforehand."""
+
+import math
 
 from vkarray._core import dtypes
-from vkarray._core.shapes import ceil_div
-from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.batch_norm import check_parameters
-from vkarray._kernels.planes import (
-    Window,
-    check_loops,
-    check_planes,
-    plane_defines,
-    plane_values,
-    result_plane,
-)
+from vkarray._kernels.conv2d_launches import Finish, convolve
+from vkarray._kernels.conv2d_packing import Filters, pack
+from vkarray._kernels.planes import Window, check_planes, result_plane
+from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
-# The pixels of one thread. With eight outputs, twelve loaded numbers serve 32 products.
-_PIXELS = 4
+
+def _filters(weight: VkTensor | Operand, groups: int) -> Filters:
+    outputs, channels, height, width = weight.shape
+    return Filters(outputs, channels, height, width, groups)
+
+
+def check_weight(op: str, weight: VkTensor, bias: VkTensor | None, groups: int) -> Filters:
+    dtypes.require_kind(op, "weight", weight.dtype, "f")
+    filters = _filters(weight, groups)
+    if filters.outputs % groups:
+        raise ValueError(
+            f"{op}: groups={groups} does not divide the weight's {filters.outputs} outputs "
+            f"(shape {weight.shape})"
+        )
+    check_parameters(op, filters.outputs, f"weight has shape {weight.shape}", bias=bias)
+    return filters
+
+
+def _convolved(x: VkTensor, filters: Filters, windows: tuple[Window, ...]) -> Result:
+    op = "conv2d"
+    check_planes(op, x)
+    if x.shape[-3] != (channels := filters.channels * filters.groups):
+        raise ValueError(
+            f"{op}: x has {x.shape[-3]} channels (shape {x.shape}), but the weight takes "
+            f"{channels} (shape {filters[:4]}, groups={filters.groups})"
+        )
+    return Result((*x.shape[:-3], filters.outputs, *result_plane(op, x, windows)), x.dtype)
 
 
 def _result(
@@ -30,38 +52,37 @@ def _result(
     windows: tuple[Window, ...],
     groups: int,
 ) -> Result:
-    op = "conv2d"
-    check_planes(op, x)
-    dtypes.require_kind(op, "weight", weight.dtype, "f")
-    outputs, channels = weight.shape[0], weight.shape[1] * groups
-    if x.shape[-3] != channels:
-        raise ValueError(
-            f"{op}: x has {x.shape[-3]} channels (shape {x.shape}), but the weight takes "
-            f"{channels} (shape {weight.shape}, groups={groups})"
-        )
-    if outputs % groups:
-        raise ValueError(
-            f"{op}: groups={groups} does not divide the weight's {outputs} outputs "
-            f"(shape {weight.shape})"
-        )
-    check_parameters(op, outputs, f"weight has shape {weight.shape}", bias=bias)
-    return Result((*x.shape[:-3], outputs, *result_plane(op, x, windows)), x.dtype)
+    return _convolved(x, check_weight("conv2d", weight, bias, groups), windows)
+
+
+def _packing_result(weight: VkTensor, *, filters: Filters) -> Result:
+    return Result(filters.packed_shape, weight.dtype, Storage.BUFFER)
+
+
+def _packed_result(
+    x: VkTensor,
+    _packed: VkTensor,
+    _affine: VkTensor,
+    residual: VkTensor | None,
+    *,
+    filters: Filters,
+    windows: tuple[Window, ...],
+    **_: object,
+) -> Result:
+    result = _convolved(x, filters, windows)
+    if residual is not None:
+        dtypes.require_kind("conv2d", "residual", residual.dtype, "f")
+        if residual.shape != result.shape:
+            raise ValueError(
+                f"conv2d: residual has shape {residual.shape}, but the result has shape "
+                f"{result.shape}"
+            )
+    return result
 
 
 conv2d = define("vkarray::conv2d", result=_result, weights=(1, 2))
-
-
-def _packed(plan: Plan, x: Operand, weight: Operand, bias: Operand | None, tile: int) -> Operand:
-    """A row of outputs for each term of the sum, and one for the bias, in whole tiles."""
-    outputs, channels, height, width = weight.shape
-    terms, pitch = channels * height * width, tile * ceil_div(outputs, tile)
-    packed = plan.temporary((terms + 1, pitch), dtypes.accumulator(x.dtype))
-    if terms:
-        strides = 1, pitch, width * channels * pitch, channels * pitch
-        plan.copy(packed.view(weight.shape, strides), weight)
-    if bias is not None:
-        plan.copy(packed.view((outputs,), (1,), terms * pitch), bias)
-    return packed
+pack_filters = define("vkarray::_pack_filters", result=_packing_result)
+conv2d_packed = define("vkarray::_conv2d_packed", result=_packed_result, weights=(1, 2, 3))
 
 
 @conv2d.kernel(*STORAGES, planned=True)
@@ -75,37 +96,33 @@ def _conv2d(
     windows: tuple[Window, ...],
     groups: int,
 ) -> None:
-    outputs, group_channels, height, width = weight.shape
-    group_outputs, pixels = outputs // groups, out.size // outputs
-    one_group = groups == 1 or group_outputs % 4 == 0
-    loads = ceil_div(group_channels, 4) + 1 if one_group else group_channels
-    check_loops(plan, height * width, loads, f"a weight of shape {weight.shape}")
-    quads = 2 if groups == 1 or group_outputs % 8 == 0 else 1
-    packed, slots = _packed(plan, x, weight, bias, 4 * quads), ceil_div(pixels, _PIXELS)
-    terms, pitch = packed.shape[0] - 1, packed.shape[1]
+    filters = _filters(weight, groups)
+    packed = plan.temporary(filters.packed_shape, weight.dtype)
+    affine = plan.temporary((2, filters.pitch), dtypes.accumulator(x.dtype))
+    pack(plan, filters, packed, weight, affine, bias)
+    bounds = -math.inf, math.inf
+    _packed(plan, out, x, packed, affine, None, filters=filters, windows=windows, bounds=bounds)
+
+
+@pack_filters.kernel(*STORAGES, planned=True)
+def _pack(plan: Plan, out: Operand, weight: Operand, *, filters: Filters) -> None:
+    pack(plan, filters, out, weight)
+
+
+@conv2d_packed.kernel(*STORAGES, planned=True)
+def _packed(
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    packed: Operand,
+    affine: Operand,
+    residual: Operand | None,
+    *,
+    filters: Filters,
+    windows: tuple[Window, ...],
+    bounds: tuple[float, float],
+) -> None:
+    if residual and not residual.is_texture:
+        residual = plan.dense(residual)
     y = out if out.is_texture else plan.dense_target(out)
-    plan.launch(
-        "nn/conv2d.comp",
-        ceil_div(slots * pitch // (4 * quads), plan.threads),
-        reads={"x": x, "weight": packed},
-        writes={"y": y},
-        values=plane_values(x, y, windows)
-        | {
-            "pixels": pixels,
-            "slots": Divisor(slots),
-            "taps": height * width,
-            "window_columns": Divisor(width),
-            "group_channels": group_channels,
-            "group_outputs": Divisor(group_outputs),
-            "pitch": pitch,
-            "biased": int(bias is not None),
-        },
-        defines=plane_defines(x, y)
-        | {
-            "PIXELS": _PIXELS,
-            "QUADS": quads,
-            "ONE_GROUP": one_group,
-            "DEPTHWISE": not one_group and group_channels == group_outputs == 1,
-        },
-        cost=out.size * (terms + out.dtype.itemsize),
-    )
+    convolve(plan, x, packed, filters, windows, Finish(y, affine, residual, bounds))

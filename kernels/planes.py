@@ -57,15 +57,18 @@ def result_plane(op: str, x: VkTensor, windows: Sequence[Window], ceil_mode: boo
     return plane
 
 
+def result_values(y: Operand) -> dict[str, Value]:
+    """The constants that shaders/nn/planes.glsl reads in a shader without `x`."""
+    return {"outputs": y.shape[-3], "rows": Divisor(y.shape[-2]), "columns": Divisor(y.shape[-1])}
+
+
 def plane_values(x: Operand, y: Operand, windows: Sequence[Window]) -> dict[str, Value]:
     """The constants that shaders/nn/planes.glsl reads, and those that place the windows."""
     return {
         "sizes": x.shape[-2:],
         "steps": (0, *x.strides)[-4:],
         "channels": x.shape[-3],
-        "outputs": y.shape[-3],
-        "rows": Divisor(y.shape[-2]),
-        "columns": Divisor(y.shape[-1]),
+        **result_values(y),
         "stride": tuple(window.stride for window in windows),
         "padding": tuple(window.before for window in windows),
         "dilation": tuple(window.dilation for window in windows),

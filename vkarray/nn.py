@@ -5,6 +5,7 @@ from vkarray._api.nn.attention import *
 from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
 from vkarray._api.nn.packed_batch_norm import *
+from vkarray._api.nn.packed_conv2d import *
 from vkarray._api.nn.planes import *
 from vkarray._api.nn.rotary import *
 from vkarray._api.nn.tables import *

@@ -41,18 +41,28 @@ def conv2d(
 
     `x` is (N, C, H, W) or (C, H, W), and is padded with zeros. `padding` may be "valid" for none
     or, at stride 1, "same" to keep H and W; an odd zero then goes after. The result has the dtype
-    of `x`; float16 is computed in float32.
+    of `x`; float16 is summed in float32.
     """
-    op = "conv2d"
-    operands = as_operands(op, x, weight, optional=(bias,))
-    shape = operands[1].shape
+    operands = as_operands("conv2d", x, weight, optional=(bias,))
+    windows = convolution_windows("conv2d", operands[1].shape, stride, padding, dilation)
+    return ops.conv2d(*operands, windows=windows, groups=as_groups("conv2d", groups))
+
+
+def as_groups(op: str, groups: Any) -> int:
+    if (count := shapes.as_int(op, "groups", groups)) < 1:
+        raise ValueError(f"{op}: groups is {count}, but must be at least 1")
+    return count
+
+
+def convolution_windows(
+    op: str, shape: shapes.Shape, stride: Pair, padding: Pair | str, dilation: Pair
+) -> tuple[Window, ...]:
+    """The windows of a weight of this shape."""
     if len(shape) != 4 or 0 in shape[2:]:
         raise ValueError(
             f"{op}: weight has shape {shape}, but must be (outputs, C / groups, rows, columns), "
             "with rows and columns above 0"
         )
-    if (groups := shapes.as_int(op, "groups", groups)) < 1:
-        raise ValueError(f"{op}: groups is {groups}, but must be at least 1")
     strides, gaps = _as_pair(op, "stride", stride), _as_pair(op, "dilation", dilation)
     if not isinstance(padding, str):
         totals = [2 * each for each in _as_pair(op, "padding", padding, least=0)]
@@ -65,11 +75,10 @@ def conv2d(
             f"{op}: padding is {padding!r} with stride {stride!r}, but must be integers, 'valid' "
             "or, with stride 1, 'same'"
         )
-    windows = tuple(
+    return tuple(
         Window(size, step, total // 2, total - total // 2, gap)
         for size, step, total, gap in zip(shape[2:], strides, totals, gaps, strict=True)
     )
-    return ops.conv2d(*operands, windows=windows, groups=groups)
 
 
 def _pool_windows(

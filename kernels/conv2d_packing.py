@@ -1,0 +1,85 @@
+"""The layout in which convolution kernels read a weight, and the launch that makes it."""
+
+from typing import NamedTuple
+
+from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+
+
+class Filters(NamedTuple):
+    """A weight's shape and groups, which alone decide how it is packed.
+
+    Packed, it has a row of outputs for each term of the sum, and then a row of zeros. The terms
+    run over (chunks of channels, rows, columns, channels of a chunk), so the windows of a chunk
+    are read while the cache holds it. Whatever pads a row or a chunk is zero.
+    """
+
+    outputs: int
+    channels: int  # of a group
+    height: int
+    width: int
+    groups: int
+
+    @property
+    def group_outputs(self) -> int:
+        return self.outputs // self.groups
+
+    @property
+    def is_tiled(self) -> bool:
+        """Whether a group is worth a matrix product, and starts where a texel and a load do."""
+        if self.groups == 1:
+            return self.channels >= 3 and self.outputs > 4
+        whole = self.channels % 4 == 0 and self.group_outputs % 8 == 0
+        return whole and min(self.channels, self.group_outputs) >= 16
+
+    @property
+    def chunk(self) -> int:
+        if not self.is_tiled:
+            return max(self.channels, 1)
+        return 16 if self.channels % 16 == 0 else 4
+
+    @property
+    def terms(self) -> int:
+        return ceil_div(self.channels, self.chunk) * self.chunk * self.height * self.width
+
+    @property
+    def pitch(self) -> int:
+        return 8 * ceil_div(self.outputs, 8)
+
+    @property
+    def packed_shape(self) -> tuple[int, int]:
+        return self.terms + 1, self.pitch
+
+    @property
+    def window(self) -> tuple[Divisor, Divisor]:
+        return Divisor(self.height), Divisor(self.width)
+
+
+def pack(
+    plan: Plan,
+    filters: Filters,
+    packed: Operand,
+    weight: Operand,
+    affine: Operand | None = None,
+    bias: Operand | None = None,
+) -> None:
+    """Fill `packed` and, if it is given, `affine`: a row of ones, and a row of `bias` or zeros."""
+    values: dict[str, Value] = {
+        "outputs": filters.outputs,
+        "channels": filters.channels,
+        "window": filters.window,
+        "chunk": Divisor(filters.chunk),
+        "terms": filters.terms,
+        "pitch": Divisor(filters.pitch),
+        "steps": weight.strides,
+        "bias_step": bias.strides[0] if bias else 0,
+    }
+    plan.launch(
+        "conv2d/pack.comp",
+        ceil_div(ceil_div(filters.terms + 1, 4) * filters.pitch, plan.threads),
+        reads={"weight": weight} | ({"bias": bias} if bias else {}),
+        writes={"packed": packed} | ({"affine": affine} if affine else {}),
+        values=values,
+    )

@@ -1,0 +1,29 @@
+// From the sums of four outputs to `y`: scale and shift, add the residual if there is one, clamp.
+// `affine` has a row of scales and a row of shifts.
+#include "math/bits.glsl" Sum
+#include "nn/planes.glsl"
+
+#ifdef residual_t
+residual_t[4] load_residual_quad(Pixel at, index_t quad) {
+#if RESIDUAL_TEXTURE
+    return load_texel_residual(texel_of(at, quad, p.outputs));
+#else
+    residual_t q[4];
+    EACH(k, 4) q[k] = load_residual(y_index(at, min(4 * quad + k, p.outputs - 1)));
+    return q;
+#endif
+}
+#endif
+
+#ifdef y_t
+// Only loads, so that a shader can ask for several quads before it waits for the first.
+void finish(Pixel at, index_t quad, inout Sum sums[4]) {
+    Sum scale[4] = load4_affine(4 * quad), shift[4] = load4_affine(p.pitch + 4 * quad);
+    EACH(k, 4) sums[k] = sums[k] * scale[k] + shift[k];
+#ifdef residual_t
+    residual_t more[4] = load_residual_quad(at, quad);
+    EACH(k, 4) sums[k] += Sum(more[k]);
+#endif
+    EACH(k, 4) sums[k] = is_nan(sums[k]) ? sums[k] : min(max(sums[k], p.low), p.high);
+}
+#endif

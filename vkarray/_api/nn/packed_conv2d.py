@@ -1,0 +1,141 @@
+"""A convolution whose weight is packed once, with what usually follows it folded in."""
+
+import math
+from typing import Any
+
+from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.creation import zeros
+from vkarray._api.nn.arguments import as_operands
+from vkarray._api.nn.packed import PackedLayer, own_copy
+from vkarray._api.nn.packed_batch_norm import PackedBatchNorm
+from vkarray._api.nn.planes import Pair, as_groups, convolution_windows
+from vkarray._core import dtypes
+from vkarray._kernels.conv2d import check_weight
+from vkarray._runtime.device import narrowed
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["PackedConv2d"]
+
+_OP = "PackedConv2d"
+_OPEN = -math.inf, math.inf
+
+
+class PackedConv2d(PackedLayer):
+    """`conv2d` with its weight packed once. Call it on `x`, and on a residual if there is one.
+
+    The result is `clip(batch_norm(conv2d(x, weight, bias)) + residual, *clamp)`, rounded once to
+    the dtype of `x`. `batch_norm` is a `PackedBatchNorm`. `clamp` is `(low, high)`, with `None` for
+    an open end, so `(0, None)` is a ReLU; NaN stays NaN.
+    """
+
+    __module__ = "vkarray.nn"
+    _ARGUMENTS = ("weight", "bias")
+
+    def __init__(
+        self,
+        weight: TensorLike,
+        bias: TensorLike | None = None,
+        *,
+        stride: Pair = 1,
+        padding: Pair | str = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
+        batch_norm: PackedBatchNorm | None = None,
+        clamp: tuple[float | None, float | None] | None = None,
+    ) -> None:
+        weights, shifts = as_operands(_OP, weight, optional=(bias,))
+        self._windows = convolution_windows(_OP, weights.shape, stride, padding, dilation)
+        self._filters = check_weight(_OP, weights, shifts, as_groups(_OP, groups))
+        self._bounds = _as_bounds(clamp)
+        ends = tuple(
+            None if end == side else end for end, side in zip(self._bounds, _OPEN, strict=True)
+        )
+        pads = tuple(window.before for window in self._windows)
+        self._options = {
+            "stride": tuple(window.stride for window in self._windows),
+            "padding": "same" if isinstance(padding, str) and padding == "same" else pads,
+            "dilation": tuple(window.dilation for window in self._windows),
+            "groups": self._filters.groups,
+            "batch_norm": batch_norm,
+            "clamp": None if clamp is None else ends,
+        }
+        self._bias: VkTensor | None = own_copy(shifts)
+        self._packed = ops._pack_filters(weights, filters=self._filters)
+        affine = self._affine(batch_norm)
+        self._affines = {affine.dtype: affine, dtypes.FLOAT32: affine.astype(dtypes.FLOAT32)}
+
+    def _affine(self, norm: PackedBatchNorm | None) -> VkTensor:
+        """A row of scales and a row of shifts for the sums, in the device's widest float.
+
+        Scaling the weight instead would round a float16 one again, and might overflow it.
+        """
+        device, outputs = self._packed.device, self._filters.outputs
+        dtype = narrowed(device, dtypes.FLOAT64)
+        affine = zeros((2, self._filters.pitch), dtype=dtype, device=device, storage=Storage.BUFFER)
+        scale, shift = affine[:1, :outputs], affine[1:, :outputs]
+        scale[...] = 1
+        if self._bias is not None:
+            shift[...] = self._bias
+        if norm is not None:
+            if not isinstance(norm, PackedBatchNorm):
+                raise TypeError(f"{_OP}: batch_norm is {norm!r}, but must be a PackedBatchNorm")
+            _, var, gain, _, eps = norm.unpack()
+            if var.size != outputs or var.device is not device:
+                raise ValueError(
+                    f"{_OP}: batch_norm has {var.size} channels on {var.device}, but the weight "
+                    f"has {outputs} outputs (shape {self._filters[:4]}) on {device}"
+                )
+            scale[...] = ops._channel_scale(var, gain, eps, dtype=dtype)
+            shift[...] = norm(shift)
+        return affine
+
+    def __call__(self, x: TensorLike, residual: TensorLike | None = None) -> VkTensor:
+        """`residual` has the shape of the result, and is added before the clamp."""
+        device = self._packed.device
+        x = as_tensor("conv2d", x, device)
+        return ops._conv2d_packed(
+            x,
+            self._packed,
+            self._affines.get(x.dtype, self._affines[dtypes.FLOAT32]),
+            None if residual is None else as_tensor("conv2d", residual, device),
+            filters=self._filters,
+            windows=self._windows,
+            bounds=self._bounds,
+        )
+
+    def unpack(self) -> tuple[VkTensor, VkTensor | None]:
+        """Copies of what it was made from: `(weight, bias)`. The rest is in `options`."""
+        outputs, channels, height, width, _ = filters = self._filters
+        chunks = filters.terms // (height * width * filters.chunk)
+        terms = self._packed[:-1, :outputs].reshape(chunks, height, width, filters.chunk, outputs)
+        padded = terms.transpose(4, 0, 3, 1, 2)
+        weight = padded.reshape(outputs, chunks * filters.chunk, height, width)[:, :channels]
+        return own_copy(weight), own_copy(self._bias)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that it was made with; sizes come as pairs."""
+        return dict(self._options)
+
+    def _summary(self) -> dict[str, Any]:
+        plain = {"stride": (1, 1), "padding": (0, 0), "dilation": (1, 1), "groups": 1}
+        chosen = {name: value for name, value in self._options.items() if value != plain.get(name)}
+        return {"shape": self._filters[:4], "dtype": self._packed.dtype.name, **chosen}
+
+
+def _as_bounds(clamp: Any) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if clamp is None else clamp
+        if not any(isinstance(each, str | bytes) for each in (clamp, low, high)):
+            low = -math.inf if low is None else float(low)
+            high = math.inf if high is None else float(high)
+            if low <= high:
+                return low, high
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"{_OP}: clamp is {clamp!r}, but must be (low, high): two numbers in order, with None for "
+        "an open end"
+    )
