@@ -2,6 +2,7 @@
 // SLAB of the depth, a run each, and takes KEYS keys at a step for all the ROWS. Each team has its
 // own softmax until the end.
 #include "attention/tile.glsl"
+#include "reduce/shuffle.glsl"
 
 #define TEAMS (THREADS / TEAM)
 #define SUBGROUPS (THREADS / SUBGROUP)

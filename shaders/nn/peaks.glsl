@@ -1,8 +1,5 @@
-// What softmax needs of `real`: powers relative to a peak, and values from other lanes.
+// Powers relative to a peak, in the type `real`.
 #include "math/exp.glsl" real
-#include "reduce/shuffle.glsl"
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
 
 #define HIDDEN real(uintBitsToFloat(0xff800000u))
 
@@ -15,8 +12,3 @@ real power_below(real x, real peak) {
     return op_exp(difference);
 #endif
 }
-
-float across(float x, int step) { return subgroupShuffleXor(x, step); }
-#if HAS_FLOAT64
-double across(double x, int step) { return from_lane(x, gl_SubgroupInvocationID ^ step); }
-#endif

@@ -19,3 +19,9 @@ double from_lane(double x, uint lane) {
 }
 dvec2 from_lane(dvec2 z, uint lane) { return dvec2(from_lane(z.x, lane), from_lane(z.y, lane)); }
 #endif
+
+// As the lane holds it whose number differs from this one's in the bits of `step`.
+float across(float x, int step) { return subgroupShuffleXor(x, step); }
+#if HAS_FLOAT64
+double across(double x, int step) { return packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), step)); }
+#endif

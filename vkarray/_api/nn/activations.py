@@ -1,6 +1,5 @@
 """Activations: elementwise ones, which merge with their neighbours, and softmax."""
 
-from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops
@@ -40,23 +39,11 @@ def softmax(x: TensorLike, axis: int = -1) -> VkTensor:
 
     -inf gives 0. A line that has NaN or +inf, or nothing but -inf, gives NaN throughout.
     """
-    x = _floating("softmax", x)
-    shifted, axes = _below_the_peak("softmax", x, axis)
-    powers = ops.exp(shifted)
-    y: VkTensor = powers / statistical.sum(powers, axis=axes, keepdims=True)
-    return y.astype(x.dtype, copy=False)
+    x = as_tensor("softmax", x)
+    return ops.softmax(x, axis=shapes.as_axis("softmax", axis, x.ndim or 1))
 
 
 def log_softmax(x: TensorLike, axis: int = -1) -> VkTensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
-    x = _floating("log_softmax", x)
-    shifted, axes = _below_the_peak("log_softmax", x, axis)
-    y: VkTensor = shifted - ops.log(statistical.sum(ops.exp(shifted), axis=axes, keepdims=True))
-    return y.astype(x.dtype, copy=False)
-
-
-def _below_the_peak(op: str, x: VkTensor, axis: int) -> tuple[VkTensor, tuple[int, ...]]:
-    """`x` less the greatest of each line, and the axes to reduce. A 0-d `x` is one line."""
-    axes = (shapes.as_axis(op, axis, x.ndim or 1),)[: x.ndim]
-    wide = x.astype(dtypes.accumulator(x.dtype), copy=False)
-    return wide - statistical.max(x, axis=axes, keepdims=True) if x.size else wide, axes
+    x = as_tensor("log_softmax", x)
+    return ops.log_softmax(x, axis=shapes.as_axis("log_softmax", axis, x.ndim or 1))

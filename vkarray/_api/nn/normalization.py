@@ -3,11 +3,10 @@
 import math
 from typing import Any, Literal, overload
 
-from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike
 from vkarray._api.nn.arguments import as_float, as_operands
 from vkarray._core import dtypes, shapes
-from vkarray._kernels.batch_norm import check_input, check_parameters
+from vkarray._kernels.batch_norm import check_input
 from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -117,16 +116,5 @@ def rms_norm(x: TensorLike, weight: TensorLike | None = None, *, eps: float = 1e
     `weight` has one value for each element of that axis. The result has the dtype of `x`; float16
     is computed in float32.
     """
-    op = "rms_norm"
-    values, gain = as_operands(op, x, optional=(weight,))
-    eps = as_float(op, "eps", eps)
-    dtypes.require_kind(op, "x", values.dtype, "f")
-    if not values.ndim:
-        raise ValueError(f"{op}: x has shape (), but needs an axis to normalise")
-    check_parameters(op, values.shape[-1], f"x has shape {values.shape}", weight=gain)
-    wide = values.astype(dtypes.accumulator(values.dtype), copy=False)
-    power = statistical.mean(wide * wide, axis=-1, keepdims=True)
-    y: VkTensor = wide / ops.sqrt(power + eps)
-    if gain is not None:
-        y = y * gain.astype(y.dtype, copy=False)
-    return y.astype(values.dtype, copy=False)
+    operands = as_operands("rms_norm", x, optional=(weight,))
+    return ops.rms_norm(*operands, as_float("rms_norm", "eps", eps))

@@ -1,0 +1,109 @@
+"""Launches of the shaders over nn/row.glsl, which keep whole rows in a workgroup's registers."""
+
+import math
+from collections.abc import Mapping
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels.matmul_tiling import cores
+from vkarray._storage.placement import channels_first
+
+# Loads of four elements in flight per thread: the count for a few rows, whose time is all waiting,
+# the usual count, that for textures and for float16, and what registers can hold.
+_FEWEST_ITEMS = 2
+_USUAL_ITEMS = 4
+_MORE_ITEMS = 8
+_MOST_ITEMS = 16
+# Memory is read in sectors of this many bytes.
+_SECTOR = 32
+
+
+def _most_threads(plan: Plan) -> int:
+    return min(1 << plan.max_threads.bit_length() - 1, 512)
+
+
+def _most_loads(plan: Plan, x: Operand) -> int:
+    return _most_threads(plan) * _MOST_ITEMS * 4 // dtypes.accumulator(x.dtype).itemsize
+
+
+def _sizes(x: Operand, axes: range) -> tuple[int, int]:
+    """The elements of a row, and the distance between them in a dense Buffer."""
+    return math.prod(x.shape[axes.start : axes.stop]), math.prod(x.shape[axes.stop :])
+
+
+def fit(plan: Plan, x: Operand, axes: range) -> bool:
+    """Whether `launch` suits the rows that lie along `axes`."""
+    columns, stride = _sizes(x, axes)
+    side_by_side = min(ceil_pow2(stride), _SECTOR // x.dtype.itemsize, plan.subgroup)
+    if stride > 1 and x.is_texture:
+        return False
+    return 0 < side_by_side * ceil_div(columns, 4) <= _most_loads(plan, x)
+
+
+def launch(
+    plan: Plan,
+    shader: str,
+    y: Operand,
+    x: Operand,
+    axes: range,
+    *,
+    parameters: Mapping[str, Operand | None] = {},
+    writes: Mapping[str, Operand] = {},
+    values: Mapping[str, Value] = {},
+    defines: Mapping[str, object] = {},
+    strict: bool = False,
+) -> None:
+    """Make `y` from `x`. The name of each parameter, in capitals, says whether it is given."""
+    most_threads, most_loads = _most_threads(plan), _most_loads(plan, x)
+    columns, stride = _sizes(x, axes)
+    rows, last = x.size // columns, axes.start == x.ndim - 1
+    four_rows = x.is_texture and last and x.ndim > 2 and columns <= most_loads
+    texture = four_rows or (x.is_texture and last and x.ndim <= 2)
+    values = {**values, "columns": columns}
+    if texture:
+        n, channels, height, _ = channels_first(x.shape)
+        rows = n * ceil_div(channels, 4) * height
+        values |= {"height": Divisor(height), "channels": channels}
+        values |= {"quads": Divisor(ceil_div(channels, 4))}
+    else:
+        x, y = plan.dense(x), plan.dense_target(y)
+    if stride > 1:
+        values["stride"] = Divisor(stride)
+
+    loads = columns if four_rows else ceil_div(columns, 4)
+    # Neighbouring threads take rows that are neighbours in memory. A sector of an image spans two.
+    inner = min(2 if texture else ceil_pow2(stride), plan.subgroup, most_loads // ceil_pow2(loads))
+    items = _MORE_ITEMS if texture or x.dtype.itemsize == 2 else _USUAL_ITEMS
+    if rows <= cores(plan):
+        items = _FEWEST_ITEMS
+    team = min(ceil_pow2(ceil_div(loads, items)), most_threads // inner)
+    threads = max(inner * team, plan.threads)
+    plan.launch(
+        shader,
+        ceil_div(rows, threads // team),
+        threads=threads,
+        reads={"x": x} | {name: _readable(plan, p, x) for name, p in parameters.items() if p},
+        writes={"y": y, **writes},
+        values=values | {"rows": rows},
+        defines={
+            "TEAM": team,
+            "INNER": inner,
+            "ITEMS": 2 * ceil_div(loads, 2 * team),  # even, for fewer shaders
+            "TEXTURE": texture,
+            "FOUR_ROWS": four_rows,
+            "STRIDED": stride > 1,
+            "VECTOR": not texture and stride == 1 and columns % 4 == 0,
+            **{name.upper(): p is not None for name, p in parameters.items()},
+            **defines,
+        },
+        strict=strict,
+    )
+
+
+def _readable(plan: Plan, parameter: Operand, x: Operand) -> Operand:
+    """A parameter keeps its own dtype if that computes as `x` does, so that it needs no copy."""
+    dtype = dtypes.accumulator(x.dtype)
+    return plan.dense(parameter, None if dtypes.accumulator(parameter.dtype) == dtype else dtype)

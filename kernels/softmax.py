@@ -1,0 +1,53 @@
+"""Softmax and its logarithm: in one pass where a line fits in registers, else in two."""
+
+from dataclasses import replace
+
+from vkarray._core import dtypes
+from vkarray._dispatch import glsl
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels import reduction_engine as engine
+from vkarray._kernels import rows
+from vkarray._kernels.elementwise import apply, assign
+from vkarray._tensor.tensor import VkTensor
+
+
+def _define(name: str, *, logarithm: bool) -> None:
+    def result(x: VkTensor, *, axis: int) -> Result:
+        dtypes.require_kind(name, "x", x.dtype, "f")
+        return Result(x.shape, x.dtype)
+
+    @define(f"vkarray::{name}", result=result).kernel(*STORAGES, planned=True)
+    def kernel(plan: Plan, out: Operand, x: Operand, *, axis: int) -> None:
+        axes = range(axis, axis + 1)
+        (_in_registers if rows.fit(plan, x, axes) else _by_reduction)(plan, out, x, axes, logarithm)
+
+
+def _in_registers(plan: Plan, out: Operand, x: Operand, axes: range, logarithm: bool) -> None:
+    defines = {
+        "real": glsl.type_of(x.dtype),
+        "LOGARITHM": logarithm,
+        "QUICK_EXP": x.dtype == dtypes.FLOAT16,
+    }
+    rows.launch(plan, "nn/softmax.comp", out, x, axes, defines=defines, strict=True)
+
+
+def _by_reduction(plan: Plan, out: Operand, x: Operand, axes: range, logarithm: bool) -> None:
+    real = dtypes.accumulator(x.dtype)
+    pair = dtypes.promote_kinds([real, dtypes.COMPLEX64])
+    pairs = plan.temporary(tuple(1 if a in axes else n for a, n in enumerate(x.shape)), pair)
+    engine.reduce(plan, pairs, x, axes, engine.Reduction("nn/peak_and_total.glsl", real, pair))
+    strides = [2 * stride for stride in pairs.strides]
+    peak, total = (replace(pairs, dtype=real).view(pairs.shape, strides, part) for part in (0, 1))
+    shifted = apply(plan, "subtract", x, peak)
+    if logarithm:
+        assign(plan, out, apply(plan, "subtract", shifted, apply(plan, "log", total)))
+    else:
+        assign(plan, out, apply(plan, "divide", apply(plan, "exp", shifted), total))
+
+
+_define("softmax", logarithm=False)
+_define("log_softmax", logarithm=True)

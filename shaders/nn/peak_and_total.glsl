@@ -1,0 +1,20 @@
+// A reduction of reals to a pair T: the greatest, and the sum of exp(x - greatest). The sum is NaN
+// if they have NaN or +inf.
+#include "math/bits.glsl" R
+#include "math/exp.glsl" R
+#include "reduce/shuffle.glsl"
+
+#define State value_t
+
+State identity() { return T(-infinity(R(0)), 0); }
+
+State map(T value, T first, number_t number) {
+    return T(value.x, value.x < infinity(R(0)) ? R(1) : not_a_number(R(0)));
+}
+
+State combine(State a, State b) {
+    T high = a.x > b.x ? a : b, low = a.x > b.x ? b : a;
+    return T(high.x, high.y + low.y * (a.x == b.x ? R(1) : op_exp(low.x - high.x)));
+}
+
+T finish(State s) { return s; }
