@@ -2,7 +2,7 @@
 
 import copy
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,6 +130,28 @@ class Launch:
             self._dispatch(self._command, [*reads, block], writes)
         finally:
             self._spill.free.append(block)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Launches that run once for each step. It stays small, so a cache may hold many long ones."""
+
+    body: Sequence[Launch]
+    steps: range
+
+    def record(self, slots: Sequence[Any]) -> None:
+        for step in self.steps:
+            for launch in self.body:
+                launch._step = (step,)
+                launch.record(slots)
+
+
+def unrolled(launches: Iterable[Launch | Loop]) -> Iterator[Launch]:
+    for each in launches:
+        if isinstance(each, Loop):
+            yield from (launch.at_step(step) for step in each.steps for launch in each.body)
+        else:
+            yield each
 
 
 def needs_wide_indices(op: str, device: Device, work: Work) -> bool:

@@ -12,7 +12,7 @@ from vkarray._core.shapes import Shape
 from vkarray._dispatch import glsl, recording
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.expression import Apply, Description, Position, nodes
-from vkarray._dispatch.launch import Launch, Work, needs_wide_indices
+from vkarray._dispatch.launch import Launch, Loop, Work, needs_wide_indices
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.queue.queue import queue_of
 from vkarray._dispatch.upward import Tensors
@@ -81,7 +81,7 @@ class Plan:
         self._spare: list[Operand] = []  # those that `scratch` has freed, smallest first
         self._unbuilt: list[Work] = []
         self._repeats: list[tuple[slice, range]] = []
-        self.launches: list[Launch] = []
+        self.launches: list[Launch | Loop] = []
         self._written: set[int] = set()
         self._stand_ins: list[tuple[Operand, Operand]] = []
         self._conversions = 0
@@ -243,9 +243,9 @@ class Plan:
 
     def _build(self) -> None:
         launches = [Launch(self.op, self.device, work) for work in self._unbuilt]
+        self.launches = [*launches]
         for block, steps in reversed(self._repeats):
-            launches[block] = [each.at_step(step) for step in steps for each in launches[block]]
-        self.launches = launches
+            self.launches[block] = [Loop(launches[block], steps)]
         self._unbuilt = []
 
     def waited_in_vain(self) -> None:

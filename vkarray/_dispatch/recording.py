@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vkarray._dispatch.launch import Launch
+from vkarray._dispatch.launch import Launch, Loop
 from vkarray._runtime.block import Bin, Block
 from vkarray._storage.cell import Cell, Stored
 
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
 
 class Step(NamedTuple):
-    launches: Sequence[Launch]
+    launches: Sequence[Launch | Loop]
     slots: Sequence[Any]  # a `Place` for each tensor
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from vkarray._dispatch.launch import unrolled
 from vkarray._dispatch.queue.value import Slot
 from vkarray._dispatch.recording import Place, Recorder, Step
 from vkarray._runtime import profiling
@@ -51,7 +52,7 @@ class Replay:
         run: list[partial[None]] = []
         for step in recorder.steps:
             slots = self._slots(step)
-            for launch in step.launches:
+            for launch in unrolled(step.launches):
                 used = (step.slots[slot].block for slot in launch.tensors)
                 action = partial(launch.record, slots)
                 if launch.self_contained and self._varying.keys().isdisjoint(used):
