@@ -41,6 +41,16 @@ def storage(request):
     return request.param
 
 
+@pytest.fixture
+def other_device():
+    import vkarray as vk
+
+    others = [device for device in vk.devices() if device != vk.empty(0).device]
+    if not others:
+        pytest.skip("there is only one device")
+    return others[0]
+
+
 @pytest.fixture(autouse=True)
 def _nothing_left_to_raise():
     """A fault or a validation message belongs to the test that caused it."""

@@ -31,14 +31,6 @@ class OnAnAccelerator(Foreign):
         return self.values.__dlpack__(max_version=max_version)
 
 
-@pytest.fixture
-def other_device():
-    others = [device for device in vk.devices() if device != vk.empty(0).device]
-    if not others:
-        pytest.skip("there is only one device")
-    return others[0]
-
-
 @given(tensors())
 def test_numpy_gets_a_writeable_copy(x):
     storage, values = x.storage, np.asarray(x)
@@ -94,6 +86,7 @@ def test_torch(where):
     source = torch.tensor(values, device=where, requires_grad=True)
     assert_matches_numpy(vk.asarray(source.conj()), values.conj())
     assert_matches_numpy(vk.from_dlpack(source.conj().imag), -values.imag)
+    assert_matches_numpy(vk.nn.relu(source.real), np.maximum(values.real, 0))
     np.testing.assert_array_equal(torch.from_dlpack(vk.asarray(values)).numpy(), values)
 
 

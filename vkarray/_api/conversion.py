@@ -84,14 +84,7 @@ def _readable(obj: Any) -> Any:
     """`obj` in a form from which NumPy reads its numbers."""
     if isinstance(obj, bytes):
         return memoryview(obj)
-    if isinstance(obj, VkTensor) or not hasattr(obj, "__dlpack_device__"):
-        return obj
-    try:
-        return dlpack.imported(obj)
-    except (BufferError, TypeError):
-        if hasattr(obj, "__array__"):  # which may serve the dtypes and layouts that DLPack lacks
-            return obj
-        raise
+    return obj if isinstance(obj, VkTensor) else dlpack.readable(obj)
 
 
 def from_dlpack(

@@ -40,6 +40,18 @@ def _device_type(device: tuple[Any, int]) -> Any:
     return getattr(device[0], "value", device[0])
 
 
+def readable(value: Any) -> Any:
+    """Another library's array in a form that NumPy can read, and anything else as it is."""
+    if not hasattr(value, "__dlpack_device__"):
+        return value
+    try:
+        return imported(value)
+    except (BufferError, TypeError):
+        if hasattr(value, "__array__"):  # which may serve the dtypes and layouts that DLPack lacks
+            return value
+        raise
+
+
 def imported(producer: Any) -> NDArray[Any]:
     """The values of another library's array, on the host."""
     if isinstance(producer, np.ndarray):
