@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import random_array
 
 import vkarray as vk
 from vkarray import nn
@@ -22,8 +23,41 @@ def batch_norm(hold):
     return layer, [[3, 6]], [[2.5, 1]], "PackedBatchNorm(channels=2, eps=0.25)"
 
 
+def linear(hold):
+    layer = nn.PackedLinear(hold([[1, 2, 3], [-4, 5, 6]]), hold([0.5, -1]))
+    shown = "PackedLinear(in_features=3, out_features=2, bias=True, dtype='float32')"
+    return layer, [[1, 10, 100]], [[321.5, 645]], shown
+
+
+def recurrent_weights(hold, gates):
+    column = np.arange(1, gates + 1)[:, None] / 4
+    weights = {"weight_ih_l0": column, "weight_hh_l0": -column}
+    weights |= {"bias_ih_l0": column[::-1, 0], "bias_hh_l0": np.full(gates, -0.5)}
+    return {name: hold(values) for name, values in weights.items()}
+
+
+RECURRENT = "input_size=1, hidden_size=1, num_layers=1, bias=True, batch_first=True"
+
+
+def gru(hold):
+    layer = nn.PackedGRU(recurrent_weights(hold, 3), batch_first=True)
+    shown = f"PackedGRU({RECURRENT}, bidirectional=False)"
+    return layer, [[[1], [2]]], [[[0.22546406], [0.4113333]]], shown
+
+
+def lstm(hold):
+    layer = nn.PackedLSTM(recurrent_weights(hold, 4), batch_first=True)
+    shown = f"PackedLSTM({RECURRENT}, bidirectional=False)"
+    return layer, [[[1], [2]]], [[[0.27606824], [0.5987371]]], shown
+
+
 # Each makes its parameters with `hold`, and gives a layer, an input, the result and the repr.
-CASES = {"PackedBatchNorm": batch_norm}
+CASES = {
+    "PackedBatchNorm": batch_norm,
+    "PackedLinear": linear,
+    "PackedGRU": gru,
+    "PackedLSTM": lstm,
+}
 every_layer = pytest.mark.parametrize("name", CASES)
 
 
@@ -83,3 +117,31 @@ def test_a_subclass_with_its_own_constructor_pickles():
     layer = pickle.loads(pickle.dumps(Standardise(floats([[1], [5]]))))
     assert type(layer) is Standardise
     assert_gives(layer, [[7]], [[2]])
+
+
+@pytest.mark.parametrize("features", [0, 9, 16])
+def test_packed_linear_is_linear(storage, features):
+    a, w = random_array((3, 2, features)), random_array((5, features), seed=1)
+    weight = vk.asarray(w, storage=storage)
+    before, layer = weight.storage, nn.PackedLinear(weight)
+    np.testing.assert_allclose(layer(vk.asarray(a, storage=storage)), a @ w.T, atol=1e-5)
+    np.testing.assert_array_equal(np.asarray(layer.unpack()[0]), w, strict=True)
+    assert weight.storage == before
+
+
+def test_packed_linear_holds_an_int4_weight():
+    weight, bias = nn.quantize_int4(random_array((5, 77)), 32), random_array(5)
+    layer, x = nn.PackedLinear(weight, bias), random_array((2, 77), seed=1)
+    assert layer.unpack()[0] is weight
+    for each in (layer, pickle.loads(pickle.dumps(layer)), vk.capture(layer)):
+        np.testing.assert_array_equal(each(x), nn.linear_int4(x, weight, bias))
+    assert repr(layer).endswith("dtype='int4')")
+
+
+def test_packed_linear_checks_its_parameters():
+    with pytest.raises(ValueError, match=r"PackedLinear: weight has shape \(1,\)"):
+        nn.PackedLinear([1.0])
+    with pytest.raises(TypeError, match="PackedLinear: weight has dtype int"):
+        nn.PackedLinear([[1]])
+    with pytest.raises(ValueError, match=r"PackedLinear: bias has shape \(2,\).*\(1, 2\)"):
+        nn.PackedLinear([[1.0, 2]], [1, 2])

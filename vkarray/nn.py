@@ -6,7 +6,9 @@ from vkarray._api.nn.int4 import *
 from vkarray._api.nn.normalization import *
 from vkarray._api.nn.packed_batch_norm import *
 from vkarray._api.nn.packed_conv2d import *
+from vkarray._api.nn.packed_linear import *
 from vkarray._api.nn.planes import *
+from vkarray._api.nn.recurrent import *
 from vkarray._api.nn.rotary import *
 from vkarray._api.nn.tables import *
 from vkarray._api.nn.weights import *

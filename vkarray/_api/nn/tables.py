@@ -17,7 +17,7 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["embedding", "linear"]
 
 
-def _check_matrix(op: str, weight: VkTensor) -> None:
+def check_matrix(op: str, weight: VkTensor) -> None:
     dtypes.require_kind(op, "weight", weight.dtype, "f")
     if weight.ndim != 2:
         raise ValueError(f"{op}: weight has shape {weight.shape}, but must be a matrix")
@@ -32,7 +32,7 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) ->
     op = "linear"
     rows, matrix, shift = as_operands(op, x, weight, optional=(bias,))
     dtypes.require_kind(op, "x", rows.dtype, "f")
-    _check_matrix(op, matrix)
+    check_matrix(op, matrix)
     if rows.shape[-1:] != matrix.shape[1:]:
         raise ValueError(
             f"{op}: x has shape {rows.shape}, but the weight takes {matrix.shape[1]} features "
@@ -59,7 +59,7 @@ def embedding(indices: TensorLike, weight: TensorLike | Int4Weight) -> VkTensor:
         )
         return weight._in_column_order(rows)
     table = as_tensor(op, weight, first_device(indices))
-    _check_matrix(op, table)
+    check_matrix(op, table)
     shape, strides = table.shape, table._layout.strides
     pick = Pick(_row_numbers(op, indices, shape[0]), 0, shape[:1], strides[:1], 0)
     selection = Selection(shape[1:], strides[1:], 0, [pick], 0, False)

@@ -1,0 +1,61 @@
+"""GRU and LSTM layers over whole sequences, beside PyTorch's, which cuDNN runs."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+
+def _weights(gates: int, size: int) -> dict[str, NDArray[np.float32]]:
+    lines = gates * size
+    shapes = {"weight_ih": (lines, size), "weight_hh": (lines, size)}
+    shapes |= {"bias_ih": (lines,), "bias_hh": (lines,)}
+    return {
+        f"{name}_l0": normal(*shape, seed=seed) * np.float32(size**-0.5)
+        for seed, (name, shape) in enumerate(shapes.items(), 1)
+    }
+
+
+def _in_numpy(kind: str, weights: dict[str, Any], x: NDArray[Any]) -> NDArray[Any]:
+    h = c = np.zeros_like(x[0])
+    outputs = []
+    for given in x @ weights["weight_ih_l0"].T + weights["bias_ih_l0"]:
+        carried = h @ weights["weight_hh_l0"].T + weights["bias_hh_l0"]
+        a, b = (np.split(each, each.shape[1] // h.shape[1], axis=1) for each in (given, carried))
+        gates = [1 / (1 + np.exp(-first - second)) for first, second in zip(a, b, strict=True)]
+        if kind == "GRU":
+            h = (1 - gates[1]) * np.tanh(a[2] + gates[0] * b[2]) + gates[1] * h
+        else:
+            c = gates[1] * c + gates[0] * np.tanh(a[2] + b[2])
+            h = gates[3] * np.tanh(c)
+        outputs.append(h)
+    return np.stack(outputs)
+
+
+def _case(kind: str, steps: int, batch: int, size: int) -> Case:
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        weights, x = _weights(3 if kind == "GRU" else 4, size), normal(steps, batch, size)
+        if library.name == "numpy":
+            return lambda: _in_numpy(kind, weights, x)
+        if library.name not in ("vkarray", "torch"):
+            return None
+        x = library.upload(x, storage="buffer")
+        if library.name == "vkarray":
+            layer = getattr(library.xp.nn, f"Packed{kind}")(weights)
+        else:
+            layer = getattr(library.xp.nn, kind)(size, size, device=x.device).requires_grad_(False)
+            layer.eval().load_state_dict({name: library.upload(w) for name, w in weights.items()})
+        return lambda: layer(x)[0]
+
+    return Case(f"{kind} of {size}, {steps} steps, batch {batch}", prepare, None, ("torch",))
+
+
+def cases(small: bool) -> Iterator[Case]:
+    steps, size = (4, 32) if small else (256, 512)
+    yield _case("GRU", steps, 1, size)
+    yield _case("LSTM", steps, 1, size)
+    yield _case("LSTM", steps, 64, size)

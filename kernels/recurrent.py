@@ -1,0 +1,202 @@
+"""A stack of GRU or LSTM layers over whole sequences, as one plan.
+
+Each layer takes one product for the inputs of all steps, and then a loop over time, in which both
+directions advance together.
+"""
+
+from typing import Any, NamedTuple
+
+from vkarray._core import dtypes
+from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor, Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import Literal, assign, cast
+from vkarray._kernels.matmul_contraction import multiply
+from vkarray._tensor.tensor import VkTensor
+
+# The sequences that share one read of a weight, in a step that does its own product.
+_MOST_ROWS = 8
+# Past this many multiplications a step, the tiles of `multiply` repay their further dispatches.
+_MOST_FUSED_WORK = 1 << 26
+# Lavapipe 22 ends loops after 65535 iterations, and may not unroll the inner ones.
+_MOST_FUSED_TERMS = 4096
+
+
+class _Layer(NamedTuple):
+    """For D directions, G gates, H units and a hidden state of P values."""
+
+    input_weight: Operand  # (D, G * H, features)
+    hidden_weight: Operand  # (D, G * H, P)
+    input_bias: Operand | None  # (D, G * H)
+    hidden_bias: Operand | None
+    projection: Operand | None  # (D, P, H); without one, P is H
+
+
+class _Sequences(NamedTuple):
+    """How the rows of x are ordered."""
+
+    steps: int
+    batch: int
+    batch_first: bool
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        """In rows: from a step to the next, and from a sequence to the next."""
+        return (1, self.steps) if self.batch_first else (self.batch, 1)
+
+
+def _result(
+    x: VkTensor, _h: Any, _c: Any, *parameters: Any, gates: int, batch_first: bool
+) -> list[Result]:
+    directions, lines, width = parameters[1].shape
+    batch = (x.shape[0 if batch_first else 1],) if x.ndim == 3 else ()
+    states = directions * len(parameters) // len(_Layer._fields), *batch
+    shapes = [(*x.shape[:-1], directions * width), (*states, width), (*states, lines // gates)]
+    return [Result(shape, x.dtype, x.storage) for shape in shapes[: 3 if gates == 4 else 2]]
+
+
+# It checks nothing: `PackedGRU` and `PackedLSTM` do. After x and the initial states come the fields
+# of `_Layer` for each layer. The results are the last layer's outputs and the final states.
+recurrent = define("vkarray::_recurrent", result=_result)
+
+
+@recurrent.kernel("buffer", planned=True)
+def _recurrent(
+    plan: Plan,
+    outs: list[Operand],
+    x: Operand,
+    h: Operand | None,
+    c: Operand | None,
+    *parameters: Any,
+    gates: int,
+    batch_first: bool,
+) -> None:
+    dtype = max(x.dtype, parameters[0].dtype, key=lambda each: each.itemsize)
+    steps = x.shape[batch_first and x.ndim == 3]
+    order = _Sequences(steps, x.size // x.shape[-1] // steps, batch_first)
+    count, size = len(parameters) // len(_Layer._fields), len(_Layer._fields)
+    y, *finals = outs
+
+    def of_layer(states: Operand, number: int) -> Operand:
+        directions = states.shape[0] // count
+        own = states.narrow(0, number * directions, directions)
+        return own.reshape(directions, order.batch, states.shape[-1])
+
+    rows = plan.dense(x, dtype).reshape(steps * order.batch, x.shape[-1])
+    # The steps touch only temporaries and weights, so a replay need not record them again.
+    outputs = plan.temporary((steps * order.batch, y.shape[-1]), dtype)
+    for number in range(count):
+        with plan.scratch():
+            given = parameters[number * size : (number + 1) * size]
+            layer = _Layer._make(each and plan.dense(each, dtype) for each in given)
+            first_h, first_c = (each and of_layer(each, number) for each in (h, c))
+            lasts = [of_layer(each, number) for each in finals]
+            _run_layer(plan, layer, order, gates, rows, outputs, first_h, first_c, lasts)
+        rows = outputs  # which the next layer has read before it writes any
+    plan.copy(y, outputs.reshape(*y.shape))
+
+
+def _run_layer(
+    plan: Plan,
+    layer: _Layer,
+    order: _Sequences,
+    gates: int,
+    rows: Operand,
+    outputs: Operand,
+    first_h: Operand | None,
+    first_c: Operand | None,
+    lasts: list[Operand],
+) -> None:
+    directions, lines, width = layer.hidden_weight.shape
+    dtype, (count, features), units = rows.dtype, rows.shape, lines // gates
+    inputs = plan.temporary((count, directions * lines), dtype)
+    multiply(
+        plan, inputs, rows, _transposed(layer.input_weight.reshape(directions * lines, features))
+    )
+
+    # A step that does its own product cannot overwrite the state, so two take turns.
+    fused = (
+        width <= _MOST_FUSED_TERMS and order.batch * layer.hidden_weight.size <= _MOST_FUSED_WORK
+    )
+    turns = fused and not layer.projection
+    shape = directions, order.batch, width
+    both = plan.temporary((1 + turns, *shape), dtype)
+    hidden = both.narrow(0, 0, 1).reshape(*shape)
+    memory = plan.temporary((directions, order.batch, units), dtypes.accumulator(dtype))
+    for state, first in ((hidden, first_h), (memory, first_c if gates == 4 else first_h)):
+        assign(plan, state, cast(first, state.dtype) if first else Literal(state.dtype.type(0)))
+
+    writes = {"memory": memory, "next": both, "outputs": outputs}
+    if layer.projection:
+        writes["next"] = plan.temporary(memory.shape, dtype)
+        writes["outputs"] = plan.temporary((count, directions, units), dtype)
+    reads = {"inputs": inputs}
+    if layer.input_bias and layer.hidden_bias:
+        reads |= {"input_bias": layer.input_bias, "hidden_bias": layer.hidden_bias}
+    if fused:
+        reads |= {"hidden": both, "weight": layer.hidden_weight}
+    else:
+        reads["products"] = plan.temporary((directions, order.batch, lines), dtype)
+
+    with plan.repeated(range(order.steps)):
+        if not fused:
+            multiply(plan, reads["products"], hidden, _transposed(layer.hidden_weight))
+        _step(plan, order, gates, reads, writes, turn=hidden.size if turns else 0)
+        if layer.projection:
+            multiply(plan, hidden, writes["next"], _transposed(layer.projection))
+
+    if layer.projection:  # a product cannot follow the step, so the outputs are projected again
+        results = outputs.reshape(count, directions, width).permute((1, 0, 2))
+        multiply(plan, results, writes["outputs"].permute((1, 0, 2)), _transposed(layer.projection))
+    last_h = both.narrow(0, order.steps % 2 if turns else 0, 1).reshape(*shape)
+    for last, state in zip(lasts, (last_h, memory), strict=False):
+        plan.copy(last, state)
+
+
+def _transposed(x: Operand) -> Operand:
+    return x.permute((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def _step(
+    plan: Plan,
+    order: _Sequences,
+    gates: int,
+    reads: dict[str, Operand],
+    writes: dict[str, Operand],
+    turn: int,
+) -> None:
+    """`turn` is the distance between the hidden states of even and odd steps."""
+    directions, batch, units = writes["memory"].shape
+    values: dict[str, Value] = {
+        "last": order.steps - 1,
+        "time_stride": order.strides[0],
+        "sequence_stride": order.strides[1],
+        "directions": directions,
+        "batch": batch,
+        "units": units,
+        "by_units": Divisor(units),
+        "turn": turn,
+    }
+    defines = {"GATES": gates, "BIAS": "input_bias" in reads, "FUSED": "weight" in reads}
+    threads = directions * batch * units
+    cost = 4 * gates * threads * writes["memory"].dtype.itemsize
+    if weight := reads.get("weight"):
+        terms, rows = weight.shape[-1], min(ceil_pow2(batch), _MOST_ROWS, plan.subgroup)
+        tiles = ceil_div(batch, rows)
+        values |= {"terms": terms, "tiles": Divisor(tiles)}
+        defines |= {"ROWS": rows, "WIDTH": 1 if terms % 4 else 4}
+        threads = directions * units * tiles * plan.subgroup
+        cost += tiles * weight.size * weight.dtype.itemsize
+    plan.launch(
+        "nn/recurrent.comp",
+        ceil_div(threads, plan.threads),
+        reads=reads,
+        writes=writes,
+        values=values,
+        defines=defines,
+        strict=True,
+        cost=cost,
+    )

@@ -1,0 +1,65 @@
+"""A linear layer whose weight lies as the matrix product reads it best."""
+
+from typing import Any
+
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
+from vkarray._api.creation import zeros
+from vkarray._api.nn.int4 import Int4Weight, linear_int4
+from vkarray._api.nn.packed import PackedLayer, own_copy
+from vkarray._api.nn.tables import check_matrix, linear
+from vkarray._core.shapes import ceil_div
+from vkarray._kernels.batch_norm import check_parameters
+from vkarray._storage.kinds import Storage
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["PackedLinear"]
+
+# A product's widest loads need every row to start at a multiple of this many elements.
+_RUN = 8
+
+
+class PackedLinear(PackedLayer):
+    """`linear`, or `linear_int4` for an `Int4Weight`, with its parameters held. Call it on `x`."""
+
+    __module__ = "vkarray.nn"
+    _ARGUMENTS = ("weight", "bias")
+
+    def __init__(self, weight: TensorLike | Int4Weight, bias: TensorLike | None = None) -> None:
+        op = "PackedLinear"
+        if not isinstance(weight, Int4Weight):
+            matrix = as_tensor(op, weight, first_device(bias))
+            check_matrix(op, matrix)
+            weight = _aligned(matrix)
+        shift = None if bias is None else as_tensor(op, bias, weight.device)
+        check_parameters(op, weight.shape[0], f"weight has shape {weight.shape}", bias=shift)
+        if shift is not None and shift.device is not weight.device:
+            raise ValueError(f"{op}: weight is on {weight.device} and bias on {shift.device}")
+        self._weight, self._bias = weight, own_copy(shift)
+
+    def __call__(self, x: TensorLike) -> VkTensor:
+        if isinstance(self._weight, Int4Weight):
+            return linear_int4(x, self._weight, self._bias)
+        return linear(x, self._weight, self._bias)
+
+    def unpack(self) -> tuple[VkTensor | Int4Weight, VkTensor | None]:
+        """Copies of `(weight, bias)`. An `Int4Weight` never changes, so it is not copied."""
+        weight = self._weight
+        return weight if isinstance(weight, Int4Weight) else own_copy(weight), own_copy(self._bias)
+
+    def _summary(self) -> dict[str, Any]:
+        weight = self._weight
+        return {
+            "in_features": weight.shape[1],
+            "out_features": weight.shape[0],
+            "bias": self._bias is not None,
+            "dtype": "int4" if isinstance(weight, Int4Weight) else weight.dtype.name,
+        }
+
+
+def _aligned(matrix: VkTensor) -> VkTensor:
+    """A copy in a Buffer, whose rows are padded."""
+    rows, length = matrix.shape
+    shape = rows, ceil_div(length, _RUN) * _RUN
+    padded = zeros(shape, dtype=matrix.dtype, device=matrix.device, storage=Storage.BUFFER)
+    padded[:, :length] = matrix
+    return padded[:, :length]

@@ -1,0 +1,209 @@
+"""GRU and LSTM layers, from parameters under PyTorch's names."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
+from vkarray._api.nn.int4 import Int4Weight
+from vkarray._api.nn.packed import PackedLayer, own_copy
+from vkarray._core import dtypes
+from vkarray._core.shapes import Shape
+from vkarray._kernels.recurrent import recurrent
+from vkarray._tensor.ops import ops
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["PackedGRU", "PackedLSTM"]
+
+# In the order in which the operator takes them.
+_PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+_DIRECTIONS = ("", "_reverse")
+
+
+class _Recurrent(PackedLayer):
+    _GATES: ClassVar[int]
+    _NAME: ClassVar[str]
+
+    def __init__(
+        self, weights: Mapping[str, Any], *, batch_first: bool = False, prefix: str = ""
+    ) -> None:
+        op = self._NAME
+        given = _select(op, weights, prefix)
+        self._batch_first = bool(batch_first)
+        self._layers = next(n for n in itertools.count(1) if f"weight_ih_l{n}" not in given)
+        self._directions = _DIRECTIONS[: 1 + any(name.endswith("_reverse") for name in given)]
+        self._bias = any(name.startswith("bias_") for name in given)
+        self._projected = self._GATES == 4 and "weight_hr_l0" in given
+        self._features = given["weight_ih_l0"].shape[1]
+        self._width = given["weight_hh_l0"].shape[1]
+        self._units = given["weight_hr_l0"].shape[1] if self._projected else self._width
+        self._check(given, prefix)
+
+        dtype = dtypes.promote(*given.values())
+        self._device = given["weight_ih_l0"].device
+        self._stacks: list[VkTensor | None] = []
+        for layer, part in itertools.product(range(self._layers), _PARTS):
+            sides = [given.get(f"{part}_l{layer}{suffix}") for suffix in self._directions]
+            cast = [x.astype(dtype, copy=False) for x in sides if x is not None]
+            self._stacks.append(own_copy(ops.stack(*cast, axis=0)) if cast else None)
+
+    def _shapes(self) -> dict[str, Shape]:
+        """Of all the parameters, in the order of a PyTorch state dict."""
+        lines, shapes = self._GATES * self._units, dict[str, Shape]()
+        for layer, suffix in itertools.product(range(self._layers), self._directions):
+            features = len(self._directions) * self._width if layer else self._features
+            parts: dict[str, Shape] = {
+                "weight_ih": (lines, features),
+                "weight_hh": (lines, self._width),
+            }
+            if self._bias:
+                parts |= {"bias_ih": (lines,), "bias_hh": (lines,)}
+            if self._projected:
+                parts["weight_hr"] = self._width, self._units
+            shapes |= {f"{part}_l{layer}{suffix}": shape for part, shape in parts.items()}
+        return shapes
+
+    def _check(self, given: Mapping[str, VkTensor], prefix: str) -> None:
+        op, shapes = self._NAME, self._shapes()
+        for name, shape in shapes.items():
+            if name not in given:
+                raise ValueError(f"{op}: {prefix + name!r} is missing from weights")
+            if given[name].shape != shape:
+                raise ValueError(
+                    f"{op}: {prefix + name!r} has shape {given[name].shape}, but {self._GATES} "
+                    f"gates of {self._units} units need {shape}"
+                )
+        if strays := [prefix + name for name in given if name not in shapes]:
+            raise ValueError(f"{op}: {strays[0]!r} is no parameter of {self!r}")
+        if len(devices := dict.fromkeys(x.device for x in given.values())) > 1:
+            raise ValueError(f"{op}: the weights are on {list(devices)}; move them to one")
+
+    def _run(self, x: TensorLike, h: Any, c: Any) -> list[VkTensor]:
+        op = self._NAME
+        x = as_tensor(op, x, self._device)
+        dtypes.require_kind(op, "x", x.dtype, "f")
+        time = int(self._batch_first and x.ndim == 3)
+        if x.ndim not in (2, 3) or x.shape[-1] != self._features or not x.shape[time]:
+            axes = "batch, steps" if self._batch_first else "steps, batch"
+            raise ValueError(
+                f"{op}: x has shape {x.shape}, but must be ({axes}, {self._features}) or "
+                f"(steps, {self._features}), with at least one step"
+            )
+        batch = (x.shape[1 - time],) if x.ndim == 3 else ()
+        states: list[VkTensor | None] = []
+        for name, given, size in (("h", h, self._width), ("c", c, self._units)):
+            state = None if given is None else as_tensor(op, given, self._device)
+            if state is not None:
+                dtypes.require_kind(op, f"the state {name}", state.dtype, "f")
+                shape = (self._layers * len(self._directions), *batch, size)
+                if state.shape != shape:
+                    raise ValueError(
+                        f"{op}: the state {name} has shape {state.shape}, but x of shape "
+                        f"{x.shape} needs {shape}"
+                    )
+            states.append(state)
+        results: list[VkTensor] = recurrent(
+            x, *states, *self._stacks, gates=self._GATES, batch_first=self._batch_first
+        )
+        return results
+
+    def unpack(self) -> tuple[dict[str, VkTensor]]:
+        """`(weights,)`: copies of the parameters, with no prefix and in their widest dtype."""
+        places = itertools.product(range(self._layers), _PARTS)
+        copies = {
+            f"{part}_l{layer}{suffix}": own_copy(stack[side])
+            for (layer, part), stack in zip(places, self._stacks, strict=True)
+            for side, suffix in enumerate(self._directions)
+            if stack is not None
+        }
+        return ({name: copies[name] for name in self._shapes()},)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"batch_first": self._batch_first}
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            "input_size": self._features,
+            "hidden_size": self._units,
+            **({"proj_size": self._width} if self._projected else {}),
+            "num_layers": self._layers,
+            "bias": self._bias,
+            "batch_first": self._batch_first,
+            "bidirectional": len(self._directions) == 2,
+        }
+
+
+class PackedGRU(_Recurrent):
+    """`torch.nn.GRU` in inference, from a mapping with its parameters, such as its state dict.
+
+    The names (`weight_ih_l0`, `bias_hh_l1_reverse` and so on) say how many layers and directions
+    there are, and whether they have biases. Only those that start with `prefix` are read, so
+    `prefix="encoder.rnn."` picks one module out of a whole model.
+    """
+
+    __module__ = "vkarray.nn"
+    _ARGUMENTS = ("weights",)
+    _GATES, _NAME = 3, "PackedGRU"
+
+    def __call__(self, x: TensorLike, state: TensorLike | None = None) -> tuple[VkTensor, VkTensor]:
+        """`(y, h)`: the last layer's output at every step, and the final state of every layer.
+
+        `x` is (steps, batch, features), with `batch_first` (batch, steps, features), or one
+        sequence (steps, features). A state is (layers * directions, batch, hidden_size), without
+        the batch axis if `x` has none, and defaults to zeros. Results have the dtype of `x`.
+        """
+        y, h = self._run(x, state, None)
+        return y, h
+
+
+class PackedLSTM(_Recurrent):
+    """`torch.nn.LSTM` in inference, made as a `PackedGRU` is. `weight_hr_l0` makes it project."""
+
+    __module__ = "vkarray.nn"
+    _ARGUMENTS = ("weights",)
+    _GATES, _NAME = 4, "PackedLSTM"
+
+    def __call__(
+        self, x: TensorLike, state: Sequence[TensorLike] | None = None
+    ) -> tuple[VkTensor, tuple[VkTensor, VkTensor]]:
+        """`(y, (h, c))`, with the shapes of `PackedGRU`. `state` is such a pair `(h, c)`.
+
+        With a projection, `y` and `h` have `proj_size` values a direction.
+        """
+        if state is not None and not (isinstance(state, tuple | list) and len(state) == 2):
+            raise TypeError(
+                f"PackedLSTM: state is a {type(state).__name__}, but must be a pair (h, c)"
+            )
+        y, h, c = self._run(x, *(state or (None, None)))
+        return y, (h, c)
+
+
+def _select(op: str, weights: Mapping[str, Any], prefix: str) -> dict[str, VkTensor]:
+    """The tensors under `prefix`, checked so far that the sizes can be read from them."""
+    if not isinstance(weights, Mapping):
+        raise TypeError(
+            f"{op}: weights is a {type(weights).__name__}, but must be a mapping from names to "
+            "tensors, such as a state dict"
+        )
+    if not isinstance(prefix, str):
+        raise TypeError(f"{op}: prefix is {prefix!r}, but must be a string")
+    names = [name for name in weights if isinstance(name, str)]
+    for first in ("weight_ih_l0", "weight_hh_l0"):
+        if prefix + first not in names:
+            found = [name.removesuffix(first) for name in names if name.endswith(first)]
+            hint = f"; try prefix={' or '.join(map(repr, found))}" if found else ""
+            raise ValueError(f"{op}: {prefix + first!r} is missing from weights{hint}")
+
+    chosen = {name: weights[name] for name in names if name.startswith(prefix)}
+    device, tensors = first_device(*chosen.values()), {}
+    for name, value in chosen.items():
+        if isinstance(value, Int4Weight):
+            raise TypeError(f"{op}: {name!r} is an Int4Weight; pass its dequantize()")
+        tensor = tensors[name.removeprefix(prefix)] = as_tensor(op, value, device)
+        dtypes.require_kind(op, repr(name), tensor.dtype, "f")
+        if name.startswith(f"{prefix}weight_") and (tensor.ndim != 2 or not tensor.size):
+            raise ValueError(
+                f"{op}: {name!r} has shape {tensor.shape}, but must be a matrix with elements"
+            )
+    return tensors
