@@ -29,6 +29,17 @@ def linear(hold):
     return layer, [[1, 10, 100]], [[321.5, 645]], shown
 
 
+def conv2d(hold):
+    norm = nn.PackedBatchNorm(hold([1]), hold([3.75]), eps=0.25)
+    options = {"stride": 2, "padding": (0, 1), "batch_norm": norm, "clamp": (0, None)}
+    layer = nn.PackedConv2d(hold([[[[1, -2]]]]), hold([4]), **options)
+    shown = (
+        "PackedConv2d(shape=(1, 1, 1, 2), dtype='float32', stride=(2, 2), padding=(0, 1), "
+        "batch_norm=PackedBatchNorm(channels=1, eps=0.25), clamp=(0.0, None))"
+    )
+    return layer, [[[1, 2, 3, 4]]], [[[0.5, 0, 3.5]]], shown
+
+
 def recurrent_weights(hold, gates):
     column = np.arange(1, gates + 1)[:, None] / 4
     weights = {"weight_ih_l0": column, "weight_hh_l0": -column}
@@ -54,6 +65,7 @@ def lstm(hold):
 # Each makes its parameters with `hold`, and gives a layer, an input, the result and the repr.
 CASES = {
     "PackedBatchNorm": batch_norm,
+    "PackedConv2d": conv2d,
     "PackedLinear": linear,
     "PackedGRU": gru,
     "PackedLSTM": lstm,

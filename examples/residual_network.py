@@ -1,0 +1,107 @@
+"""ResNet, ResNeXt and Wide ResNet of any depth, from weights under timm's and torchvision's names.
+
+    network = ResNet(vk.nn.load_weights(folder))
+    logits = network(images)
+
+Each batch norm, ReLU and shortcut's sum is folded into the convolution before it.
+"""
+
+import collections
+import itertools
+
+import vkarray as vk
+from vkarray import nn
+
+RELU = (0, None)
+
+
+class Weights:
+    """Makes layers from named weights, and notes those that no layer has taken."""
+
+    def __init__(self, weights, dtype):
+        self.unused = {k: v for k, v in weights.items() if not k.endswith("num_batches_tracked")}
+        self.dtype = dtype
+
+    def numbered(self, pattern, start):
+        """Those of `pattern` with a number from `start` on that begin some weight's name."""
+        names = (pattern.format(n) for n in itertools.count(start))
+        return list(itertools.takewhile(self.has, names))
+
+    def has(self, module):
+        return any(name.startswith(f"{module}.") for name in self.unused)
+
+    def take(self, name, dtype=None):
+        if name not in self.unused:
+            raise ValueError(f"the weights are not those of a plain ResNet: {name!r} is missing")
+        return vk.asarray(self.unused.pop(name), dtype=dtype)
+
+    def convolution(self, name, norm, channels, stride=1, clamp=RELU):
+        """The layer for an input of `channels`, and the channels of its result."""
+        weight = self.take(f"{name}.weight", self.dtype)
+        parts = ("running_mean", "running_var", "weight", "bias")
+        layer = nn.PackedConv2d(
+            weight,
+            stride=stride,
+            padding=weight.shape[-1] // 2,
+            groups=channels // weight.shape[1] if channels else 1,
+            batch_norm=nn.PackedBatchNorm(*(self.take(f"{norm}.{part}") for part in parts)),
+            clamp=clamp,
+        )
+        return layer, weight.shape[0]
+
+
+class Block:
+    """Two convolutions, or a bottleneck of three, beside a shortcut."""
+
+    def __init__(self, weights, name, channels, stride):
+        self.shortcut = None
+        if weights.has(side := f"{name}.downsample"):
+            self.shortcut, _ = weights.convolution(f"{side}.0", f"{side}.1", channels, stride, None)
+        # The stride belongs to the first 3x3 convolution.
+        strides = (1, stride, 1) if weights.has(f"{name}.conv3") else (stride, 1)
+        self.layers = []
+        for n, step in enumerate(strides, 1):
+            layer, channels = weights.convolution(
+                f"{name}.conv{n}", f"{name}.bn{n}", channels, step
+            )
+            self.layers.append(layer)
+        self.channels = channels
+
+    def __call__(self, x):
+        residual = self.shortcut(x) if self.shortcut else x
+        for layer in self.layers[:-1]:
+            x = layer(x)
+        return self.layers[-1](x, residual)
+
+
+class ResNet:
+    """`weights` maps names to tensors or arrays. They are held, and computed, in `dtype`."""
+
+    def __init__(self, weights, dtype="float32"):
+        weights, self.dtype = Weights(weights, dtype), dtype
+        self.stem, channels = weights.convolution("conv1", "bn1", None, stride=2)
+        self.blocks = []
+        for depth, stage in enumerate(weights.numbered("layer{}", 1)):
+            for n, name in enumerate(weights.numbered(stage + ".{}", 0)):
+                self.blocks.append(Block(weights, name, channels, 2 if depth and not n else 1))
+                channels = self.blocks[-1].channels
+        self.head = nn.PackedLinear(
+            weights.take("fc.weight", dtype), weights.take("fc.bias", dtype)
+        )
+        if extra := next(iter(weights.unused), None):
+            raise ValueError(f"the weights are not those of a plain ResNet, which has no {extra!r}")
+
+    def activations(self, images):
+        """The result of the stem, of its pooling and of each block, for (N, 3, H, W)."""
+        x = self.stem(vk.asarray(images, dtype=self.dtype))
+        yield x
+        x = nn.max_pool2d(x, 3, stride=2, padding=1)
+        yield x
+        for block in self.blocks:
+            x = block(x)
+            yield x
+
+    def __call__(self, images):
+        """The logits, of shape (N, classes)."""
+        (x,) = collections.deque(self.activations(images), maxlen=1)
+        return self.head(nn.adaptive_avg_pool2d(x, 1).reshape(x.shape[:2]))
