@@ -1,10 +1,13 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Built-in operators never compute on the host.
 os.environ.setdefault("VKARRAY_HOST_FALLBACK", "error")
+# transformers would take this checkout's kernels/ for an optional package of that name.
+sys.modules["kernels"] = None
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=15, derandomize=True, **_COMMON)
