@@ -56,6 +56,11 @@ def open_photo(path):
     return pillow.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
 
 
+def middle(image, size):
+    corner = np.rint((image.size - size) / 2)
+    return image.crop((*corner, *(corner + size)))
+
+
 def preprocess(image, config):
     """Scale, crop and standardise a photo as the model's config says, to (1, channels, H, W)."""
     settings = USUAL_INPUT | config.get("pretrained_cfg", {})
@@ -64,18 +69,16 @@ def preprocess(image, config):
         raise ValueError(
             f"the model's crop_mode is {settings['crop_mode']!r}, not center or squash"
         )
-    # All of these are (width, height).
-    given, size = np.array(image.size), np.array(size[::-1])
+    size = np.array(size[::-1])  # Pillow has the width first
     scaled = np.floor(size / settings["crop_pct"])
     if settings["crop_mode"] == "center":
-        tight = np.argmax(scaled / given)
-        scaled = given * scaled[tight] // given[tight]
-    corner = np.rint((scaled - size) / 2)
-    # Only the crop is scaled, since the whole of a very thin image would be huge.
-    box = np.clip(np.stack([corner, corner + size]) * given / scaled, 0, given)
+        # The whole of a very thin image would grow huge.
+        image = middle(image, np.minimum(image.size, 64 * min(image.size)))
+        tight = np.argmax(scaled / image.size)
+        scaled = np.array(image.size) * scaled[tight] // image.size[tight]
     kernel = need("PIL.Image").Resampling[settings["interpolation"].upper()]
     image = image.convert("L" if channels == 1 else "RGB")
-    pixels = np.atleast_3d(image.resize(size.tolist(), kernel, box.ravel().tolist()))
+    pixels = np.atleast_3d(middle(image.resize(scaled.astype(int).tolist(), kernel), size))
     standard = (pixels / 255 - settings["mean"]) / settings["std"]
     return standard.transpose(2, 0, 1)[None].astype(np.float32)
 

@@ -103,9 +103,15 @@ def test_depth_bottlenecks_and_groups_are_read_from_the_weights(resnet, dtype):
 def test_preprocessing_equals_timm(resnet, folder, peer, photos, size):
     image = resnet.open_photo(photos[0]).resize(size)
     ours, wanted = resnet.preprocess(image, resnet.read_config(folder)), peer[0](image).numpy()
-    # Pillow holds a crop's corners in float32, which tips the rounding of a few pixels.
-    np.testing.assert_allclose(ours[0], wanted, atol=2.01 / 255 / 0.224)
-    assert np.mean(abs(ours[0] - wanted) > 1e-5) < 0.01
+    np.testing.assert_allclose(ours[0], wanted, atol=1e-6)
+
+
+def test_a_very_thin_image_keeps_its_middle(resnet):
+    from PIL import Image
+
+    image = Image.new("L", (1_000_000, 1))
+    image.paste(255, (499_990, 0, 500_010, 1))
+    assert resnet.preprocess(image, {}).min() > 2
 
 
 def test_a_photo_in_another_form_opens_the_same(resnet, photos, tmp_path):
@@ -134,7 +140,7 @@ def test_the_example_names_what_a_photo_shows(resnet, peer, photos):
     percents, names = zip(*(line.split("%  ") for line in done.stdout.splitlines()), strict=True)
     odds = np.exp(peer[2][1]) / np.exp(peer[2][1]).sum()
     np.testing.assert_allclose(np.float32(percents), 100 * np.sort(odds)[:-6:-1], atol=0.2)
-    assert names[0] == "NAME"
+    assert names[0] == "sea anemone, anemone"  # it is a dahlia, which ImageNet lacks
     assert "Loading" in done.stderr
 
 
