@@ -1,11 +1,27 @@
 """The table of operators. `vk.ops.<namespace>.<name>` is the operator `"namespace::name"`."""
 
+from vkarray._api.extension.elementwise import Elementwise, elementwise
+from vkarray._api.extension.passes import Array, Number, Passes, shader_kernel
+from vkarray._api.extension.shaders import Shader
+from vkarray._core.errors import CompileError
 from vkarray._dispatch.operator import Operator
 from vkarray._dispatch.registry import define, table
 from vkarray._dispatch.registry import namespace as __getattr__  # noqa: F401
 from vkarray._dispatch.upward import Families as _Families
 
-__all__ = ["Operator", "define", "table"]
+__all__ = [
+    "Array",
+    "CompileError",
+    "Elementwise",
+    "Number",
+    "Operator",
+    "Passes",
+    "Shader",
+    "define",
+    "elementwise",
+    "shader_kernel",
+    "table",
+]
 
 # So that `define` refuses a built-in's name.
 _Families.load()

@@ -6,14 +6,16 @@ layout(buffer_reference, std430, buffer_reference_align = 8) coherent buffer Fau
     uvec2 bound;
 };
 
-void report_bits(uvec2 value, uvec2 bound) {
+void report_bits(uint code, uvec2 value, uvec2 bound) {
     FaultLog log = FaultLog(p.fault_log);
     // The log is in host memory, so look before paying for an atomic.
-    if (log.code == 0u && atomicCompSwap(log.code, 0u, uint(p.fault_code)) == 0u) {
+    if (log.code == 0u && atomicCompSwap(log.code, 0u, code) == 0u) {
         log.value = value;
         log.bound = bound;
     }
 }
+
+void report_bits(uvec2 value, uvec2 bound) { report_bits(uint(p.fault_code), value, bound); }
 
 #if HAS_INT64
 void report(int64_t value, int64_t bound) {

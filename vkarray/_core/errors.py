@@ -19,6 +19,12 @@ class DeviceLostError(VulkanError):
     __module__ = "vkarray"
 
 
+class CompileError(VulkanError):
+    """GLSL did not compile. For your own, the message gives the place, the line and the cause."""
+
+    __module__ = "vkarray.ops"
+
+
 class OutOfMemoryError(MemoryError):
     """A tensor exceeds a limit of the device, or the memory that is left on it."""
 

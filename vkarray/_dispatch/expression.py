@@ -17,6 +17,7 @@ class Apply:
     """A GLSL function of other nodes, rounded or wrapped to `dtype`.
 
     `source` is a generic file, included for the type of the argument at position `generic`.
+    `weight` is its instructions, roughly, if its name and file do not tell.
     """
 
     function: str
@@ -25,6 +26,7 @@ class Apply:
     dtype: DType
     generic: int = -1
     fault: Fault | None = None
+    weight: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ class Kernel:
 def caller_place() -> str:
     """The file and line of the nearest caller outside the code that registers."""
     frame = sys._getframe()
-    registering = (__package__, "vkarray._kernels.elementwise")
+    registering = (__package__, "vkarray._kernels.elementwise", "vkarray._api.extension")
     while frame.f_back and frame.f_globals.get("__package__") in registering:
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
@@ -74,7 +74,7 @@ class Operator:
 
         It is called with the operator's arguments: NumPy arrays at "host", VkTensors at the others.
         A `planned` kernel is instead called once per signature, as `(plan, out, *operands,
-        **attributes)`, and describes its dispatches. That form is not yet stable outside vkarray.
+        **attributes)`, and describes its dispatches. Its stable form is `vk.ops.shader_kernel`.
         """
         names = [key.strip().lower() if isinstance(key, str) else key for key in keys]
         allowed = STORAGES if planned else KEYS

@@ -189,6 +189,10 @@ class Plan:
             self._unbuilt.append(work)
             self._written.update(x.slot for x in writes.values())
 
+    def compile_latest(self) -> None:
+        """Compile the latest launch now, so that its errors are raised here."""
+        Launch(self.op, self.device, self._unbuilt[-1])
+
     @contextlib.contextmanager
     def repeated(self, steps: range) -> Iterator[None]:
         """Run the launches in the block once for each of `steps`, which shaders see as `p.step`.

@@ -11,7 +11,10 @@ from vkarray._dispatch.upward import Families
 
 _NAME = re.compile(r"([A-Za-z]\w*)::(_?[A-Za-z]\w*)", re.ASCII)
 # `vk.ops.<namespace>` could not reach these.
-_RESERVED = ("define", "table", "Operator")
+_RESERVED = (
+    "define", "elementwise", "shader_kernel", "table",
+    "Array", "CompileError", "Elementwise", "Number", "Operator", "Passes", "Shader",
+)  # fmt: skip
 
 
 class Namespace:
@@ -54,22 +57,33 @@ def define(
     whose position is not in `weights`. `elementwise` says that each element of the result needs
     only the same element of each operand, so that it may be computed in place.
     """
+    check_name("define", name)
+    operator = Operator(name, Schema(result, check, key_operand, tuple(weights), elementwise))
+    enter("define", operator)
+    return operator
+
+
+def check_name(op: str, name: str) -> None:
     match = _NAME.fullmatch(name) if isinstance(name, str) else None
     if match is None or match[1] in _RESERVED:
         raise ValueError(
-            f"define: {name!r} must be two identifiers, as in 'mylib::twice', "
+            f"{op}: {name!r} must be two identifiers, as in 'mylib::twice', "
             f"and its namespace none of {', '.join(_RESERVED)}"
         )
-    operator = Operator(name, Schema(result, check, key_operand, tuple(weights), elementwise))
+
+
+def enter(op: str, operator: Operator) -> None:
+    """Put an operator in the table."""
+    name = operator.name
+    space, _, short = name.partition("::")
     with registry_lock:
         if name in operators:
             raise ValueError(
-                f"define: {name} is defined twice, at {operators[name]._place} "
+                f"{op}: {name} is defined twice, at {operators[name]._place} "
                 f"and at {operator._place}"
             )
         operators[name] = operator
-        setattr(namespaces.setdefault(match[1], Namespace(match[1])), match[2], operator)
-    return operator
+        setattr(namespaces.setdefault(space, Namespace(space)), short, operator)
 
 
 def table() -> dict[str, tuple[str, ...]]:

@@ -27,10 +27,20 @@ _TRAITS = {
 }
 
 
+_registered: dict[str, str] = {}
+
+
+def register(path: str, text: str) -> None:
+    """Let any shader include `text`. Pipelines are cached by `path`, so it must be a digest."""
+    _registered[path] = text
+
+
 @functools.cache
 def read(path: str) -> str:
     from importlib import resources
 
+    if path in _registered:
+        return _registered[path]
     return resources.files("vkarray._shaders").joinpath(*path.split("/")).read_text("utf-8")
 
 

@@ -3,15 +3,27 @@
 import functools
 import importlib.util
 import os
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vkarray._core import counters
-from vkarray._core.errors import VulkanError
+from vkarray._core.errors import CompileError, VulkanError
 from vkarray._runtime import diskcache
 
 _lock = threading.Lock()
+
+# glslang writes `ERROR: file:7: text`, and glslc `file:7: error: text`.
+_LOCATED = re.compile(r"^(?:ERROR: (\S+):(\d+):|(\S+):(\d+): error:)(.*)$", re.MULTILINE)
+_LINKING = re.compile(r"Linking compute stage:(.*(?:\n +\S.*)*)")
+
+
+class Diagnostic(NamedTuple):
+    file: str  # as `#line` named it; empty for an error of the whole shader
+    line: int
+    message: str
 
 
 @dataclass(frozen=True)
@@ -67,10 +79,20 @@ def compile_shader(source: str) -> bytes:
         try:
             code = compiler.run(source)
         except RuntimeError as error:
-            raise VulkanError(f"A shader did not compile:\n{error}") from None
+            raise CompileError(f"A shader did not compile:\n{error}") from None
         counters.count("compiles")
         diskcache.store(name, code)
     return code
+
+
+def first_diagnostic(error: CompileError) -> Diagnostic:
+    """The first complaint of either compiler. Later ones mostly follow from it."""
+    log = str(error)
+    if found := _LOCATED.search(log):
+        file, line, message = (each for each in found.groups() if each is not None)
+        return Diagnostic(file, int(line), " ".join(message.split()).removeprefix("'' : "))
+    found = _LINKING.search(log)
+    return Diagnostic("", 0, " ".join((found[1] if found else log).split()))
 
 
 @functools.cache

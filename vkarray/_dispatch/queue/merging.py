@@ -39,13 +39,17 @@ class StoreFirst(Exception):
         self.row = row
 
 
+def function_weight(function: str, source: str) -> int:
+    return _WEIGHTS.get(function, 35 if source.startswith("math/") else 1)
+
+
 def weight(*values: Expression) -> int:
     """Roughly the instructions that one element takes."""
 
     def one(node: Expression) -> int:
         if not isinstance(node, Apply):
             return 3 * isinstance(node, Operand)
-        cost = _WEIGHTS.get(node.function, 35 if node.source.startswith("math/") else 1)
+        cost = node.weight or function_weight(node.function, node.source)
         return cost * max(node.dtype.itemsize // 4, 1)
 
     return sum(map(one, nodes(*values)))
@@ -138,8 +142,9 @@ class _Inliner:
             if isinstance(node, Apply):
                 args = [new.get(arg, arg) for arg in node.args]
                 # A driver that sees one value twice may fold `x - x` or `x != x`.
-                if len(args) == 2 and args[0] == args[1] and node.function != "op_multiply":
-                    args[1] = self._opaque(args[1])
+                for at, arg in enumerate(args):
+                    if arg in args[:at] and node.function != "op_multiply":
+                        args[at] = self._opaque(arg)
                 new[node] = self._intern(replace(node, args=tuple(args)))
         return new.get(root, root)
 

@@ -1,0 +1,1 @@
+"""Operators from GLSL that users write: the public part of `vkarray.ops`."""

@@ -1,0 +1,231 @@
+"""An elementwise operator from one GLSL expression."""
+
+import inspect
+import keyword
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkarray._api.arguments import TensorLike, chosen_dtype, first_device
+from vkarray._api.extension import vocabulary
+from vkarray._api.extension.text import Text, TextOrPath
+from vkarray._api.extension.translation import Translation, feature_names, optional_features
+from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
+from vkarray._core.errors import CompileError
+from vkarray._dispatch import glsl, registry, source
+from vkarray._dispatch.operands import Operand, Scalar
+from vkarray._dispatch.operator import STORAGES, Operator
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.schema import Result, Schema
+from vkarray._kernels.elementwise import Apply, assign, cast
+from vkarray._runtime import compiler, diskcache
+from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
+from vkarray._tensor.tensor import VkTensor
+
+_KINDS = {"f": "IS_FLOAT", "i": "IS_SIGNED", "u": "IS_UNSIGNED", "b": "IS_BOOL"}
+_EVERY_FEATURE = frozenset(vocabulary.OPTIONAL)
+_TAKEN = frozenset({"T", "BITS", *_KINDS.values(), *feature_names(_EVERY_FEATURE)})
+# A dtype for each GLSL type, commonest first.
+_SAMPLES = tuple(map(np.dtype, ("f4", "i4", "u4", "bool", "f8", "i8", "u8")))
+_MOST_OPERANDS = 32
+
+
+class _Function(NamedTuple):
+    """The expression for one dtype, known to compile."""
+
+    name: str
+    path: str
+    weight: int
+
+
+class Elementwise(Operator):
+    """What `elementwise` makes. Call it with its operands, by position or by name, and `out`."""
+
+    __module__ = "vkarray.ops"
+
+    def __init__(
+        self,
+        name: str,
+        operands: Sequence[str],
+        texts: Sequence[Text],
+        kinds: str,
+        result: DTypeLike | None,
+    ) -> None:
+        super().__init__(name, Schema(self._result, None, None, (), elementwise=True))
+        self._operands = operands
+        self._texts = texts
+        self._kinds = kinds
+        self._result_dtype = result
+        self._functions: dict[tuple[DType, DType, frozenset[str]], _Function] = {}
+        parameter = inspect.Parameter
+        self._inputs = [parameter(each, parameter.POSITIONAL_OR_KEYWORD) for each in operands]
+        out = parameter("out", parameter.KEYWORD_ONLY, default=None)
+        self.__signature__ = inspect.Signature([*self._inputs, out])
+        self._try_kinds()
+        self.kernel(*STORAGES, planned=True)(self._lower)
+
+    def __call__(
+        self, /, *args: TensorLike, out: VkTensor | None = None, **named: TensorLike
+    ) -> VkTensor:
+        if named or len(args) != len(self._operands):
+            try:
+                args = inspect.Signature(self._inputs).bind(*args, **named).args
+            except TypeError as error:
+                raise TypeError(f"{self.name}({', '.join(self._operands)}): {error}") from None
+        if out is not None and not isinstance(out, VkTensor):
+            raise TypeError(f"{self.name}: out must be a VkTensor, not {type(out).__name__}")
+        result: VkTensor = Operator.__call__(self, *args) if out is None else self.into(out, *args)
+        return result
+
+    def _result(self, *args: Any) -> Result:
+        device = first_device(*args) or default_device()
+        _, result = self._dtypes(device, [dtypes.dtype_of(x) for x in args])
+        tensors = [x for x in args if isinstance(x, VkTensor)]
+        return Result(shapes.broadcast(self.name, *(x.shape for x in tensors)), result)
+
+    def _dtypes(self, device: Device, given: Sequence[DType | type]) -> tuple[DType, DType]:
+        """What the operands are cast to, as NumPy chooses a ufunc's loop, and the result's."""
+        promoted = dtypes.promote_kinds(given)
+        allowed = (each for each in (promoted, *dtypes.ALL) if each.kind in self._kinds)
+        common = next((each for each in allowed if np.can_cast(promoted, each)), None)
+        if common is None:
+            listed = " and ".join(str(getattr(each, "__name__", each)) for each in given)
+            raise TypeError(
+                f"{self.name}: is not defined for {listed}; its kinds are {self._kinds!r}"
+            )
+        if common == dtypes.INT64 and dtypes.UINT32 in given:  # which int32 would not hold
+            require_dtype(self.name, device, common)
+        common = narrowed(device, common)
+        return common, chosen_dtype(self.name, device, self._result_dtype, common)
+
+    def _lower(self, plan: Plan, out: Operand, *args: Operand | Scalar) -> None:
+        given = [x.weak if isinstance(x, Scalar) and x.weak else x.dtype for x in args]
+        common, result = self._dtypes(plan.device, given)
+        name, path, weight = self._function(common, result, optional_features(plan.device.features))
+        textures = [x for x in args if isinstance(x, Operand) and x.is_texture]
+        beyond = textures[max(plan.max_images - out.is_texture, 0) :]  # what the device can bind
+        stored = (plan.dense(x) if isinstance(x, Operand) and x in beyond else x for x in args)
+        operands = tuple(cast(x, common) for x in stored)
+        assign(plan, out, Apply(name, path, operands, result, weight=weight))
+
+    def _try_kinds(self) -> None:
+        """Raise if the expression suits no dtype at all, while its name is still free."""
+        errors = []
+        for common in (each for each in _SAMPLES if each.kind in self._kinds):
+            result = common if self._result_dtype is None else np.dtype(self._result_dtype)
+            try:
+                self._function(common, result, _EVERY_FEATURE)
+            except CompileError as error:
+                errors.append(error)
+            else:
+                return
+        raise errors[0]
+
+    def _function(self, common: DType, result: DType, features: frozenset[str]) -> _Function:
+        key = (common, result, features)
+        if key not in self._functions:
+            self._functions[key] = self._compile(*key)
+        return self._functions[key]
+
+    def _compile(self, common: DType, result: DType, features: frozenset[str]) -> _Function:
+        """Compile it alone. Its names are its own, so it will then compile in any company."""
+        kind, returned = glsl.type_of(common), glsl.type_of(result)
+        provided = {name: str(int(common.kind == letter)) for letter, name in _KINDS.items()}
+        provided |= {"T": kind, "BITS": "64" if common.itemsize == 8 else "32"}
+        provided |= feature_names(features)
+        identity = repr(([x.code for x in self._texts], self._operands, provided, returned))
+        prefix = f"user{diskcache.digest(identity.encode()).hex()}X"
+        heading = f"{self.name}: does not compile for {common}"
+        types = (common,) if common.kind == "f" else (common, result)
+        translation = Translation(
+            heading, self._texts, prefix, provided, types, features, workgroups=False
+        )
+        name = f"{prefix}1expression"
+        parameters = ", ".join(f"{kind} {translation.own(each)}" for each in self._operands)
+        *helpers, expression = translation.parts
+        lines = [
+            translation.prelude(),
+            *helpers,
+            f"{returned} {name}({parameters}) {{",
+            # A lane that is no element holds anything, on which a loop might never end.
+            f"if (!live) return {returned}(0);" if translation.loops else "",
+            # An error in these few words is one in the expression.
+            translation.marker(len(helpers), 1),
+            f"{returned} result =",
+            expression,
+            translation.marker(len(helpers), self._texts[-1].last_line),
+            "; return result; }",
+        ]
+        source.register(prefix, "\n".join(lines))
+
+        trial = source.Source(
+            {"THREADS": 1, "RANK": 1, "LANE_AXIS": 0} | feature_names(features), {}
+        )
+        for path in ("core/index.glsl", "elementwise/cursor.glsl", prefix):
+            trial.include(path)
+        trial.write(f"void main() {{ {name}({', '.join(f'{kind}(0)' for _ in self._operands)}); }}")
+        try:
+            compiler.compile_shader(str(trial))
+        except CompileError as error:
+            raise translation.explained(error) from None
+        return _Function(name, prefix, translation.weight)
+
+
+def elementwise(
+    name: str,
+    operands: str | Sequence[str],
+    expression: str,
+    *,
+    kinds: str = "f",
+    result: DTypeLike | None = None,
+    helpers: TextOrPath | None = None,
+) -> Elementwise:
+    """Define the operator `"namespace::name"`, which computes a GLSL expression at each element.
+
+    `operands` names them, as in `"x, y"`. They broadcast, and promote to one dtype as in NumPy.
+    `kinds` has the kinds of dtype that the expression is written for, out of "biuf"; others are
+    cast to one of those if that is safe. The result has that dtype, unless `result` gives another.
+    `helpers` is GLSL for the expression to use: text, or a `Path`. Both see the operands' type as
+    `T`, and functions such as `exp` are vkarray's accurate ones. docs/operators.md has the details.
+
+    Raises `CompileError` here if it compiles for no dtype, and else at a call for which it fails.
+    """
+    registry.check_name("elementwise", name)
+    names = operands.replace(",", " ").split() if isinstance(operands, str) else list(operands)
+    for at, each in enumerate(names):
+        vocabulary.check_identifier(name, "operand", each, _TAKEN.union(names[:at]))
+        if keyword.iskeyword(each):
+            raise ValueError(f"{name}: the operand name {each!r} is a keyword of Python")
+    if not 1 <= len(names) <= _MOST_OPERANDS:
+        raise ValueError(f"{name}: takes 1 to {_MOST_OPERANDS} operands, not {len(names)}")
+    if not isinstance(kinds, str) or not kinds or not set(kinds.lower()) <= set(_KINDS):
+        raise ValueError(
+            f"{name}: kinds is {kinds!r}, but must be letters out of 'biuf'. "
+            "GLSL has no complex arithmetic"
+        )
+    if result is not None:
+        dtypes.require_kind(name, "the result", dtypes.as_dtype(name, result), "biuf")
+    if not isinstance(expression, str):
+        raise TypeError(f"{name}: the expression must be a str, not {type(expression).__name__}")
+    texts = [] if helpers is None else [Text.of(name, "helpers", helpers)]
+    texts.append(Text.of(name, "expression", expression))
+    _check_single(name, texts[-1])
+    operator = Elementwise(name, names, texts, kinds.lower(), result)
+    registry.enter("elementwise", operator)
+    return operator
+
+
+def _check_single(op: str, expression: Text) -> None:
+    """GLSL would take `x; y` or `x, y` too, and drop a part."""
+    if not expression.code.strip():
+        raise ValueError(f"{op}: the expression is empty")
+    depth = 0
+    for number, line in enumerate(expression.code.rstrip().removesuffix(";").split("\n"), 1):
+        for character in line:
+            depth += (character in "([") - (character in ")]")
+            if character in ";{}" or (character == "," and depth == 0):
+                message = "This must be one expression. Statements belong in a function of helpers."
+                raise expression.error(f"{op}: does not compile", number, message)

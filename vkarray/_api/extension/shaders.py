@@ -1,0 +1,80 @@
+"""A user's whole compute shader, and its source for one choice of operands."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from vkarray._api.extension.text import Text, TextOrPath
+from vkarray._api.extension.translation import Translation, feature_names
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch import glsl
+
+_ENTRY = re.compile(r"\bvoid\s+run\s*\(\s*(?:const\s+)?index_t\s+\w+\s*\)")
+_ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_compare_swap")
+# What every shader is given, beside the accessors of its arrays.
+PROVIDED = {name: name for name in ("p", "index_t", "THREAD", "THREADS", "SUBGROUP")}
+PROVIDED |= {"run": "user_run", "report_index": "report_index"}
+
+
+class Bound(NamedTuple):
+    """An array as a pass names it."""
+
+    name: str
+    dtype: DType
+    written: bool
+
+    @property
+    def atomic(self) -> bool:
+        return self.written and self.dtype in (dtypes.INT32, dtypes.UINT32)
+
+    def names(self, inner: str) -> dict[str, str]:
+        """The names that it gives the shader, with those of shaders/extension/array.glsl."""
+        verbs = ["load", "store"] if self.written else ["load"]
+        if self.atomic:
+            verbs += _ATOMICS
+        accessors = {f"{verb}_{self.name}": f"checked_{verb}_{inner}" for verb in verbs}
+        return accessors | {f"{self.name}_t": glsl.type_of(self.dtype)}
+
+
+class Shader:
+    """GLSL that defines `void run(index_t index)`, for `Passes.run`.
+
+    A `str` is the text itself, and a `Path` is a file, which is read now. Several are joined in
+    order, so that shaders can share functions.
+    """
+
+    __module__ = "vkarray.ops"
+
+    def __init__(self, *sources: TextOrPath) -> None:
+        self._texts = [Text.of("Shader", "shader", each) for each in sources]
+        if not any(_ENTRY.search(text.code) for text in self._texts):
+            origins = " and ".join(text.origin for text in self._texts) or "an empty shader"
+            raise ValueError(
+                f"Shader: `void run(index_t index)` is missing from {origins}. "
+                "A str is GLSL; give a file as a pathlib.Path"
+            )
+        self._translations: dict[object, Translation] = {}
+
+    def __repr__(self) -> str:
+        return f"<shader: {self._texts[-1].origin}>"
+
+    def _translated(
+        self, op: str, arrays: Mapping[str, Bound], features: frozenset[str]
+    ) -> Translation:
+        key = (op, tuple(arrays.items()), features)
+        if key not in self._translations:
+            provided = PROVIDED | feature_names(features)
+            for inner, array in arrays.items():
+                provided |= array.names(inner)
+            listed = ", ".join(f"{x.name} of {x.dtype}" for x in arrays.values())
+            self._translations[key] = Translation(
+                f"{op}: a shader does not compile for {listed}",
+                self._texts,
+                "userX",
+                provided,
+                [x.dtype for x in arrays.values()],
+                features,
+                workgroups=True,
+            )
+        return self._translations[key]

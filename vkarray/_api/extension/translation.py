@@ -1,0 +1,219 @@
+"""From users' GLSL to source that can stand in any of our shaders, line for line.
+
+Every name that is neither GLSL's nor documented gets a prefix. So it can meet none of our macros
+and none of another operator's helpers, and can reach nothing that we may want to change.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NoReturn
+
+from vkarray._api.extension import mathematics, vocabulary
+from vkarray._api.extension.text import Text
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._core.errors import CompileError
+from vkarray._runtime import compiler
+
+_TOKEN = re.compile(
+    r"0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*|\w+|\#[ \t]*[a-z]+|/\*|\S", re.ASCII
+)
+_PUNCTUATION = frozenset("+-*/%<>=!&|^~?:;,.()[]{}#\\")
+_REAL_LITERAL = re.compile(r"(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+")
+_DEFINITION = re.compile(rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t)|#[ \t]*define)\s+(\w+)\s*\(")
+_VECTOR = re.compile(r"\w{0,3}vec[234]")
+_LOOP_WEIGHT = 16
+
+
+class Translation:
+    """Texts that share their names, for one choice of types and device features."""
+
+    def __init__(
+        self,
+        heading: str,
+        texts: Sequence[Text],
+        prefix: str,
+        provided: Mapping[str, str],
+        types: Sequence[DType],
+        features: frozenset[str],
+        *,
+        workgroups: bool,
+    ) -> None:
+        """`provided` has the source for each name that we give the user; `types` are operands'."""
+        self._heading = heading
+        self._texts = texts
+        self._prefix = prefix
+        self._provided = {**vocabulary.CONSTANTS, **provided}
+        self._types = types
+        self._features = features
+        self._workgroups = workgroups
+        for text in texts:
+            self._check_conditions(text)
+        self._defined = {name for text in texts for name in _DEFINITION.findall(text.code)}
+        self._calls: list[str] = []
+        self.real = real_dtype(types)
+        self.tokens = [token for text in texts for token in _TOKEN.findall(text.code)]
+        # Each ends with a blank line, in case the user's last one ends with a backslash.
+        self.parts = [
+            f"{self.marker(number, 1)}\n{''.join(self._translated(text))}\n\n"
+            for number, text in enumerate(texts)
+        ]
+
+    @property
+    def loops(self) -> bool:
+        return "for" in self.tokens or "while" in self.tokens
+
+    @property
+    def weight(self) -> int:
+        """Roughly the instructions that the texts take."""
+        steps = 1 + sum(token in "+-*/%<>?&|^" for token in self.tokens)
+        steps += sum(map(mathematics.weight, self._calls))
+        return steps * (_LOOP_WEIGHT if self.loops else 1)
+
+    def prelude(self) -> str:
+        """The accurate functions that the texts call."""
+        scalars = [dtypes.FLOAT32, dtypes.INT32, dtypes.UINT32]
+        if "shaderInt64" in self._features:
+            scalars += [dtypes.INT64, dtypes.UINT64]
+        doubles = self.real == dtypes.FLOAT64 or self._uses(vocabulary.OPTIONAL["shaderFloat64"])
+        if doubles and "shaderFloat64" in self._features:
+            scalars.append(dtypes.FLOAT64)
+        vectors = self._uses(_VECTOR) or any(dtype.kind == "c" for dtype in self._types)
+        names, prefix = dict.fromkeys(self._calls), f"{self._prefix}0"
+        return "\n".join(mathematics.overloads(names, prefix, scalars, self.real, vectors=vectors))
+
+    def marker(self, text: int, line: int) -> str:
+        """Makes the compiler take the next line for that one of that text."""
+        return f'#line {line} "{self._prefix}{text}"'
+
+    def own(self, name: str) -> str:
+        return self._prefix + name
+
+    def member(self, name: str) -> str:
+        return name if vocabulary.FIXED_MEMBER.fullmatch(name) else self.own(name)
+
+    def explained(self, error: CompileError) -> CompileError:
+        """The compiler's error, in terms of what the user wrote."""
+        file, line, message = compiler.first_diagnostic(error)
+        message = re.sub(f"{self._prefix}0?", "", message)
+        number = file.removeprefix(self._prefix)
+        if not file:  # from linking, which names a function but no line
+            named = re.compile(r"\b{}\s*\(".format((re.findall(r"(\w+)\(", message) or [""])[0]))
+            for text in self._texts:
+                if found := named.search(text.code):
+                    return text.error(self._heading, _line_of(text, found), message)
+        text = self._texts[int(number) if number.isdigit() else -1]
+        if not number.isdigit() or line > text.last_line:
+            hint = "This is past the end of the text: it may lack a `;` or a closing bracket."
+            return text.error(self._heading, text.last_line, message, hint)
+        return text.error(self._heading, line, message, *self._hints(text.line(line), message))
+
+    def _hints(self, line: str, message: str) -> Iterator[str]:
+        tokens = _TOKEN.findall(line)
+        for feature in filter(None, dict.fromkeys(map(self._lacking, tokens))):
+            yield f"This device lacks the feature {feature}."
+        if self.real == dtypes.FLOAT64 and re.search("convert.*double.*float", message):
+            yield "Beside float64 operands, 0.5 is a double; 0.5f is a float."
+        if self._workgroups and "'gl_" in message:
+            yield "A thread's place is the argument of `run`, and THREAD."
+
+    def _uses(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, self.tokens))
+
+    def _lacking(self, token: str) -> str | None:
+        needed = (name for name, words in vocabulary.OPTIONAL.items() if words.fullmatch(token))
+        return next((name for name in needed if name not in self._features), None)
+
+    def _check_conditions(self, text: Text) -> None:
+        """The compiler would find an open #if only at the end of all our source."""
+        opened = []
+        for found in re.finditer(r"#[ \t]*(if|endif)", text.code):
+            if found[1] == "if":
+                opened.append(found)
+            elif opened:
+                opened.pop()
+        if opened:
+            raise text.error(self._heading, _line_of(text, opened[-1]), "This has no #endif.")
+
+    def _translated(self, text: Text) -> Iterator[str]:
+        found = list(_TOKEN.finditer(text.code))
+        words = ["", "", *(match[0] for match in found), ""]
+        in_struct, end = False, 0
+
+        def refuse(message: str) -> NoReturn:
+            raise text.error(self._heading, _line_of(text, match), message)
+
+        for at, match in enumerate(found):
+            earlier, before, token, after = words[at : at + 4]
+            yield text.code[end : match.start()]
+            end = match.end()
+            if token in "{}":
+                in_struct = token == "{" and "struct" in (earlier, before)
+            if token in _PUNCTUATION:
+                yield token
+            elif token[0] == "#":
+                if before != "#" and _directive(token) not in vocabulary.DIRECTIVES:
+                    refuse(
+                        f"{token} is not allowed; there are #{', #'.join(vocabulary.DIRECTIVES)}"
+                    )
+                yield token
+            elif token == "/*":
+                refuse("This comment has no end.")
+            elif not (token.isascii() and (token[0].isalnum() or token[0] in "._")):
+                refuse(f"The character {token!r} is not GLSL.")
+            elif _directive(before) in ("define", "undef") and self._is_fixed(token):
+                refuse(f"{token} already has a meaning, which cannot be changed.")
+            elif self._lacking(token):
+                yield self.own("missing")  # an error, unless an #if leaves it out
+            elif token[0] in "0123456789.":
+                is_double = self.real == dtypes.FLOAT64 and _REAL_LITERAL.fullmatch(token)
+                yield token + "LF" if is_double else token
+            elif before == "." or (in_struct and after in ";,[" and not self._is_fixed(token)):
+                yield token if after == "(" else self.member(token)
+            else:
+                yield self._name(token, is_call=after == "(")
+
+    def _is_fixed(self, name: str) -> bool:
+        return name in self._provided or vocabulary.is_reserved(name)
+
+    def _name(self, name: str, *, is_call: bool) -> str:
+        if name in self._provided:
+            return self._provided[name]
+        if vocabulary.KEYWORD.fullmatch(name):
+            return name
+        if self._workgroups and vocabulary.WORKGROUP_WORD.fullmatch(name):
+            return name
+        if is_call and name not in self._defined:
+            if name in mathematics.ROWS:
+                self._calls.append(name)
+                return self.own(f"0{name}")  # apart from any variable of that name
+            if name.startswith("native_") and name[7:] in mathematics.NATIVE:
+                return name[7:]
+            if vocabulary.FUNCTION.fullmatch(name):
+                return name
+            if self._workgroups and vocabulary.WORKGROUP_FUNCTION.fullmatch(name):
+                return name
+        return self.own(name)
+
+
+def real_dtype(types: Sequence[DType]) -> DType:
+    """The dtype of a literal such as 0.1, which must not cost float64 operands their digits."""
+    is_double = any(dtypes.real_part(dtype) == dtypes.FLOAT64 for dtype in types)
+    return dtypes.FLOAT64 if is_double else dtypes.FLOAT32
+
+
+def optional_features(features: Mapping[str, bool]) -> frozenset[str]:
+    return frozenset(name for name in vocabulary.OPTIONAL if features[name])
+
+
+def feature_names(features: frozenset[str]) -> dict[str, str]:
+    has = {"HAS_FLOAT64": "shaderFloat64", "HAS_INT64": "shaderInt64"}
+    return {name: str(int(feature in features)) for name, feature in has.items()}
+
+
+def _directive(token: str) -> str | None:
+    return token[1:].strip() if token.startswith("#") else None
+
+
+def _line_of(text: Text, match: re.Match[str]) -> int:
+    return text.code.count("\n", 0, match.start()) + 1

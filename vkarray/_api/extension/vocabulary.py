@@ -1,0 +1,61 @@
+"""The words of GLSL that users' text may use. Every other name in it is the user's own."""
+
+import re
+
+TYPE = r"void|bool|u?int|float|double|u?int64_t|(?:[biud]|[iu]64)?vec[234]|d?mat[234](?:x[234])?"
+KEYWORD = re.compile(
+    rf"{TYPE}|break|case|const|continue|default|defined|do|dont_unroll|else|false|for|if|in|inout"
+    r"|out|precise|return|struct|switch|true|unroll|while"
+)
+DIRECTIVES = ("define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error")
+
+# Functions that drivers get right. The rest are in mathematics.py.
+FUNCTION = re.compile(
+    r"radians|degrees|fract|modf|mix|step|smoothstep|fma|frexp|ldexp|length|distance|dot|cross"
+    r"|normalize|faceforward|reflect|refract|matrixCompMult|outerProduct|transpose|determinant"
+    r"|inverse|(?:less|greater)Than(?:Equal)?|equal|notEqual|any|all|not|uaddCarry|usubBorrow"
+    r"|[iu]mulExtended|bitfield(?:Extract|Insert|Reverse)|bitCount|find[LM]SB"
+    r"|floatBitsTo(?:Int|Uint)|u?intBitsToFloat|doubleBitsTo(?:Int|Uint)64|u?int64BitsToDouble"
+    r"|(?:un)?pack(?:(?:[SU]norm|Half)2x16|[SU]norm4x8|(?:Double|Int|Uint)2x32)"
+)
+
+# What only a whole shader has. The grid's own variables are absent, since the host may fold it.
+WORKGROUP_WORD = re.compile(r"shared|gl_Subgroup\w+|gl_NumSubgroups|gl_LocalInvocationIndex")
+WORKGROUP_FUNCTION = re.compile(
+    r"barrier|memoryBarrierShared|atomic(?:Add|Min|Max|And|Or|Xor|Exchange|CompSwap)"
+    r"|subgroup(?:Barrier|Elect|All|Any|AllEqual|Broadcast|BroadcastFirst|Ballot\w*|Shuffle\w*"
+    r"|(?:Inclusive|Exclusive)?(?:Add|Mul|Min|Max|And|Or|Xor))"
+)
+
+# The words and numbers that need each optional feature of a device.
+OPTIONAL = {
+    "shaderFloat64": re.compile(
+        r"double|dvec[234]|dmat[234x]+|(?:un)?packDouble2x32|doubleBitsTo\w+|u?int64BitsToDouble"
+        r"|[\d.][\d.eE+-]*(?:lf|LF)"
+    ),
+    "shaderInt64": re.compile(
+        r"u?int64_t|[iu]64vec[234]|(?:un)?pack(?:Int|Uint)2x32|doubleBitsTo\w+|u?int64BitsToDouble"
+        r"|\d\w*[lL]"
+    ),
+}
+
+# Members that keep their names: the components of vectors, and two of `p`.
+FIXED_MEMBER = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[stpq]{1,4}|step|groups")
+
+CONSTANTS = {"INFINITY": "uintBitsToFloat(0x7f800000u)", "NAN": "uintBitsToFloat(0x7fc00000u)"}
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
+
+
+def is_reserved(name: str) -> bool:
+    return bool(KEYWORD.fullmatch(name)) or name.startswith(("gl_", "GL_")) or name == "shared"
+
+
+def check_identifier(op: str, role: str, name: object, taken: "set[str] | frozenset[str]") -> None:
+    """Raise unless `name` can stand for the user's `role` in GLSL."""
+    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
+        raise ValueError(f"{op}: the {role} name {name!r} must be an identifier, in ASCII")
+    if is_reserved(name):
+        raise ValueError(f"{op}: the {role} name {name!r} is a keyword of GLSL")
+    if name in taken or name in CONSTANTS:
+        raise ValueError(f"{op}: the {role} name {name!r} already has a meaning; choose another")
