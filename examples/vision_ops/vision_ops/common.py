@@ -1,0 +1,24 @@
+"""What both operators need."""
+
+from importlib import resources
+from typing import Any
+
+import vkarray as vk
+
+
+def shader(*names: str) -> vk.ops.Shader:
+    folder = resources.files("vision_ops") / "shaders"
+    return vk.ops.Shader(*(folder / name for name in names))
+
+
+def floats(op: str, name: str, value: Any, shape: tuple[int | str, ...]) -> vk.VkTensor:
+    """`value` as a tensor of real floats. A letter in `shape` allows any size."""
+    x = vk.asarray(value)
+    if x.dtype.kind != "f":
+        raise TypeError(f"{op}: {name} has dtype {x.dtype}, but must be real floating")
+    sizes = zip(x.shape, shape, strict=False)
+    if x.ndim != len(shape) or any(isinstance(want, int) and n != want for n, want in sizes):
+        raise ValueError(
+            f"{op}: {name} has shape {x.shape}, but must have [{', '.join(map(str, shape))}]"
+        )
+    return x

@@ -1,0 +1,19 @@
+// Boxes as (x1, y1, x2, y2), and whether two overlap too much.
+
+struct Box { boxes_t left, top, right, bottom; };
+
+Box box_at(index_t n) {
+    return Box(load_boxes(4 * n), load_boxes(4 * n + 1), load_boxes(4 * n + 2), load_boxes(4 * n + 3));
+}
+
+boxes_t area(Box b) { return (b.right - b.left) * (b.bottom - b.top); }
+
+// A NaN makes an area NaN and the answer false, whatever the driver's min and max make of it.
+bool too_close(Box a, Box b) {
+    boxes_t width = native_max(native_min(a.right, b.right) - native_max(a.left, b.left), 0.0);
+    boxes_t height = native_max(native_min(a.bottom, b.bottom) - native_max(a.top, b.top), 0.0);
+    boxes_t common = width * height;
+    // Most pairs are apart, and are spared the division.
+    if (common == 0.0 && p.threshold >= 0.0) return false;
+    return common / (area(a) + area(b) - common) > p.threshold;
+}

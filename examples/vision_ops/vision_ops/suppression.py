@@ -1,0 +1,71 @@
+"""Non-maximum suppression.
+
+Whether a box stays depends on all better ones, and no workgroup may wait for another. So the sorted
+boxes are settled a block at a time, each in a pass that also strikes out the later ones.
+"""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import vkarray as vk
+from vision_ops.common import floats, shader
+
+_OP = "vision::nms"
+# A thread for each box of a block. Every device allows a workgroup of this size.
+_BLOCK = 128
+_WORDS = _BLOCK // 32
+_OVERLAPS = shader("box.glsl", "overlaps.comp")
+_SWEEP = shader("box.glsl", "sweep.comp")
+
+nms = vk.ops.define(_OP)
+_survivors = vk.ops.define("vision::_survivors", result=lambda boxes, _: (boxes.shape[:1], bool))
+
+
+@nms.kernel("buffer")
+def _nms(boxes: Any, scores: Any, iou_threshold: float) -> vk.VkTensor:
+    """The indices of the boxes that stay, best first: those that no better survivor overlaps."""
+    boxes = floats(_OP, "boxes", boxes, ("N", 4))
+    scores = floats(_OP, "scores", scores, boxes.shape[:1])
+    if not isinstance(iou_threshold, Real | vk.VkTensor):
+        raise TypeError(f"{_OP}: iou_threshold must be a number, not {iou_threshold!r}")
+    order = vk.argsort(scores, descending=True, stable=True)
+    threshold = _rounded_down(float(iou_threshold), np.promote_types(boxes.dtype, np.float32))
+    return order[_survivors(boxes[order], threshold)]
+
+
+def _rounded_down(value: float, dtype: np.dtype[Any]) -> Any:
+    """A number of this dtype exceeds the result just when it exceeds `value`."""
+    with np.errstate(over="ignore"):
+        nearest = dtype.type(value)
+    return np.nextafter(nearest, dtype.type(-np.inf)) if float(nearest) > value else nearest
+
+
+@vk.ops.shader_kernel(_survivors)
+def _(
+    passes: vk.ops.Passes, kept: vk.ops.Array, boxes: vk.ops.Array, threshold: vk.ops.Number
+) -> None:
+    count = boxes.shape[0]
+    blocks = -(-count // _BLOCK)
+    values: dict[str, Any] = {"count": count, "threshold": threshold}
+    overlaps, struck = passes.scratch((count, _WORDS), "uint32"), passes.scratch(count, bool)
+    passes.fill(struck, False)
+    passes.run(
+        _OVERLAPS,
+        items=overlaps.size,
+        reads={"boxes": boxes},
+        writes={"overlaps": overlaps},
+        values=values,
+        defines={"WORDS": _WORDS},
+    )
+    passes.run(
+        _SWEEP,
+        groups=max(blocks - 1, 1),
+        threads=_BLOCK,
+        steps=range(blocks),
+        reads={"boxes": boxes, "overlaps": overlaps},
+        writes={"struck": struck, "kept": kept},
+        values=values,
+        defines={"WORDS": _WORDS},
+    )
