@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import pickle
 import shutil
 
 import numpy as np
@@ -187,6 +188,11 @@ def test_under_capture_and_profile():
     assert softplus.name in [event.op for event in profile.events]
 
 
+def test_a_copy_works_in_another_process():
+    stored = pickle.dumps(new("x", "twice(x)", helpers="T twice(T x) { return x + x; }"))
+    run_script(f"import pickle; assert pickle.loads({stored!r})(np.float32(4)) == 8")
+
+
 def test_a_loop_never_sees_the_padding(storage):
     helpers = """
         T collatz(T n) {
@@ -216,6 +222,8 @@ def either_compiler(request, monkeypatch):
         ("x * THREADS", None, "expression", 1, "x * THREADS", "'THREADS' : undeclared"),
         ("x; x", None, "expression", 1, "x; x", "one expression"),
         ("x, 1.0", None, "expression", 1, "x, 1.0", "one expression"),
+        ("x * 3000000000", None, "expression", 1, "x * 3000000000", "does not fit an int"),
+        ("x", "#define F(a, b) a ## b", "helpers", 1, "#define F", "## is not allowed"),
         ("x × 2", None, "expression", 1, "x × 2", "'×' is not GLSL"),
         ("f(x)", "/* é\n*/\nT f(T a) { return b; }", "helpers", 3, "T f(T a) { r", "'b' : undecl"),
         ("f(x)", "T f(T a) {\n  return a;\n", "helpers", 2, "return a;", "closing bracket"),

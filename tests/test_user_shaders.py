@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, random_array, run_script
 
 import vkarray as vk
+from vkarray._dispatch import launch
 from vkarray.testing import assert_matches_numpy
 
 _numbers = itertools.count()
@@ -140,6 +141,27 @@ def test_atomics_fill_and_several_results():
     assert op(a[:0], bins=2)[0].tolist() == [0, 0]
     with pytest.raises(IndexError, match="element 8 of counts, which has 8"):
         op(a, bins=8)[0].tolist()
+
+
+def test_subgroup_functions_need_the_devices_support(monkeypatch):
+    shader = vk.ops.Shader("""
+        void run(index_t group) {
+            int total = subgroupAdd(load_x(0));
+            if (THREAD == 0) store_y(0, total / SUBGROUP);
+        }
+    """)
+    x = vk.asarray([7], dtype="int32")
+    assert mapping(shader, items=None, groups=1)(x).tolist() == [7]
+    monkeypatch.setattr(x.device, "limits", {**x.device.limits, "subgroupSupportedOperations": 1})
+    with pytest.raises(vk.ops.CompileError, match="lacks the feature subgroup arithmetic"):
+        mapping(shader, items=None, groups=1)(x)
+
+
+def test_indices_of_64_bits(monkeypatch):
+    monkeypatch.setattr(launch, "_NARROW_INDICES", 0)
+    assert new(tree_sum, lambda x: ((), x.dtype))(vk.ones(99, dtype="int32")).item() == 99
+    with pytest.raises(IndexError, match="element 3 of [xy], which has 3"):
+        mapping(COPY, items=4)(vk.asarray([1, 2, 3])).tolist()
 
 
 def test_steps():

@@ -1,8 +1,9 @@
 """The table of operators. `vk.ops.<namespace>.<name>` is the operator `"namespace::name"`."""
 
 from vkarray._api.extension.elementwise import Elementwise, elementwise
-from vkarray._api.extension.passes import Array, Number, Passes, shader_kernel
+from vkarray._api.extension.passes import Passes, shader_kernel
 from vkarray._api.extension.shaders import Shader
+from vkarray._api.extension.stand_ins import Array, Number
 from vkarray._core.errors import CompileError
 from vkarray._dispatch.operator import Operator
 from vkarray._dispatch.registry import define, table

@@ -28,10 +28,28 @@ bool is_inside(uvec2 index, index_t size, uint code) {
     return inside;
 }
 
+#define IS_INSIDE(I) \
+    bool is_inside(I i, index_t size, uint code) { return is_inside(as_words(i), size, code); }
+#if WIDE
+EACH_INTEGER(IS_INSIDE)
+#else
+// The usual case takes one comparison, in which a negative index is a huge one.
+bool is_inside(int i, int size, uint code) {
+    bool inside = uint(i) < uint(size);
+    note(!inside, code, as_words(i), uvec2(size, 0u));
+    return inside;
+}
+IS_INSIDE(uint)
+#if HAS_INT64
+IS_INSIDE(int64_t)
+IS_INSIDE(uint64_t)
+#endif
+#endif
+
 void report_words(uvec2 index, uvec2 size) { note(true, uint(p.fault_code), index, size); }
 
-// A function for each pair of types, since a macro would read the `p` of the user's scope.
-#define REPORT(I, S) void report_index(I index, S size) { report_words(as_words(index), as_words(size)); }
+#define REPORT(I, S) \
+    void report_index(I index, S size) { report_words(as_words(index), as_words(size)); }
 #if HAS_INT64
 #define REPORTS(I) REPORT(I, int) REPORT(I, uint) REPORT(I, int64_t) REPORT(I, uint64_t)
 #else
@@ -39,5 +57,5 @@ void report_words(uvec2 index, uvec2 size) { note(true, uint(p.fault_code), inde
 #endif
 EACH_INTEGER(REPORTS)
 
-layout(buffer_reference, std430, buffer_reference_align = 4) coherent buffer Atomic_int { int n; };
-layout(buffer_reference, std430, buffer_reference_align = 4) coherent buffer Atomic_uint { uint n; };
+layout(buffer_reference, buffer_reference_align = 4) coherent buffer Atomic_int { int n; };
+layout(buffer_reference, buffer_reference_align = 4) coherent buffer Atomic_uint { uint n; };

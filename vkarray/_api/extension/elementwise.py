@@ -38,6 +38,7 @@ class _Function(NamedTuple):
 
     name: str
     path: str
+    text: str
     weight: int
 
 
@@ -104,7 +105,8 @@ class Elementwise(Operator):
     def _lower(self, plan: Plan, out: Operand, *args: Operand | Scalar) -> None:
         given = [x.weak if isinstance(x, Scalar) and x.weak else x.dtype for x in args]
         common, result = self._dtypes(plan.device, given)
-        name, path, weight = self._function(common, result, optional_features(plan.device.features))
+        name, path, text, weight = self._function(common, result, optional_features(plan.device))
+        source.register(path, text)
         textures = [x for x in args if isinstance(x, Operand) and x.is_texture]
         beyond = textures[max(plan.max_images - out.is_texture, 0) :]  # what the device can bind
         stored = (plan.dense(x) if isinstance(x, Operand) and x in beyond else x for x in args)
@@ -159,11 +161,10 @@ class Elementwise(Operator):
             translation.marker(len(helpers), self._texts[-1].last_line),
             "; return result; }",
         ]
-        source.register(prefix, "\n".join(lines))
+        text = "\n".join(lines)
 
-        trial = source.Source(
-            {"THREADS": 1, "RANK": 1, "LANE_AXIS": 0} | feature_names(features), {}
-        )
+        defines = {"THREADS": 1, "RANK": 1, "LANE_AXIS": 0, **feature_names(features)}
+        trial = source.Source(defines, {prefix: text})
         for path in ("core/index.glsl", "elementwise/cursor.glsl", prefix):
             trial.include(path)
         trial.write(f"void main() {{ {name}({', '.join(f'{kind}(0)' for _ in self._operands)}); }}")
@@ -171,7 +172,7 @@ class Elementwise(Operator):
             compiler.compile_shader(str(trial))
         except CompileError as error:
             raise translation.explained(error) from None
-        return _Function(name, prefix, translation.weight)
+        return _Function(name, prefix, text, translation.weight)
 
 
 def elementwise(

@@ -1,74 +1,31 @@
 """The stable face of planned kernels: dense arrays, checked accesses, and nothing of `Plan`."""
 
 import contextlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import chosen_dtype
-from vkarray._api.extension.shaders import PROVIDED, Bound, Shader
-from vkarray._api.extension.translation import Translation, feature_names, optional_features
-from vkarray._api.extension.vocabulary import check_identifier, is_reserved
+from vkarray._api.extension import pass_options
+from vkarray._api.extension.pass_options import Value
+from vkarray._api.extension.shaders import Bound, Shader
+from vkarray._api.extension.stand_ins import Array, Number
+from vkarray._api.extension.translation import Translation, optional_features
 from vkarray._core import dtypes, shapes
-from vkarray._core.dtypes import DType
 from vkarray._core.errors import CompileError, VulkanError
 from vkarray._dispatch import glsl, source
-from vkarray._dispatch.constants import Value as Constant
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import Operator
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise import Literal, assign
-from vkarray._runtime.device import Device, context, require_dtype
-from vkarray._runtime.faults import Fault
+from vkarray._runtime.device import Device, context
 
 F = TypeVar("F", bound=Callable[..., None])
 
 _NUMBERS = (int, float, complex, np.bool_, np.number)
-_INT32 = range(-(1 << 31), 1 << 31)
-
-
-class Array:
-    """Stands for an argument, a result or scratch memory. A shader sees it dense and row-major."""
-
-    __module__ = "vkarray.ops"
-
-    def __init__(self, plan: Plan, operand: Operand, *, writeable: bool) -> None:
-        self._plan, self._operand, self._writeable = plan, operand, writeable
-        self._written = not writeable
-        self.shape: tuple[int, ...] = operand.shape
-        self.dtype: DType = operand.dtype
-        self.ndim: int = operand.ndim
-        self.size: int = operand.size
-
-    def __repr__(self) -> str:
-        return f"<array of {self.dtype}, shape {self.shape}>"
-
-
-class Number:
-    """Stands for a positional number, which may differ at each call. Only a shader can read it."""
-
-    __module__ = "vkarray.ops"
-
-    def __init__(self, op: str, scalar: Scalar | None = None) -> None:
-        self._op, self._scalar = op, scalar
-
-    def _unknown(self, *_: object) -> NoReturn:
-        raise TypeError(
-            f"{self._op}: a positional number is known only to the shader; pass it by keyword to "
-            "use it in the result rule or the kernel"
-        )
-
-    __bool__ = __index__ = __int__ = __float__ = __eq__ = __lt__ = __gt__ = _unknown
-
-    def __repr__(self) -> str:
-        return "<a positional number, known only to the shader>"
-
-
-Value: TypeAlias = bool | int | float | np.generic | Number | tuple[int, ...]
 
 
 class Passes:
@@ -117,38 +74,45 @@ class Passes:
         the pass runs once for each number of the range, as `p.step`. `index_error` is the message
         of the `IndexError` that `report_index(index, size)` causes.
         """
-        op, plan = self._op, self._plan
+        op, plan, faults = self._op, self._plan, context(self.device).faults
         if not isinstance(shader, Shader):
             raise TypeError(f"{op}: run takes a vk.ops.Shader, not {type(shader).__name__}")
         if (items is None) == (groups is None):
             raise TypeError(f"{op}: run takes either items or groups")
-        threads = self._count("threads", threads, 1, plan.max_threads)
-        if steps is not None and not (isinstance(steps, range) and _within_int32(steps)):
-            raise ValueError(f"{op}: steps must be a range of 32-bit integers, not {steps!r}")
+        threads = pass_options.count(op, "threads", threads, 1, plan.max_threads)
+        pass_options.check_steps(op, steps)
         for name in reads.keys() & writes.keys():
             raise ValueError(f"{op}: {name!r} is in reads and writes; writes alone allows both")
         given = {**reads, **writes}
         operands = [self._operand(repr(x), given[x], written=x in writes) for x in given]
         arrays = {f"array{n}": Bound(x, given[x].dtype, x in writes) for n, x in enumerate(given)}
-        self._check_names(arrays, values, defines)
-        translation = shader._translated(op, arrays, optional_features(self.device.features))
+        pass_options.check_names(op, arrays, values, defines)
+        translation = shader._translated(op, arrays, optional_features(self.device))
 
         constants = {
-            translation.member(name): self._constant(name, value, translation.real)
+            translation.member(name): pass_options.constant(
+                op, self.device, name, value, translation.real
+            )
             for name, value in values.items()
         }
         for (inner, array), operand in zip(arrays.items(), operands, strict=True):
             message = f"a shader used element {{index}} of {array.name}, which has {{size}}"
             constants[f"{inner}_size"] = operand.size
-            constants[f"{inner}_fault"] = np.uint32(self._code(self._fault(message)))
+            constants[f"{inner}_fault"] = np.uint32(faults.code(pass_options.fault(op, message)))
         if items is not None:
             if {"shared", "barrier"}.intersection(translation.tokens):
                 raise ValueError(f"{op}: {shader} shares work in a workgroup, so it needs groups")
-            constants["items"] = items = self._count("items", items)
-        count = self._count("groups", groups) if items is None else shapes.ceil_div(items, threads)
-        macros = {translation.own(name): self._macro(name, v) for name, v in defines.items()}
+            constants["items"] = items = pass_options.count(op, "items", items)
+        count = (
+            pass_options.count(op, "groups", groups)
+            if items is None
+            else shapes.ceil_div(items, threads)
+        )
+        macros = {
+            translation.own(name): pass_options.macro(op, name, v) for name, v in defines.items()
+        }
         bound = dict(zip(arrays, operands, strict=True))
-        fault = self._fault(index_error)
+        fault = pass_options.fault(op, index_error)
         for target in writes.values():
             target._written = True
         if not count or steps == range(0):
@@ -195,75 +159,6 @@ class Passes:
         if not array._operand.dense:
             array._operand = self._plan.dense(array._operand)
         return array._operand
-
-    def _check_names(
-        self, arrays: Mapping[str, Bound], values: Mapping[str, Value], defines: Mapping[str, int]
-    ) -> None:
-        taken = {*PROVIDED, *feature_names(frozenset())}
-        for inner, array in arrays.items():
-            check_identifier(self._op, "array", array.name, set())
-            for name in array.names(inner):
-                if name in taken or is_reserved(name):
-                    raise ValueError(f"{self._op}: the array name {array.name!r} would hide {name}")
-                taken.add(name)
-        for name in values:
-            check_identifier(self._op, "value", name, {"step", "groups"})
-        for name in defines:
-            check_identifier(self._op, "define", name, taken.union(values))
-
-    def _count(self, name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
-        if not isinstance(value, int | np.integer):
-            raise TypeError(f"{self._op}: {name} must be an integer, not {value!r}")
-        if not least <= value <= most:
-            raise ValueError(f"{self._op}: {name} is {value}, but must be from {least} to {most}")
-        return int(value)
-
-    def _macro(self, name: str, value: object) -> str:
-        if not isinstance(value, int | np.integer | np.bool_) or int(value) not in _INT32:
-            raise TypeError(
-                f"{self._op}: the define {name} is {value!r}, but must be an int32 or a bool"
-            )
-        return f"({int(value)})"
-
-    def _constant(self, name: str, value: object, real: DType) -> Constant:
-        if isinstance(value, Number) and (scalar := value._scalar):
-            if scalar.weak is None:
-                return scalar
-            weak = {int: dtypes.INT32, float: real}
-            return scalar.cast(weak.get(scalar.weak, np.result_type(real, dtypes.COMPLEX64)))
-        if isinstance(value, np.number | np.bool_):
-            require_dtype(self._op, self.device, dtypes.as_dtype(self._op, value.dtype))
-            return value
-        if isinstance(value, float):
-            with np.errstate(over="ignore"):
-                return np.float64(value) if real == dtypes.FLOAT64 else np.float32(value)
-        if isinstance(value, int):
-            glsl.encoder(self._op, dtypes.INT64)(value)  # raises if it is out of range
-            return int(value)
-        if isinstance(value, tuple) and {isinstance(n, int | np.integer) for n in value} == {True}:
-            return tuple(map(int, value))
-        raise TypeError(
-            f"{self._op}: the value {name} is {value!r}, but must be a real number, a NumPy scalar "
-            "or a tuple of one or more integers"
-        )
-
-    def _fault(self, message: str) -> Fault:
-        try:
-            marked = message.format(index="\0", size="\1")
-        except (AttributeError, LookupError, ValueError):
-            raise ValueError(
-                f"{self._op}: index_error is {message!r}, but must be a str whose only fields are "
-                "{index} and {size}"
-            ) from None
-        escapes = {"{": "{{", "}": "}}", "\0": "{value}", "\1": "{bound}"}
-        return Fault(IndexError, f"{self._op}: {marked.translate(str.maketrans(escapes))}")
-
-    def _code(self, fault: Fault) -> int:
-        return context(self.device).faults.code(fault)
-
-
-def _within_int32(steps: range) -> bool:
-    return steps.start in _INT32 and steps.stop in _INT32
 
 
 def _source(translation: Translation) -> str:

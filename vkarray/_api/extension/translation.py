@@ -14,11 +14,12 @@ from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import CompileError
 from vkarray._runtime import compiler
+from vkarray._runtime.device import Device
 
 _TOKEN = re.compile(
-    r"0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*|\w+|\#[ \t]*[a-z]+|/\*|\S", re.ASCII
+    r"0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*|\w+|\#[ \t]*\#?[a-z]*|/\*|\S", re.ASCII
 )
-_PUNCTUATION = frozenset("+-*/%<>=!&|^~?:;,.()[]{}#\\")
+_PUNCTUATION = frozenset("+-*/%<>=!&|^~?:;,.()[]{}\\")
 _REAL_LITERAL = re.compile(r"(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+")
 _DEFINITION = re.compile(rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t)|#[ \t]*define)\s+(\w+)\s*\(")
 _VECTOR = re.compile(r"\w{0,3}vec[234]")
@@ -152,7 +153,7 @@ class Translation:
             if token in _PUNCTUATION:
                 yield token
             elif token[0] == "#":
-                if before != "#" and _directive(token) not in vocabulary.DIRECTIVES:
+                if _directive(token) not in vocabulary.DIRECTIVES:
                     refuse(
                         f"{token} is not allowed; there are #{', #'.join(vocabulary.DIRECTIVES)}"
                     )
@@ -165,6 +166,8 @@ class Translation:
                 refuse(f"{token} already has a meaning, which cannot be changed.")
             elif self._lacking(token):
                 yield self.own("missing")  # an error, unless an #if leaves it out
+            elif token.isdecimal() and token[0] != "0" and float(token) >= 2**31 + (before == "-"):
+                refuse(f"{token} does not fit an int. End it with u, l or .0 to give it a type.")
             elif token[0] in "0123456789.":
                 is_double = self.real == dtypes.FLOAT64 and _REAL_LITERAL.fullmatch(token)
                 yield token + "LF" if is_double else token
@@ -202,7 +205,10 @@ def real_dtype(types: Sequence[DType]) -> DType:
     return dtypes.FLOAT64 if is_double else dtypes.FLOAT32
 
 
-def optional_features(features: Mapping[str, bool]) -> frozenset[str]:
+def optional_features(device: Device) -> frozenset[str]:
+    operations = device.limits["subgroupSupportedOperations"]
+    subgroups = {name: bool(operations & bit) for name, bit in vocabulary.SUBGROUP_BITS.items()}
+    features = {**device.features, **subgroups}
     return frozenset(name for name in vocabulary.OPTIONAL if features[name])
 
 

@@ -1,6 +1,7 @@
 """The words of GLSL that users' text may use. Every other name in it is the user's own."""
 
 import re
+from collections.abc import Container
 
 TYPE = r"void|bool|u?int|float|double|u?int64_t|(?:[biud]|[iu]64)?vec[234]|d?mat[234](?:x[234])?"
 KEYWORD = re.compile(
@@ -37,6 +38,20 @@ OPTIONAL = {
         r"u?int64_t|[iu]64vec[234]|(?:un)?pack(?:Int|Uint)2x32|doubleBitsTo\w+|u?int64BitsToDouble"
         r"|\d\w*[lL]"
     ),
+    "subgroup vote": re.compile(r"subgroup(?:All|Any|AllEqual)"),
+    "subgroup arithmetic": re.compile(r"subgroup(?:\w\wclusive)?(?:Add|Mul|Min|Max|And|Or|Xor)"),
+    "subgroup ballot": re.compile(r"subgroup(?:Broadcast|Ballot)\w*|gl_Subgroup\w\wMask"),
+    "subgroup shuffle": re.compile(r"subgroupShuffle(?:Xor)?"),
+    "subgroup relative shuffle": re.compile(r"subgroupShuffle(?:Up|Down)"),
+}
+
+# Those that are bits of the limit `subgroupSupportedOperations`.
+SUBGROUP_BITS = {
+    "subgroup vote": 2,
+    "subgroup arithmetic": 4,
+    "subgroup ballot": 8,
+    "subgroup shuffle": 16,
+    "subgroup relative shuffle": 32,
 }
 
 # Members that keep their names: the components of vectors, and two of `p`.
@@ -51,7 +66,7 @@ def is_reserved(name: str) -> bool:
     return bool(KEYWORD.fullmatch(name)) or name.startswith(("gl_", "GL_")) or name == "shared"
 
 
-def check_identifier(op: str, role: str, name: object, taken: "set[str] | frozenset[str]") -> None:
+def check_identifier(op: str, role: str, name: object, taken: Container[str]) -> None:
     """Raise unless `name` can stand for the user's `role` in GLSL."""
     if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
         raise ValueError(f"{op}: the {role} name {name!r} must be an identifier, in ASCII")

@@ -3,7 +3,8 @@
 struct Box { boxes_t left, top, right, bottom; };
 
 Box box_at(index_t n) {
-    return Box(load_boxes(4 * n), load_boxes(4 * n + 1), load_boxes(4 * n + 2), load_boxes(4 * n + 3));
+    index_t at = 4 * n;
+    return Box(load_boxes(at), load_boxes(at + 1), load_boxes(at + 2), load_boxes(at + 3));
 }
 
 boxes_t area(Box b) { return (b.right - b.left) * (b.bottom - b.top); }

@@ -4,7 +4,8 @@
 void run(index_t box) {
     rois_t image = trunc(load_rois(5 * box));
     bool valid = image >= 0 && image < rois_t(p.batch);
-    if (!valid) report_index(abs(image) < 2e9 ? int(image) : image < 0 ? -2147483647 : 2147483647, p.batch);
+    // NaN and numbers that fit no int are reported as the largest.
+    if (!valid) report_index(abs(image) < 2e9 ? int(image) : 2147483647, p.batch);
 
     rois_t shift = p.aligned != 0 ? 0.5 : 0.0;
     for (int axis = 0; axis < 2; ++axis) {

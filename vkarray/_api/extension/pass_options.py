@@ -1,0 +1,94 @@
+"""The arguments of `Passes.run`, checked, and in the form that a launch takes."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from vkarray._api.extension.shaders import PROVIDED, Bound
+from vkarray._api.extension.stand_ins import Number
+from vkarray._api.extension.translation import feature_names
+from vkarray._api.extension.vocabulary import check_identifier, is_reserved
+from vkarray._core import dtypes
+from vkarray._core.dtypes import DType
+from vkarray._dispatch import constants, glsl
+from vkarray._runtime.device import Device, require_dtype
+from vkarray._runtime.faults import Fault
+
+Value: TypeAlias = bool | int | float | np.generic | Number | tuple[int, ...]
+
+_INT32 = range(-(1 << 31), 1 << 31)
+
+
+def check_names(
+    op: str, arrays: Mapping[str, Bound], values: Mapping[str, Value], defines: Mapping[str, int]
+) -> None:
+    taken = {*PROVIDED, *feature_names(frozenset())}
+    for inner, array in arrays.items():
+        check_identifier(op, "array", array.name, ())
+        for name in array.names(inner):
+            if name in taken or is_reserved(name):
+                raise ValueError(f"{op}: the array name {array.name!r} would hide {name}")
+            taken.add(name)
+    for name in values:
+        check_identifier(op, "value", name, ("step", "groups"))
+    for name in defines:
+        check_identifier(op, "define", name, taken.union(values))
+
+
+def check_steps(op: str, steps: object) -> None:
+    fits = isinstance(steps, range) and steps.start in _INT32 and steps.stop in _INT32
+    if steps is not None and not fits:
+        raise ValueError(f"{op}: steps must be a range of 32-bit integers, not {steps!r}")
+
+
+def count(op: str, name: str, value: object, least: int = 0, most: float = math.inf) -> int:
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{op}: {name} must be an integer, not {value!r}")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{op}: {name} is {value}, but must be from {least} to {most}")
+    return int(value)
+
+
+def macro(op: str, name: str, value: object) -> str:
+    if not isinstance(value, int | np.integer | np.bool_) or int(value) not in _INT32:
+        raise TypeError(f"{op}: the define {name} is {value!r}, but must be an int32 or a bool")
+    return f"({int(value)})"
+
+
+def constant(op: str, device: Device, name: str, value: object, real: DType) -> constants.Value:
+    """`real` is the dtype of Python's floats."""
+    if isinstance(value, Number) and (scalar := value._scalar):
+        if scalar.weak is None:
+            return scalar
+        weak = {int: dtypes.INT32, float: real, complex: np.result_type(real, dtypes.COMPLEX64)}
+        return scalar.cast(weak[scalar.weak])
+    if isinstance(value, np.number | np.bool_):
+        require_dtype(op, device, dtypes.as_dtype(op, value.dtype))
+        return value
+    if isinstance(value, float):
+        with np.errstate(over="ignore"):
+            return np.float64(value) if real == dtypes.FLOAT64 else np.float32(value)
+    items = value if isinstance(value, tuple) else (value,)
+    if not items or not all(isinstance(n, int | np.integer) for n in items):
+        raise TypeError(
+            f"{op}: the value {name} is {value!r}, but must be a real number, a NumPy scalar "
+            "or a tuple of one or more integers"
+        )
+    for n in items:
+        glsl.encoder(op, dtypes.INT64)(n)  # raises if it is out of range
+    return tuple(map(int, items)) if isinstance(value, tuple) else int(items[0])
+
+
+def fault(op: str, message: str) -> Fault:
+    """A bad template must raise now, rather than at the host read that finds the fault."""
+    try:
+        marked = message.format(index="\0", size="\1")
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise ValueError(
+            f"{op}: index_error is {message!r}, but must be a str whose only fields are "
+            "{index} and {size}"
+        ) from None
+    escapes = {"{": "{{", "}": "}}", "\0": "{value}", "\1": "{bound}"}
+    return Fault(IndexError, f"{op}: {marked.translate(str.maketrans(escapes))}")
