@@ -63,7 +63,7 @@ def middle(image, size):
 
 def preprocess(image, config):
     """Scale, crop and standardise a photo as the model's config says, to (1, channels, H, W)."""
-    settings = USUAL_INPUT | config.get("pretrained_cfg", {})
+    settings = USUAL_INPUT | config.get("pretrained_cfg", config)  # older configs are flat
     channels, *size = settings["input_size"]
     if settings["crop_mode"] not in ("center", "squash"):
         raise ValueError(

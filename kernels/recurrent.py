@@ -18,9 +18,9 @@ from vkarray._kernels.matmul_contraction import multiply
 from vkarray._tensor.tensor import VkTensor
 
 # The sequences that share one read of a weight, in a step that does its own product.
-_MOST_ROWS = 8
-# Past this many multiplications a step, the tiles of `multiply` repay their further dispatches.
-_MOST_FUSED_WORK = 1 << 26
+_MOST_ROWS = 4
+# With more sequences and multiplications than these, `multiply` repays its further dispatches.
+_MOST_FUSED_WORK = 1 << 24
 # Lavapipe 22 ends loops after 65535 iterations, and may not unroll the inner ones.
 _MOST_FUSED_TERMS = 4096
 
@@ -118,9 +118,7 @@ def _run_layer(
     )
 
     # A step that does its own product cannot overwrite the state, so two take turns.
-    fused = (
-        width <= _MOST_FUSED_TERMS and order.batch * layer.hidden_weight.size <= _MOST_FUSED_WORK
-    )
+    fused = _is_fused(order.batch, layer.hidden_weight)
     turns = fused and not layer.projection
     shape = directions, order.batch, width
     both = plan.temporary((1 + turns, *shape), dtype)
@@ -154,6 +152,11 @@ def _run_layer(
     last_h = both.narrow(0, order.steps % 2 if turns else 0, 1).reshape(*shape)
     for last, state in zip(lasts, (last_h, memory), strict=False):
         plan.copy(last, state)
+
+
+def _is_fused(batch: int, weight: Operand) -> bool:
+    small = batch <= _MOST_ROWS or batch * weight.size <= _MOST_FUSED_WORK
+    return small and weight.shape[-1] <= _MOST_FUSED_TERMS
 
 
 def _transposed(x: Operand) -> Operand:

@@ -87,6 +87,7 @@ def test_torch(where):
     assert_matches_numpy(vk.asarray(source.conj()), values.conj())
     assert_matches_numpy(vk.from_dlpack(source.conj().imag), -values.imag)
     assert_matches_numpy(vk.nn.relu(source.real), np.maximum(values.real, 0))
+    assert_matches_numpy(vk.add(vk.asarray(values), source), 2 * values)
     np.testing.assert_array_equal(torch.from_dlpack(vk.asarray(values)).numpy(), values)
 
 

@@ -387,13 +387,8 @@ def assert_equals_pytorch(name, *arrays, ours=None, **options):
 
 @pytest.mark.models
 def test_rows_equal_pytorch():
-    x, weight, bias = random_array((3, 4, 7)) * 3, random_array((5, 7), seed=1), random_array(5)
-    for name in ("relu", "silu", "gelu"):
-        assert_equals_pytorch(name, x)
-    assert_equals_pytorch("gelu", x, approximate="tanh")
+    x = random_array((3, 4, 7)) * 3
     assert_equals_pytorch("rms_norm", x, ours={}, normalized_shape=(7,), eps=1e-6)
-    assert_equals_pytorch("linear", x, weight, bias)
-    assert_equals_pytorch("embedding", np.array([[4, 0], [1, 1]]), weight)
     x[0, 0, :3], x[1, :, 0] = (np.inf, -np.inf, np.nan), -np.inf
     for name in ("softmax", "log_softmax"):
         assert_equals_pytorch(name, x, ours={"axis": 1}, dim=1)

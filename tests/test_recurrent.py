@@ -84,7 +84,7 @@ def check(kind, shape, units, dtype="float32", **options):
 @pytest.fixture(params=["fused", "separate"])
 def product(request, monkeypatch):
     """Each way to multiply the hidden state, whatever the sizes."""
-    monkeypatch.setattr(recurrent, "_MOST_FUSED_WORK", 1 << 60 if request.param == "fused" else 0)
+    monkeypatch.setattr(recurrent, "_is_fused", lambda *_: request.param == "fused")
     operator._plans.clear()
     yield request.param
     operator._plans.clear()

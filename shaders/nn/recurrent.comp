@@ -45,16 +45,38 @@ void advance(index_t direction, index_t sequence, index_t unit, memory_t sums[GA
 #define LOAD(name, i) memory_t[1](load_##name(i))
 #endif
 
+// Leaves the sums of row `lane % ROWS` in sums[0]. Lanes first trade halves of their rows, which
+// takes far fewer shuffles than adding up each row across the subgroup.
+void add_across(inout memory_t sums[ROWS][GATES], int lane) {
+    [[unroll]] for (int gate = 0; gate < GATES; ++gate) {
+        [[unroll]] for (int level = 1; level <= findMSB(ROWS); ++level) {
+            int kept = ROWS >> level;
+            bool upper = (lane & kept) != 0;
+            [[unroll]] for (int row = 0; row < ROWS / 2; ++row) {
+                if (row >= kept) continue;
+                memory_t low = sums[row][gate], high = sums[row + kept][gate];
+                sums[row][gate] = (upper ? high : low) + subgroupShuffleXor(upper ? low : high, kept);
+            }
+        }
+        [[unroll]] for (int level = findMSB(ROWS); level < findMSB(SUBGROUP); ++level) {
+            sums[0][gate] += subgroupShuffleXor(sums[0][gate], 1 << level);
+        }
+    }
+}
+
 void run(index_t group) {
+    // Spare subgroups repeat the last direction, so that no shuffle follows a branch.
     int lane = int(gl_SubgroupInvocationID);
     index_t team = group * (THREADS / SUBGROUP) + int(gl_SubgroupID), tile, unit;
-    index_t direction = divmod(divmod(team, p.tiles, tile), p.by_units, unit);
-    if (direction >= p.directions) return;
+    index_t wanted = divmod(divmod(team, p.tiles, tile), p.by_units, unit);
+    index_t direction = min(wanted, p.directions - 1);
 
     index_t first = tile * ROWS, states = (p.step & 1) * p.turn + direction * p.batch * p.terms;
-    memory_t sums[ROWS][GATES], mine[GATES];
+    memory_t sums[ROWS][GATES];
     [[unroll]] for (int i = 0; i < ROWS * GATES; ++i) sums[i / GATES][i % GATES] = memory_t(0);
-    for (index_t k = lane * WIDTH; k < p.terms; k += SUBGROUP * WIDTH) {
+    for (index_t start = 0; start < p.terms; start += SUBGROUP * WIDTH) {
+        index_t k = start + lane * WIDTH;
+        if (k >= p.terms) continue;
         memory_t weights[GATES][WIDTH];
         [[unroll]] for (int gate = 0; gate < GATES; ++gate) {
             index_t line = (direction * GATES + gate) * p.units + unit;
@@ -68,13 +90,10 @@ void run(index_t group) {
             }
         }
     }
-    // Each of the first lanes finishes one sequence.
-    [[unroll]] for (int i = 0; i < ROWS * GATES; ++i) {
-        memory_t sum = sums[i / GATES][i % GATES];
-        [[unroll]] for (int gap = 1; gap < SUBGROUP; gap *= 2) sum += subgroupShuffleXor(sum, gap);
-        if (i < GATES || lane == i / GATES) mine[i % GATES] = sum;
+    add_across(sums, lane);
+    if (wanted == direction && lane < ROWS && first + lane < p.batch) {
+        advance(direction, first + lane, unit, sums[0]);
     }
-    if (lane < ROWS && first + lane < p.batch) advance(direction, first + lane, unit, mine);
 }
 #else
 void run(index_t group) {

@@ -10,7 +10,7 @@ from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import Device, DeviceLike, default_device, narrowed, require_dtype
 from vkarray._storage.kinds import Storage, as_preference
-from vkarray._tensor import dlpack, host, views
+from vkarray._tensor import dlpack, views
 from vkarray._tensor.tensor import VkTensor
 
 # Wherever a tensor is taken, so are numbers, lists and host arrays.
@@ -26,9 +26,7 @@ def as_tensors(op: str, *values: Any) -> list[VkTensor]:
 def as_tensor(op: str, value: Any, device: Device | None = None) -> VkTensor:
     if isinstance(value, VkTensor):
         return value
-    return host.upload(
-        op, dlpack.readable(value), device or default_device(), as_preference(op, None)
-    )
+    return dlpack.upload(op, value, device or default_device(), as_preference(op, None))
 
 
 def as_mask(op: str, where: Any, device: Device, shape: Shape | None = None) -> VkTensor:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vkarray._runtime.device import Device
 from vkarray._tensor import host
 
 if TYPE_CHECKING:
@@ -38,6 +39,11 @@ def export(
 
 def _device_type(device: tuple[Any, int]) -> Any:
     return getattr(device[0], "value", device[0])
+
+
+def upload(op: str, value: Any, device: Device, preference: str) -> "VkTensor":
+    """`host.upload`, which then also takes other libraries' arrays, wherever they lie."""
+    return host.upload(op, readable(value), device, preference)
 
 
 def readable(value: Any) -> Any:

@@ -496,4 +496,4 @@ class VkTensor(Methods):
 
 
 Tensors.cls = VkTensor
-Tensors.from_host = host.upload
+Tensors.from_host = dlpack.upload
