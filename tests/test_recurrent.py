@@ -168,7 +168,8 @@ def test_results_have_the_dtype_of_x(given, held):
 def test_huge_inputs_saturate_and_nan_stays_in_its_sequence(kind):
     weights, x = parameters(kind, 7, 6), random_array((5, 3, 7))
     x[2, 0, 0], x[1, 1, 0], x[3, 1, 1] = np.nan, 1e30, -np.inf
-    wanted = reference(kind, weights, x)
+    with np.errstate(invalid="ignore"):
+        wanted = reference(kind, weights, x)
     assert np.isnan(wanted[0]).any(axis=(0, 2)).tolist() == [True, False, False]
     assert_all_close(LAYERS[kind](weights)(x), wanted, "float32")
 

@@ -57,7 +57,10 @@ class PackedLinear(PackedLayer):
 
 
 def _aligned(matrix: VkTensor) -> VkTensor:
-    """A copy in a Buffer, whose rows are padded."""
+    """A copy in a Buffer, whose rows are padded.
+
+    The transpose would gain up to a tenth for many rows of `x`, but lose more for a single one.
+    """
     rows, length = matrix.shape
     shape = rows, ceil_div(length, _RUN) * _RUN
     padded = zeros(shape, dtype=matrix.dtype, device=matrix.device, storage=Storage.BUFFER)
