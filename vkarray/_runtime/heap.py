@@ -32,6 +32,15 @@ class ImageNeeds:
     memory_type: int
 
 
+def _window() -> int:
+    """The flags of device memory that the host can read: a PCIe window, or shared memory."""
+    return int(api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | _mappable())
+
+
+def _mappable() -> int:
+    return int(api.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | api.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+
+
 class Heap:
     def __init__(self, physical: Handle, device: Handle, offers: Capabilities) -> None:
         self._physical = physical
@@ -47,6 +56,7 @@ class Heap:
         self.largest: int = min(
             self._limits["maxMemoryAllocationSize"], self._limits["maxBufferSize"], self.size
         )
+        self.has_window = any(flags & _window() == _window() for flags in self._type_flags)
         self.image_limits = functools.cache(self._image_limits)
 
     def _memory_type(self, allowed: int, required: int, preferred: int) -> int:
@@ -56,6 +66,8 @@ class Heap:
             for index, flags in enumerate(self._type_flags)
             if allowed >> index & 1 and flags & required == required
         ]
+        if not fitting:
+            raise OutOfMemoryError("the device has no such memory")
         return next((i for i in fitting if self._type_flags[i] & preferred), fitting[0])
 
     def _allocate(self, size: int, memory_type: int, flags: int) -> Handle:
@@ -76,8 +88,8 @@ class Heap:
         self.allocations_left -= 1
         return memory
 
-    def buffer(self, size: int, *, host: bool = False) -> Allocation:
-        """Addressable memory: on the device, or coherent and mapped on the host."""
+    def buffer(self, size: int, *, host: bool = False, window: bool = False) -> Allocation:
+        """Addressable memory. It is mapped and coherent on the `host`, or behind the `window`."""
         usage = (
             api.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
             | api.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
@@ -85,12 +97,10 @@ class Heap:
             | api.VK_BUFFER_USAGE_TRANSFER_DST_BIT
         )
         required, preferred = 0, api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        if host:
+        if host or window:
             # Uncached memory reads at a thousandth of the speed.
             preferred = api.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-            required = (
-                api.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | api.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-            )
+            required = _window() if window else _mappable()
         info = api.new("VkBufferCreateInfo", size=size, usage=usage)
         result = Allocation(
             None, size, api.create("vkCreateBuffer", "VkBuffer", self._device, info)
@@ -104,7 +114,7 @@ class Heap:
                 api.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
             )
             api.call("vkBindBufferMemory", self._device, result.buffer, result.memory, 0)
-            if host:
+            if host or window:
                 pointer = api.ffi.new("void**")
                 api.call("vkMapMemory", self._device, result.memory, 0, size, 0, pointer)
                 result.mapped = api.ffi.buffer(pointer[0], size)

@@ -23,6 +23,10 @@ _IDLE_IMAGES = 1024
 # buffers up to this size are cut several at a time, and take turns.
 _SMALL_BYTES = 256 << 10
 _SPARES = 7
+# The smallest buffers lie in device memory that the host reads in place, since a copy command
+# would double the wait for a number. Reading there is too slow for anything larger.
+_WINDOW = "window"
+_WINDOW_CHUNK_BYTES = 1 << 20
 
 
 def size_class(size: int) -> int:
@@ -39,9 +43,10 @@ class Pool:
         self._stream = stream
         self._bins: weakref.WeakValueDictionary[Hashable, Bin] = weakref.WeakValueDictionary()
         self._stock: Counter[Bin] = Counter()  # how many blocks each bin has, free or not
-        self._open: dict[Hashable, Chunk] = {}  # by arena: `None`, or an image memory type
+        self._open: dict[Hashable, Chunk] = {}  # by arena: `None`, the window, or an image type
         self.reserved = 0
         self._new_images = 0
+        self._uses_window = heap.has_window
 
     def _bin(self, key: Hashable, fresh: Bin) -> Bin:
         with self._stream.lock:
@@ -65,12 +70,20 @@ class Pool:
     def grow(self, bin: Bin) -> Block:
         if bin.extents:
             return self.retrying(lambda: self._new_image(bin))
-        block = self.retrying(lambda: self._cut(bin, None, ALIGNMENT))
-        if bin.size <= _SMALL_BYTES and block.chunk is self._open.get(None):
-            room = (block.chunk.allocation.size - block.chunk.used) // bin.size
-            for _ in range(min(_SPARES, room)):
-                bin.free.append(self._cut(bin, None, ALIGNMENT))
+        block = self.retrying(lambda: self._new_buffer(bin))
+        chunk = block.chunk
+        if bin.size <= _SMALL_BYTES and chunk is self._open.get(chunk.arena):
+            for _ in range(min(_SPARES, (chunk.allocation.size - chunk.used) // bin.size)):
+                bin.free.append(self._cut(bin, chunk.arena, ALIGNMENT))
         return block
+
+    def _new_buffer(self, bin: Bin) -> Block:
+        if bin.size == ALIGNMENT and self._uses_window:
+            try:
+                return self._cut(bin, _WINDOW, ALIGNMENT)
+            except OutOfMemoryError:  # the window may be as small as 256 MiB, for all programs
+                self._uses_window = False
+        return self._cut(bin, None, ALIGNMENT)
 
     def retrying(self, allocate: Callable[[], T]) -> T:
         """`allocate()`, with a second try after giving back all that can be given back."""
@@ -96,7 +109,7 @@ class Pool:
         )
         return used, self.reserved - used
 
-    def _cut(self, bin: Bin, arena: int | None, alignment: int) -> Block:
+    def _cut(self, bin: Bin, arena: Hashable, alignment: int) -> Block:
         chunk = self._open.get(arena)
         offset = -(-chunk.used // alignment) * alignment if chunk else 0
         if chunk is None or offset + bin.size > chunk.allocation.size:
@@ -106,16 +119,17 @@ class Pool:
         self._stock[bin] += 1
         return Block(bin, chunk, offset)
 
-    def _new_chunk(self, needed: int, arena: int | None) -> Chunk:
+    def _new_chunk(self, needed: int, arena: Hashable) -> Chunk:
         if self.usage()[1] > self.heap.size // 4:
             self.release()
-        usual = min(_CHUNK_BYTES, self.heap.largest)
+        usual = min(_WINDOW_CHUNK_BYTES if arena == _WINDOW else _CHUNK_BYTES, self.heap.largest)
         shared = needed <= usual // 4
         size = usual if shared else needed
         try:
-            memory = (
-                self.heap.buffer(size) if arena is None else self.heap.image_memory(size, arena)
-            )
+            if isinstance(arena, int):
+                memory = self.heap.image_memory(size, arena)
+            else:
+                memory = self.heap.buffer(size, window=arena == _WINDOW)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"{size} more bytes were refused ({error})") from None
         self.reserved += size
@@ -169,6 +183,7 @@ class Pool:
     def release(self) -> None:
         """Wait for the device, then give back every allocation that holds no live block."""
         self._destroy_idle_images()
+        self._uses_window = self.heap.has_window
         # Finalizers may append meanwhile, so work on what was free at this point.
         idle = [bin.free.pop() for bin in self._stock if not bin.extents for _ in list(bin.free)]
         counts = Counter(block.chunk for block in idle)

@@ -66,10 +66,15 @@ class Transfers:
 
         The result is a buffer that starts with those bytes, and lasts until the next transfer.
         """
-        stage = self._fetch(self._stages, block, offset, size) if size else self._stages[0]
+        in_place = block.chunk.allocation.mapped
+        if in_place is None and size:
+            staged = self._fetch(self._stages, block, offset, size).allocation.mapped
+        else:
+            staged = b""
         self._stream.finish()
         self._faults.raise_any()
-        return stage.allocation.mapped
+        start = block.offset + offset
+        return staged if in_place is None else in_place[start : start + size]
 
     def download(self, block: Block, offset: int, data: Bytes) -> None:
         """Fill `data` from a block, as `read` would, with the host and the device overlapping."""
