@@ -23,9 +23,7 @@ class Context:
         families = api.listed(
             "vkGetPhysicalDeviceQueueFamilyProperties", "VkQueueFamilyProperties", physical
         )
-        family = next(
-            index for index, f in enumerate(families) if f.queueFlags & api.VK_QUEUE_COMPUTE_BIT
-        )
+        family = _compute_family(families)
         self.handle = _create_device(physical, offers, family)
         self.heap = Heap(physical, self.handle, offers)
         self.stream = Stream(self.handle, family, families[family].timestampValidBits, offers)
@@ -53,6 +51,15 @@ class Context:
                     self.pipelines.save()
                 finally:
                     self.stream.lock.release()
+
+
+def _compute_family(families: Handle) -> int:
+    """One without graphics answers sooner, and leaves the desktop's queue alone."""
+    able = [n for n, each in enumerate(families) if each.queueFlags & api.VK_QUEUE_COMPUTE_BIT]
+    graphics = api.VK_QUEUE_GRAPHICS_BIT
+    return min(
+        able, key=lambda n: (not families[n].timestampValidBits, families[n].queueFlags & graphics)
+    )
 
 
 def _create_device(physical: Handle, offers: capabilities.Capabilities, family: int) -> Handle:
