@@ -181,6 +181,34 @@ def test_memory_is_reused_counted_and_given_back(storage):
     assert vk.stats()["bytes_cached"] <= held["bytes_cached"] - (16 << 20)
 
 
+def test_the_smallest_buffers_are_read_in_place_after_every_write():
+    opened = device.context(vk.zeros(()).device)
+    x = vk.arange(64, dtype="int32")
+    assert (x._cell.block.chunk.allocation.mapped is not None) == opened.heap.has_window
+    earlier = np.asarray(x)
+    x += 1
+    assert x[60:].tolist() == [61, 62, 63, 64]
+    assert earlier.tolist() == list(range(64))
+    vk.synchronize()
+    before = vk.stats()["submissions"]
+    assert x.tolist() == list(range(1, 65))
+    assert vk.stats()["submissions"] == before + (not opened.heap.has_window)
+
+
+def test_small_buffers_do_without_a_window_that_is_full():
+    run_script("""
+        from vkarray._runtime.heap import Heap
+
+        def refusing(self, size, *, host=False, window=False, buffer=Heap.buffer):
+            if window:
+                raise vk.OutOfMemoryError("full")
+            return buffer(self, size, host=host)
+
+        Heap.buffer = refusing
+        assert float(vk.sum(vk.ones(5))) == 5
+    """)
+
+
 def test_idle_images_do_not_pile_up():
     kept = vk.full((3, 3), 7, dtype="int8", storage="texture2d")
     for rows, columns in itertools.product(range(1, 51), range(4, 201, 4)):
