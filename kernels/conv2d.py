@@ -10,20 +10,15 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.batch_norm import check_parameters
 from vkarray._kernels.conv2d_launches import Finish, convolve
-from vkarray._kernels.conv2d_packing import Filters, pack
+from vkarray._kernels.conv2d_packing import Filters, filters_of, pack
 from vkarray._kernels.planes import Window, check_planes, result_plane
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
 
-def _filters(weight: VkTensor | Operand, groups: int) -> Filters:
-    outputs, channels, height, width = weight.shape
-    return Filters(outputs, channels, height, width, groups)
-
-
 def check_weight(op: str, weight: VkTensor, bias: VkTensor | None, groups: int) -> Filters:
     dtypes.require_kind(op, "weight", weight.dtype, "f")
-    filters = _filters(weight, groups)
+    filters = filters_of(weight.shape, groups, weight.device)
     if filters.outputs % groups:
         raise ValueError(
             f"{op}: groups={groups} does not divide the weight's {filters.outputs} outputs "
@@ -39,7 +34,7 @@ def _convolved(x: VkTensor, filters: Filters, windows: tuple[Window, ...]) -> Re
     if x.shape[-3] != (channels := filters.channels * filters.groups):
         raise ValueError(
             f"{op}: x has {x.shape[-3]} channels (shape {x.shape}), but the weight takes "
-            f"{channels} (shape {filters[:4]}, groups={filters.groups})"
+            f"{channels} (shape {filters.shape}, groups={filters.groups})"
         )
     return Result((*x.shape[:-3], filters.outputs, *result_plane(op, x, windows)), x.dtype)
 
@@ -96,7 +91,7 @@ def _conv2d(
     windows: tuple[Window, ...],
     groups: int,
 ) -> None:
-    filters = _filters(weight, groups)
+    filters = filters_of(weight.shape, groups, plan.device)
     packed = plan.temporary(filters.packed_shape, weight.dtype)
     affine = plan.temporary((2, filters.pitch), dtypes.accumulator(x.dtype))
     pack(plan, filters, packed, weight, affine, bias)

@@ -1,6 +1,6 @@
 """The dispatches of a convolution whose weight is packed. They read `x` where it lies."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,8 @@ from vkarray._kernels.planes import Window, check_loops, plane_values, result_va
 # The pixels of one thread of the direct kernel. With eight outputs, twelve loaded numbers serve
 # 32 products.
 _PIXELS = 4
+# Each height of window up to this has a shader of its own, which loads less.
+_TALLEST = 7
 # A large GPU does about this many multiplications in the time that it moves a byte.
 _PRODUCTS_PER_BYTE = 8
 
@@ -33,7 +35,9 @@ class Finish:
 
     @property
     def reads(self) -> dict[str, Operand]:
-        return {"affine": self.affine} | ({"residual": self.residual} if self.residual else {})
+        return {"affine": self.affine} | (
+            {"residual": _as_bits(self.residual)} if self.residual else {}
+        )
 
     @property
     def values(self) -> dict[str, Value]:
@@ -50,6 +54,11 @@ class Finish:
         }
 
 
+def _as_bits(x: Operand) -> Operand:
+    """The shaders convert float16 themselves, where that is quicker."""
+    return x.bitcast(np.dtype(np.uint16)) if x.dtype == dtypes.FLOAT16 else x
+
+
 def convolve(
     plan: Plan,
     x: Operand,
@@ -58,17 +67,7 @@ def convolve(
     windows: tuple[Window, ...],
     finish: Finish,
 ) -> None:
-    values: dict[str, Value] = {
-        **finish.values,
-        **plane_values(x, finish.y, windows),
-        "pixels": finish.y.size // filters.outputs,
-        "group_channels": filters.channels,
-    }
-    (_tiled if filters.is_tiled else _direct)(plan, x, weight, filters, finish, values)
-
-
-def _described(filters: Filters) -> str:
-    return f"a weight of shape {filters[:4]}"
+    (_tiled if filters.is_tiled else _direct)(plan, x, weight, filters, windows, finish)
 
 
 def _direct(
@@ -76,32 +75,43 @@ def _direct(
     x: Operand,
     weight: Operand,
     filters: Filters,
+    windows: tuple[Window, ...],
     finish: Finish,
-    values: Mapping[str, Value],
 ) -> None:
-    y, taps, group_outputs = finish.y, filters.height * filters.width, filters.group_outputs
+    y, group_outputs, down = finish.y, filters.group_outputs, windows[0]
     one_group = filters.groups == 1 or group_outputs % 4 == 0
+    quads = 2 if one_group and ceil_div(group_outputs, 4) % 2 == 0 else 1
+    pixels, rows = y.size // filters.outputs, y.shape[-2]
+    overlap = down.dilation == 1 and down.stride < down.size <= _TALLEST and down.stride <= 2
+    tall = down.size if filters.on_gpu and overlap and rows >= _PIXELS else 1
+    bands, taps = ceil_div(rows, _PIXELS), filters.height * filters.width // tall
+    slots = pixels // rows * bands if tall > 1 else ceil_div(pixels, _PIXELS)
     loads = ceil_div(filters.channels, 4) + 1 if one_group else filters.channels
-    check_loops(plan, taps, loads, _described(filters))
-    quads = 2 if one_group and (group_outputs + 3) // 4 % 2 == 0 else 1
-    slots = ceil_div(y.size // filters.outputs, _PIXELS)
+    check_loops(plan, taps, loads, f"a weight of shape {filters.shape}")
     plan.launch(
         "conv2d/direct.comp",
         ceil_div(slots * ceil_div(filters.outputs, 4 * quads), plan.threads),
-        reads={"x": x, "weight": weight, **finish.reads},
+        reads={"x": _as_bits(x), "weight": _as_bits(weight), **finish.reads},
         writes={"y": y},
         values={
-            **values,
+            **finish.values,
+            **plane_values(x, y, windows),
+            "pixels": pixels,
             "slots": Divisor(slots),
+            "bands": Divisor(bands),
             "taps": taps,
             "window_columns": Divisor(filters.width),
+            "group_channels": filters.channels,
             "group_outputs": Divisor(group_outputs),
         },
-        defines=finish.defines
-        | {
+        defines={
+            **finish.defines,
             "X_TEXTURE": x.is_texture,
             "PIXELS": _PIXELS,
             "QUADS": quads,
+            "LANES": 1 if x.shape[-3] == 1 else 4,
+            "TALL": tall,
+            "STEP": down.stride if tall > 1 else 1,
             "ONE_GROUP": one_group,
             "DEPTHWISE": not one_group and filters.channels == group_outputs == 1,
         },
@@ -114,28 +124,43 @@ def _tiled(
     x: Operand,
     weight: Operand,
     filters: Filters,
+    windows: tuple[Window, ...],
     finish: Finish,
-    values: Mapping[str, Value],
 ) -> None:
-    y, wide = finish.y, finish.affine.dtype
-    pixels = y.size // filters.outputs
-    tilings = conv2d_tiling.offered(plan, wide, halves=x.dtype == weight.dtype == dtypes.FLOAT16)
-    tiling, part = conv2d_tiling.choose(plan, tilings, filters, pixels)
-    check_loops(plan, ceil_div(part, tiling.depth), tiling.depth // 4, _described(filters))
+    y, wide, across = finish.y, finish.affine.dtype, windows[1]
+    pixels, (rows, columns) = y.size // filters.outputs, y.shape[-2:]
+    # Where windows slide, the zeros before a line of `x` also pad the end of the one above.
+    line = max(across.before + x.shape[-1], columns)
+    tilings = conv2d_tiling.offered(
+        plan,
+        wide,
+        halves=x.dtype == weight.dtype == dtypes.FLOAT16,
+        sliding=filters.chunk == 16 and (across.size, across.stride, across.dilation) == (3, 1, 1),
+    )
+    tiling, part = conv2d_tiling.choose(tilings, filters, pixels, pixels // columns * line)
+    line = line if tiling.slide > 1 else columns
+    tiles = tiling.counts(filters, pixels // columns * line)
     count, part_size = ceil_div(filters.terms, part), 4 * ceil_div(filters.outputs, 4) * pixels
+    check_loops(plan, part // tiling.depth, tiling.depth // 4, f"a weight of shape {filters.shape}")
     parts = plan.temporary((count, part_size), wide) if count > 1 else None
-    tiles = tiling.counts(filters, pixels)
+    if tiling.fragment:
+        x, y = _as_bits(x), _as_bits(y)
     slowness = (wide.itemsize // 4) ** 2 / (4 if tiling.fragment else 1)
     plan.launch(
         "conv2d/fragments.comp" if tiling.fragment else "conv2d/registers.comp",
-        count * tiles[0] * tiles[1] * tiles[2],
+        count * math.prod(tiles),
         threads=tiling.threads,
         reads={"x": x, "weight": weight, **({} if parts else finish.reads)},
         writes={"parts": parts} if parts else {"y": y},
         values={
-            **values,
+            **finish.values,
+            **plane_values(x, y, windows),
+            "pixels": pixels,
+            "images": pixels // (rows * columns),
+            "line": Divisor(line),
             "window": filters.window,
             "tiles": tuple(map(Divisor, tiles)),
+            "group_channels": filters.channels,
             "group_outputs": filters.group_outputs,
             "terms": filters.terms,
             "part": part,
@@ -147,19 +172,28 @@ def _tiled(
             **({} if tiling.fragment else {"Quad": "vec4" if wide.itemsize == 4 else "dvec4"}),
             "X_TEXTURE": x.is_texture,
             "CHUNK": filters.chunk // 4,
+            "SHARE": tiling.share(filters.chunk),
             "STEP_LOOP": "dont_unroll" if plan.device.kind == "cpu" else "unroll",
         },
         cost=y.size * (wide.itemsize + int(filters.terms * slowness) // _PRODUCTS_PER_BYTE),
     )
     if parts:
-        check_loops(plan, count, 0, _described(filters))
-        plan.launch(
-            "conv2d/parts.comp",
-            ceil_div(part_size // 4, plan.threads),
-            reads={"parts": parts, **finish.reads},
-            writes={"y": y},
-            values=finish.values
-            | result_values(y)
-            | {"pixels": Divisor(pixels), "count": count, "part_size": part_size},
-            defines=finish.defines,
-        )
+        _add_parts(plan, parts, pixels, finish)
+
+
+def _add_parts(plan: Plan, parts: Operand, pixels: int, finish: Finish) -> None:
+    count, size = parts.shape
+    plan.launch(
+        "conv2d/parts.comp",
+        ceil_div(size // 4, plan.threads),
+        reads={"parts": parts, **finish.reads},
+        writes={"y": finish.y},
+        values={
+            **finish.values,
+            **result_values(finish.y),
+            "pixels": Divisor(pixels),
+            "count": count,
+            "part_size": size,
+        },
+        defines=finish.defines,
+    )

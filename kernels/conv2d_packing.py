@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from vkarray._core.shapes import ceil_div
+from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
+from vkarray._runtime.device import Device
 
 
 class Filters(NamedTuple):
-    """A weight's shape and groups, which alone decide how it is packed.
+    """A weight's shape and groups, and the kind of its device, which decide how it is packed.
 
     Packed, it has a row of outputs for each term of the sum, and then a row of zeros. The terms
     run over (chunks of channels, rows, columns, channels of a chunk), so the windows of a chunk
@@ -21,6 +22,11 @@ class Filters(NamedTuple):
     height: int
     width: int
     groups: int
+    on_gpu: bool  # a processor runs the direct kernel twice as fast as tiles
+
+    @property
+    def shape(self) -> Shape:
+        return self[:4]
 
     @property
     def group_outputs(self) -> int:
@@ -29,6 +35,8 @@ class Filters(NamedTuple):
     @property
     def is_tiled(self) -> bool:
         """Whether a group is worth a matrix product, and starts where a texel and a load do."""
+        if not self.on_gpu:
+            return False
         if self.groups == 1:
             return self.channels >= 3 and self.outputs > 4
         whole = self.channels % 4 == 0 and self.group_outputs % 8 == 0
@@ -57,6 +65,15 @@ class Filters(NamedTuple):
         return Divisor(self.height), Divisor(self.width)
 
 
+def is_gpu(device: Device) -> bool:
+    return device.kind != "cpu"
+
+
+def filters_of(shape: Shape, groups: int, device: Device) -> Filters:
+    outputs, channels, height, width = shape
+    return Filters(outputs, channels, height, width, groups, is_gpu(device))
+
+
 def pack(
     plan: Plan,
     filters: Filters,
@@ -71,14 +88,14 @@ def pack(
         "channels": filters.channels,
         "window": filters.window,
         "chunk": Divisor(filters.chunk),
-        "terms": filters.terms,
-        "pitch": Divisor(filters.pitch),
+        "rows": Divisor(filters.terms + 1),
+        "pitch": filters.pitch,
         "steps": weight.strides,
         "bias_step": bias.strides[0] if bias else 0,
     }
     plan.launch(
         "conv2d/pack.comp",
-        ceil_div(ceil_div(filters.terms + 1, 4) * filters.pitch, plan.threads),
+        ceil_div(packed.size // 8, plan.threads),
         reads={"weight": weight} | ({"bias": bias} if bias else {}),
         writes={"packed": packed} | ({"affine": affine} if affine else {}),
         values=values,

@@ -21,8 +21,12 @@ from vkarray._kernels.planes import (
 )
 from vkarray._tensor.tensor import VkTensor
 
-# A larger window is pooled one axis at a time, which keeps a thread's loop and its sum short.
+# A thread takes no more than this of a window, which keeps its loop and its sum short. A larger
+# window goes to a team if no element is read twice over, or else is pooled one axis at a time.
 _LARGEST_WINDOW = 256
+_TEAM = 32
+# Fewer windows than this leave a GPU idle, unless a team takes each.
+_FEW_WINDOWS = 1 << 15
 
 
 def _pooled(op: str, x: VkTensor, windows: Sequence[Window], ceil_mode: bool) -> Result:
@@ -90,7 +94,10 @@ def _pool(
     def launch(y: Operand, source: Operand, along: Sequence[Window], by: int) -> None:
         channels, window = y.shape[-3], tuple(each.size for each in along)
         check_loops(plan, window[0], window[1], f"a window of {window}")
-        pixels = y.size // channels
+        pixels, size = y.size // channels, math.prod(window)
+        count = pixels * ceil_div(channels, 4)
+        shared = size > _LARGEST_WINDOW or (size >= _TEAM and count < _FEW_WINDOWS)
+        team = _TEAM if shared else 1
         values: dict[str, Value] = {
             **plane_values(source, y, along),
             "pixels": Divisor(pixels),
@@ -103,16 +110,18 @@ def _pool(
             values["farthest"] = max(source.shape[a] * y.shape[a] for a in (-2, -1))
         plan.launch(
             "nn/pool.comp",
-            ceil_div(pixels * ceil_div(channels, 4), plan.threads),
+            ceil_div(count * team, plan.threads),
             reads={"x": source},
             writes={"y": y},
             values=values,
-            defines=plane_defines(source, y) | {"GREATEST": greatest},
-            cost=y.size * (math.prod(window) + 1) * source.dtype.itemsize,
+            defines=plane_defines(source, y) | {"GREATEST": greatest, "TEAM": team},
+            cost=y.size * (size + 1) * source.dtype.itemsize,
         )
 
     down, across = windows
-    if down.size * across.size > _LARGEST_WINDOW and min(down.size, across.size) > 1:
+    area = down.size * across.size
+    largest = _LARGEST_WINDOW * (_TEAM if out.size * area <= 2 * x.size else 1)
+    if area > largest and min(down.size, across.size) > 1:
         rows = plan.temporary((*x.shape[:-1], out.shape[-1]), dtypes.accumulator(x.dtype))
         launch(rows, x, (Window(), across), 1 if divisor else 0)
         x, across = rows, Window()

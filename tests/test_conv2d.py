@@ -10,7 +10,7 @@ from test_layers import assert_close, conv2d_reference, ones, poisoned
 import vkarray as vk
 from vkarray import nn
 from vkarray._dispatch import operator
-from vkarray._kernels import conv2d_tiling
+from vkarray._kernels import conv2d_packing, conv2d_tiling
 
 # The shapes of x and of the weight, and the options. These run as matrix products.
 WHOLE_CHUNKS = [
@@ -24,11 +24,19 @@ RAGGED_CHUNKS = [
     ((1, 21, 5, 9), (9, 21, 4, 2), {"padding": "same", "dilation": (1, 3)}),
     ((2, 40, 4, 5), (32, 20, 1, 3), {"groups": 2, "stride": (2, 1)}),
 ]
+SLIDING = [
+    ((3, 32, 11, 10), (24, 32, 3, 3), {"padding": 1}),
+    ((2, 16, 9, 40), (8, 16, 2, 3), {"stride": (2, 1), "dilation": (3, 1)}),
+    ((2, 32, 5, 1), (32, 16, 3, 3), {"padding": 2, "groups": 2}),
+    ((1, 16, 3, 300), (5, 16, 1, 3), {"padding": (1, 5)}),
+]
 # These do not.
 DIRECT = [
-    ((2, 7, 6, 5), (7, 1, 3, 3), {"groups": 7, "padding": 1, "stride": 2}),
+    ((2, 7, 13, 5), (7, 1, 3, 3), {"groups": 7, "padding": 1, "stride": 2}),
     ((2, 1, 6, 5), (6, 1, 2, 3), {}),
-    ((2, 6, 4, 5), (9, 2, 3, 2), {"groups": 3, "padding": 1}),
+    ((2, 6, 7, 5), (9, 2, 3, 2), {"groups": 3, "padding": 1}),
+    ((1, 18, 9, 6), (12, 6, 5, 2), {"groups": 3, "padding": 2, "dilation": (1, 2)}),
+    ((2, 5, 9, 5), (5, 1, 3, 3), {"groups": 5, "dilation": 2}),
 ]
 
 
@@ -49,15 +57,23 @@ def check_exactly(cases, storage, dtype):
         assert result.storage == storage or dtype == "float64"
 
 
-@pytest.fixture
-def planning(monkeypatch):
-    """Replaces a function of `conv2d_tiling`, for the plans that follow."""
+def with_chosen_tiles(monkeypatch, choose):
+    monkeypatch.setattr(conv2d_tiling, "choose", choose)
+    operator._plans.clear()
 
-    def replace(name, function):
-        monkeypatch.setattr(conv2d_tiling, name, function)
-        operator._plans.clear()
 
-    yield replace
+def smallest(tilings):
+    return min(tilings, key=lambda tiling: (tiling.rows * tiling.columns, -tiling.slide))
+
+
+@pytest.fixture(autouse=True)
+def _as_on_a_gpu(monkeypatch):
+    """A software driver would always take the direct kernel, and compiles large tiles slowly."""
+    monkeypatch.setattr(conv2d_packing, "is_gpu", lambda device: True)
+    operator._plans.clear()
+    if vk.zeros(()).device.kind == "cpu":
+        with_chosen_tiles(monkeypatch, lambda tilings, *_: (smallest(tilings), 32256))
+    yield
     operator._plans.clear()
 
 
@@ -70,9 +86,24 @@ def test_tiles(storage, dtype):
 
 
 @pytest.mark.parametrize(("storage", "dtype"), [("texture3d", "float16"), ("buffer", "float32")])
-def test_a_sum_in_parts(planning, storage, dtype):
-    planning("choose", lambda plan, tilings, *_: (tilings[-1], tilings[-1].depth))
+def test_a_sum_in_parts(monkeypatch, storage, dtype):
+    with_chosen_tiles(monkeypatch, lambda ts, *_: (smallest(ts), smallest(ts).depth))
     check_exactly(WHOLE_CHUNKS, storage, dtype)
+
+
+@pytest.mark.parametrize("panels", [2, 100])
+def test_windows_that_slide(monkeypatch, panels):
+    def choose(tilings, *_):
+        tiling = smallest([each for each in tilings if each.slide > 1] or tilings)
+        return tiling, panels * tiling.depth
+
+    with_chosen_tiles(monkeypatch, choose)
+    check_exactly(SLIDING, "texture3d", "float16")
+
+
+@pytest.mark.parametrize(("storage", "dtype"), [("texture3d", "float16"), ("buffer", "float32")])
+def test_the_direct_kernel(storage, dtype):
+    check_exactly(DIRECT, storage, dtype)
 
 
 @pytest.mark.long
@@ -85,24 +116,25 @@ def test_a_sum_in_parts(planning, storage, dtype):
         ("buffer", "float64"),
     ],
 )
-def test_every_tiling_of_a_gpu(planning, storage, dtype):
-    planning("is_software", lambda plan: False)
-    most = max(map(len, [conv2d_tiling.FRAGMENTS, *conv2d_tiling.REGISTERS.values()]))
-    for n in range(most):
-        for part in (256, 4096):
-            planning("choose", lambda _, ts, *__, n=n, part=part: (ts[n % len(ts)], part))
-            check_exactly(WHOLE_CHUNKS + RAGGED_CHUNKS, storage, dtype)
+def test_every_tiling(monkeypatch, storage, dtype):
+    counts = [1]
 
+    def choose(tilings, *_):
+        counts.append(len(tilings))
+        return tilings[n % len(tilings)], panels * tilings[n % len(tilings)].depth
 
-def test_the_choice_of_a_gpu(planning):
-    planning("is_software", lambda plan: False)
-    check_exactly(WHOLE_CHUNKS[-1:], "texture3d", "float32")
+    n = 0
+    while n < max(counts):
+        for panels in (4, 256):  # noqa: B007
+            with_chosen_tiles(monkeypatch, choose)
+            check_exactly(WHOLE_CHUNKS + RAGGED_CHUNKS + SLIDING, storage, dtype)
+        n += 1
 
 
 def test_a_modest_device():
     source = """
-        from test_conv2d import WHOLE_CHUNKS, check_exactly, conv2d_tiling
-        conv2d_tiling.is_software = lambda plan: False
+        from test_conv2d import WHOLE_CHUNKS, check_exactly, conv2d_packing
+        conv2d_packing.is_gpu = lambda device: True
         check_exactly(WHOLE_CHUNKS[:1], "texture3d", "float16")
     """
     limits = "maxComputeWorkGroupInvocations=128,maxComputeSharedMemorySize=16384"
@@ -161,8 +193,8 @@ def test_a_packed_layer_with_everything_folded(storage, dtype, case):
     assert result.storage == storage
 
 
-def test_a_residual_in_another_form(planning):
-    planning("choose", lambda plan, tilings, *_: (tilings[-1], tilings[-1].depth))
+def test_a_residual_in_another_form(monkeypatch):
+    with_chosen_tiles(monkeypatch, lambda ts, *_: (smallest(ts), smallest(ts).depth))
     shape, weight_shape, options = WHOLE_CHUNKS[0]
     a, w = whole(shape, "float16"), whole(weight_shape, "float16", 1)
     wanted = conv2d_reference(a, w, **options)

@@ -265,6 +265,7 @@ POOLS = [
     ((6, 8, 6), (3, 2), {"stride": (2, 3), "padding": 1, "ceil_mode": True}),
     ((1, 2, 5, 5), 2, {"padding": 1, "ceil_mode": True}),
     ((1, 5, 41, 38), (20, 17), {"stride": 9, "padding": (4, 8), "ceil_mode": True}),
+    ((2, 5, 15, 14), (7, 6), {"padding": 2}),
 ]
 AVERAGES = [{}, {"count_include_pad": False}, {"divisor_override": 3}]
 ADAPTED = [1, (3, 4), (None, 2), (50, 3), 2]

@@ -3,6 +3,13 @@
 #include "math/bits.glsl" Sum
 #include "nn/planes.glsl"
 
+// Float16 operands come as bits: the usual decoding is slower, to keep the sign of a NaN.
+Sum widened(uint bits) { return Sum(unpackHalf2x16(bits).x); }
+Sum widened(float x) { return Sum(x); }
+#if HAS_FLOAT64
+Sum widened(double x) { return Sum(x); }
+#endif
+
 #ifdef residual_t
 residual_t[4] load_residual_quad(Pixel at, index_t quad) {
 #if RESIDUAL_TEXTURE
@@ -16,13 +23,13 @@ residual_t[4] load_residual_quad(Pixel at, index_t quad) {
 #endif
 
 #ifdef y_t
-// Only loads, so that a shader can ask for several quads before it waits for the first.
+// It stores nothing, so that a shader can ask for several quads before it waits for the first.
 void finish(Pixel at, index_t quad, inout Sum sums[4]) {
     Sum scale[4] = load4_affine(4 * quad), shift[4] = load4_affine(p.pitch + 4 * quad);
     EACH(k, 4) sums[k] = sums[k] * scale[k] + shift[k];
 #ifdef residual_t
     residual_t more[4] = load_residual_quad(at, quad);
-    EACH(k, 4) sums[k] += Sum(more[k]);
+    EACH(k, 4) sums[k] += widened(more[k]);
 #endif
     EACH(k, 4) sums[k] = is_nan(sums[k]) ? sums[k] : min(max(sums[k], p.low), p.high);
 }

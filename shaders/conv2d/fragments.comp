@@ -24,20 +24,21 @@ void multiply(int stage) {
         EACH(j, ACROSS) {
             coopMatLoad(b[j], panels, weight_start + step * K * WEIGHT_PITCH + j * (N / 8), WEIGHT_PITCH, BY_ROWS);
         }
+        int slid = step / (DEPTH / SLIDE / K), run = step % (DEPTH / SLIDE / K) * (K / 8);
         EACH(i, DOWN) {
-            coopMatLoad(a, panels, x_start + i * M * X_PITCH + step * (K / 8), X_PITCH, BY_ROWS);
+            coopMatLoad(a, panels, x_start + (i * M + slid) * X_PITCH + run, X_PITCH, BY_ROWS);
             EACH(j, ACROSS) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
         }
     }
 }
 
-// Which lane holds which sum is up to the driver, so a row of fragments passes through the panels.
-// Neighbouring lanes then take neighbouring pixels.
-void store_row(int i) {
-    const int PITCH = WIDTH / 4 + 1, GAP = SUBGROUP / M;
+// Which lane holds which sum is up to the driver, so M pixels by PIECE outputs at a time pass through
+// the panels. Neighbouring lanes then take neighbouring pixels.
+void store_piece(int i, int first) {
+    const int PITCH = PIECE / 4 + 1, GAP = SUBGROUP / M;
     int start = int(gl_SubgroupID) * M * PITCH;
     subgroupBarrier();
-    EACH(j, ACROSS) coopMatStore(sums[i][j], panels, start + j * N / 4, PITCH, BY_ROWS);
+    EACH(j, PIECE / N) coopMatStore(sums[i][first + j], panels, start + j * N / 4, PITCH, BY_ROWS);
     subgroupBarrier();
     int down = int(gl_SubgroupInvocationID % M), across = int(gl_SubgroupInvocationID / M);
     float quads[COUNT][4];
@@ -45,11 +46,12 @@ void store_row(int i) {
         vec4 four = uintBitsToFloat(panels[start + down * PITCH + across + j * GAP]);
         EACH(k, 4) quads[j][k] = four[k];
     }
-    store_quads(row_of(i) + down, (column_of(0) >> 2) + across, GAP, quads);
+    store_quads(row_of(i) + down, (column_of(first) >> 2) + across, GAP, quads);
 }
 
 // Drivers may not unroll a loop with a barrier in it, and would then keep the sums in memory.
-#define STORE_ROW(i) if (i < DOWN) store_row(i % DOWN)
+#define STORE_PIECE(i, n) if (i < DOWN && n * PIECE < WIDTH) store_piece(i % DOWN, n * PIECE / N % ACROSS)
+#define STORE_ROW(i) STORE_PIECE(i, 0); STORE_PIECE(i, 1)
 
 void store_sums() {
     STORE_ROW(0); STORE_ROW(1); STORE_ROW(2); STORE_ROW(3);

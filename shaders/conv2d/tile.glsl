@@ -1,6 +1,10 @@
 // A convolution as a matrix product whose left operand is never built: a workgroup sums ROWS pixels
 // by COLUMNS outputs, and gathers DEPTH terms at a time into panels in shared memory. A quad is
 // four terms: four channels under one element of the window. CHUNK quads in a row share an element.
+//
+// With a SLIDE above one, a panel is a whole row of the window, but only its first element is
+// gathered: the next is what the next pixel gathered. The lines of pixels then get further columns
+// for the padding, and tiles overlap. The sums of such spare pixels are not stored.
 #include "conv2d/finish.glsl"
 
 // Unrolled on a GPU only: a software driver takes seconds to compile these loops so.
@@ -25,10 +29,15 @@ struct Tile {
     index_t quad;                 // the first of `x` that its group reads
 } tile;
 
+Pixel pixel_in_tile(int row) {
+    Pixel at;
+    at.image = divmod(divmod(tile.pixel + row, p.line, at.column), p.rows, at.row);
+    return at;
+}
+
 // LANES threads take neighbouring pixels. Each gathers SHARE quads for each of its PIXELS.
-#define LANES (ROWS < THREADS ? ROWS : THREADS)
+#define LANES (THREADS * SHARE / (DEPTH / SLIDE / 4))
 #define PIXELS (ROWS / LANES)
-#define SHARE (DEPTH / 4 * LANES / THREADS)
 #define TOGETHER (SHARE < CHUNK ? SHARE : CHUNK)
 #define OWN_ROW (THREAD & (LANES - 1))
 #define OWN_QUAD ((THREAD >> findLSB(LANES)) * SHARE)
@@ -36,19 +45,6 @@ struct Tile {
 Pixel corners[PIXELS];  // of the windows
 Quad gathered[PIXELS][SHARE];
 int lanes_left[SHARE];  // the channels from each quad's first to the last of the group
-
-Quad load_raw(Pixel at, index_t quad) {
-#if !FRAGMENTS
-    x_t q[4] = load_quad(at, quad);
-    return Quad(q[0], q[1], q[2], q[3]);
-#elif X_TEXTURE
-    return load_texel_words_x(texel_of(at, quad, p.channels));
-#else
-    Quad q;
-    EACH(k, 4) q[k] = read_2(address_x(x_index(at, CHUNK > 1 ? 4 * quad + k : min(4 * quad + k, p.channels - 1))));
-    return q;
-#endif
-}
 
 // Padding and terms past the end are zeros.
 void fetch_x(index_t term, index_t end) {
@@ -63,25 +59,36 @@ void fetch_x(index_t term, index_t end) {
             at.column += right * p.dilation[1];
             EACH(j, TOGETHER) gathered[i][n * TOGETHER + j] = Quad(0);
             if (all(bvec2(in_x(at), 4 * number < end))) {
-                EACH(j, TOGETHER) gathered[i][n * TOGETHER + j] = load_raw(at, tile.quad + quad + j);
+                EACH(j, TOGETHER) {
+                    x_t q[4] = load_quad(at, tile.quad + quad + j);
+                    gathered[i][n * TOGETHER + j] = Quad(q[0], q[1], q[2], q[3]);
+                }
             }
         }
     }
 }
 
 // A zero weight would not do for the lanes past the last channel: they may hold NaN.
+#if FRAGMENTS
+uvec2 cleaned(int i, int n) {
+    uvec2 pairs = gathered[i][n].xz + (gathered[i][n].yw << 16);
+    if (CHUNK > 1) return pairs;
+    uvec4 kept = mix(uvec4(0), uvec4(0xffff), lessThan(ivec4(0, 1, 2, 3), ivec4(lanes_left[n])));
+    return pairs & (kept.xz | kept.yw << 16);
+}
+#else
 Quad cleaned(int i, int n) {
     if (CHUNK > 1) return gathered[i][n];
     return mix(Quad(0), gathered[i][n], lessThan(ivec4(0, 1, 2, 3), ivec4(lanes_left[n])));
 }
+#endif
 
 void publish_x(int stage) {
     EACH(i, PIXELS) {
         int row = OWN_ROW + i * LANES;
 #if FRAGMENTS
         EACH(n, SHARE / 2) {
-            uvec4 a = cleaned(i, 2 * n), b = cleaned(i, 2 * n + 1);
-            uvec4 run = uvec4(a.xz, b.xz) + (uvec4(a.yw, b.yw) << 16);
+            uvec4 run = uvec4(cleaned(i, 2 * n), cleaned(i, 2 * n + 1));
             panels[stage * STAGE_SIZE + row * X_PITCH + (OWN_QUAD >> 1) + n] = run;
         }
 #else
@@ -98,8 +105,7 @@ Quad weights[LOADS];
 // The (run, term) in a panel of a thread's load i.
 ivec2 weight_cell(int i) {
     const int ACROSS = COLUMNS / RUN;
-    int n = THREAD & (RUNS - 1);
-    return ivec2(n & (ACROSS - 1), (n >> findLSB(ACROSS)) + i * (THREADS / ACROSS));
+    return ivec2(THREAD & (ACROSS - 1), (THREAD >> findLSB(ACROSS)) + i * (THREADS / ACROSS));
 }
 
 // Terms past the end read the row of zeros. The sums of outputs past the end are not stored.
@@ -117,30 +123,36 @@ void fetch_weights(index_t term) {
 }
 
 void publish_weights(int stage) {
-    if (RUNS < THREADS && THREAD >= RUNS) return;
     EACH(i, LOADS) {
         ivec2 cell = weight_cell(i);
+        if (RUNS < (i + 1) * THREADS && cell.y >= DEPTH) break;
         panels[stage * STAGE_SIZE + WEIGHT_START + cell.y * WEIGHT_PITCH + cell.x] = weights[i];
     }
 }
 
-// Writes the terms that have arrived to shared memory, and asks for those from `next` on.
-void refill(int stage, index_t next, index_t end) {
-    publish_x(stage);
-    publish_weights(stage);
-    fetch_x(next, end);
-    fetch_weights(next);
+#ifdef y_t
+void store_finished(Pixel at, index_t quad, Sum sums[4]) {
+#if FRAGMENTS
+    // The device's own rounding takes a tenth of the instructions.
+    uint bits[4];
+    EACH(k, 4) bits[k] = packFloat2x16(f16vec2(sums[k], 0));
+    store_quad(at, quad, bits);
+#else
+    store_quad(at, quad, sums);
+#endif
 }
+#endif
 
 // Stores COUNT quads of outputs of the tile's pixel `row`: from quad `first` on, `gap` apart.
 void store_quads(int row, int first, int gap, Sum sums[COUNT][4]) {
-    index_t number = tile.pixel + row, start = (tile.column >> 2) + first, last = (tile.end - 1) >> 2;
-    if (number >= p.pixels) return;
+    Pixel at = pixel_in_tile(row);
+    if (at.image >= p.images || at.column >= p.columns.value || row > ROWS - SLIDE) return;
+    index_t start = (tile.column >> 2) + first, last = (tile.end - 1) >> 2;
 #ifdef y_t
-    Pixel at = pixel_of(number);
     REPEAT(j, COUNT) finish(at, min(start + j * gap, last), sums[j]);
-    REPEAT(j, COUNT) if (start + j * gap <= last) store_quad(at, start + j * gap, sums[j]);
+    REPEAT(j, COUNT) if (start + j * gap <= last) store_finished(at, start + j * gap, sums[j]);
 #else
+    index_t number = (at.image * p.rows.value + at.row) * p.columns.value + at.column;
     REPEAT(j, COUNT) {
         index_t quad = start + j * gap;
         if (quad <= last) store4_parts(tile.part * p.part_size + 4 * (quad * p.pixels + number), sums[j]);
@@ -152,13 +164,13 @@ void store_quads(int row, int first, int gap, Sum sums[COUNT][4]) {
 void find_tile(index_t group) {
     index_t across, channel_group, down;
     tile.part = divmod(divmod(divmod(group, p.tiles[0], across), p.tiles[1], channel_group), p.tiles[2], down);
-    tile.pixel = down * ROWS;
+    tile.pixel = down * (ROWS - SLIDE + 1);
     tile.column = channel_group * p.group_outputs + across * COLUMNS;
     tile.end = (channel_group + 1) * p.group_outputs;
     tile.quad = channel_group * p.group_channels >> 2;
     EACH(i, PIXELS) {
-        Pixel at = pixel_of(min(tile.pixel + OWN_ROW + i * LANES, p.pixels - 1));
-        corners[i] = Pixel(at.image, at.row * p.stride[0] - p.padding[0], at.column * p.stride[1] - p.padding[1]);
+        corners[i] = tap_of(pixel_in_tile(OWN_ROW + i * LANES), 0, 0);
+        if (corners[i].image >= p.images) corners[i].row = p.sizes[0];  // outside, so it gathers zeros
     }
 }
 
@@ -168,19 +180,18 @@ void run(index_t group) {
     fetch_x(term, end);
     fetch_weights(term);
     clear_sums();
-    refill(0, term + DEPTH, end);
-    barrier();
-    [[dont_unroll]] for (int stage = 0; term < end; term += DEPTH) {
-#if STAGES == 2
-        refill(1 - stage, term + 2 * DEPTH, end);
+    [[dont_unroll]] for (int stage = 0; term < end; stage ^= STAGES - 1) {
+        publish_x(stage);
+        publish_weights(stage);
+        term += DEPTH;
+        if (term < end) {
+            fetch_x(term, end);
+            fetch_weights(term);
+        }
+        barrier();
         multiply(stage);
-        stage = 1 - stage;
-#else
-        multiply(0);
-        barrier();
-        refill(0, term + 2 * DEPTH, end);
-#endif
-        barrier();
+        if (STAGES == 1) barrier();
     }
+    if (STAGES == 2) barrier();
     store_sums();
 }

@@ -21,8 +21,18 @@ index_t y_index(Pixel at, index_t channel) {
 }
 
 #ifdef x_t
+// The pixel of `x` under an element of the window of a pixel of `y`.
+Pixel tap_of(Pixel at, index_t down, index_t right) {
+    return Pixel(at.image, at.row * p.stride[0] - p.padding[0] + down * p.dilation[0],
+                 at.column * p.stride[1] - p.padding[1] + right * p.dilation[1]);
+}
+
 bool in_x(Pixel at) {
+#if WIDE
     return at.row >= 0 && at.row < p.sizes[0] && at.column >= 0 && at.column < p.sizes[1];
+#else
+    return all(lessThan(uvec2(at.row, at.column), uvec2(p.sizes[0], p.sizes[1])));
+#endif
 }
 
 #if X_TEXTURE

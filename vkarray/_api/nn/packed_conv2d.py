@@ -85,7 +85,7 @@ class PackedConv2d(PackedLayer):
             if var.size != outputs or var.device is not device:
                 raise ValueError(
                     f"{_OP}: batch_norm has {var.size} channels on {var.device}, but the weight "
-                    f"has {outputs} outputs (shape {self._filters[:4]}) on {device}"
+                    f"has {outputs} outputs (shape {self._filters.shape}) on {device}"
                 )
             scale[...] = ops._channel_scale(var, gain, eps, dtype=dtype)
             shift[...] = norm(shift)
@@ -107,7 +107,8 @@ class PackedConv2d(PackedLayer):
 
     def unpack(self) -> tuple[VkTensor, VkTensor | None]:
         """Copies of what it was made from: `(weight, bias)`. The rest is in `options`."""
-        outputs, channels, height, width, _ = filters = self._filters
+        filters = self._filters
+        outputs, channels, height, width = filters.shape
         chunks = filters.terms // (height * width * filters.chunk)
         terms = self._packed[:-1, :outputs].reshape(chunks, height, width, filters.chunk, outputs)
         padded = terms.transpose(4, 0, 3, 1, 2)
@@ -122,7 +123,7 @@ class PackedConv2d(PackedLayer):
     def _summary(self) -> dict[str, Any]:
         plain = {"stride": (1, 1), "padding": (0, 0), "dilation": (1, 1), "groups": 1}
         chosen = {name: value for name, value in self._options.items() if value != plain.get(name)}
-        return {"shape": self._filters[:4], "dtype": self._packed.dtype.name, **chosen}
+        return {"shape": self._filters.shape, "dtype": self._packed.dtype.name, **chosen}
 
 
 def _as_bounds(clamp: Any) -> tuple[float, float]:

@@ -1,0 +1,169 @@
+"""ResNet-18 with random weights, and single convolutions, beside eager PyTorch with cuDNN.
+
+PyTorch runs in inference mode, with cuDNN's own search for kernels, in the faster of its two
+memory formats. It multiplies float32 as TF32, which is its default for convolutions.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+import vkarray as vk
+from bench.harness import Case, normal, seconds_per_call
+from bench.libraries import Library
+
+Weights = dict[str, NDArray[Any]]
+_STATISTICS = ("running_mean", "running_var", "weight", "bias")
+
+
+def _windows(x: NDArray[Any], size: int, stride: int, padding: int) -> NDArray[Any]:
+    padded = np.pad(x, [(0, 0)] * 2 + [(padding, padding)] * 2)
+    return sliding_window_view(padded, (size, size), (2, 3))[:, :, ::stride, ::stride]
+
+
+def _conv2d(x: Any, weight: Any, _: None, stride: int, padding: int, *, groups: int = 1) -> Any:
+    windows = _windows(x, weight.shape[-1], stride, padding)
+    parts = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
+    sums = [np.tensordot(*part, ((1, 4, 5), (1, 2, 3))) for part in parts]
+    return np.concatenate(sums, -1).transpose(0, 3, 1, 2)
+
+
+def _batch_norm(x: Any, *statistics: Any) -> Any:
+    mean, var, weight, bias = (each[:, None, None] for each in statistics)
+    return (x - mean) * (weight / np.sqrt(var + 1e-5)) + bias
+
+
+# What `_resnet` needs of torch.nn.functional. The pooling follows a ReLU, so zeros may pad it.
+_NUMPY_LAYERS = SimpleNamespace(
+    conv2d=_conv2d,
+    batch_norm=_batch_norm,
+    relu_=lambda x: np.maximum(x, 0),
+    max_pool2d=lambda *args: _windows(*args).max((4, 5)),
+    linear=lambda x, weight, bias: x @ weight.T + bias,
+)
+
+
+def _blocks() -> Iterator[tuple[str, int, int, int]]:
+    """Each block's name, the channels of its input and its result, and its stride."""
+    for stage, width in enumerate((64, 128, 256, 512), 1):
+        stride = 1 if stage == 1 else 2
+        yield f"layer{stage}.0", width // stride, width, stride
+        yield f"layer{stage}.1", width, width, 1
+
+
+def _resnet(layers: Any, weights: dict[str, Any], x: Any) -> Any:
+    def convolved(x: Any, name: str, norm: str, stride: int = 1) -> Any:
+        weight = weights[f"{name}.weight"]
+        y = layers.conv2d(x, weight, None, stride, weight.shape[-1] // 2)
+        return layers.batch_norm(y, *[weights[f"{norm}.{each}"] for each in _STATISTICS])
+
+    x = layers.max_pool2d(layers.relu_(convolved(x, "conv1", "bn1", 2)), 3, 2, 1)
+    for name, _, _, stride in _blocks():
+        y = layers.relu_(convolved(x, f"{name}.conv1", f"{name}.bn1", stride))
+        y = convolved(y, f"{name}.conv2", f"{name}.bn2")
+        if stride > 1:
+            x = convolved(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
+        y += x
+        x = layers.relu_(y)
+    return layers.linear(x.mean((2, 3)), weights["fc.weight"], weights["fc.bias"])
+
+
+def _filters(*shape: int, seed: int = 1) -> NDArray[Any]:
+    return normal(*shape, seed=seed) / np.float32(np.sqrt(np.prod(shape[1:])))
+
+
+@functools.cache
+def _resnet_weights() -> Weights:
+    weights = {"fc.weight": _filters(1000, 512), "fc.bias": normal(1000) / 10}
+
+    def add(name: str, norm: str, outputs: int, channels: int, size: int) -> None:
+        weights[f"{name}.weight"] = _filters(outputs, channels, size, size, seed=len(weights))
+        noise = normal(4, outputs, seed=len(weights)) / 10
+        for each, usual, offsets in zip(_STATISTICS, (0, 1, 1, 0), noise, strict=True):
+            weights[f"{norm}.{each}"] = usual + offsets
+
+    add("conv1", "bn1", 64, 3, 7)
+    for name, channels, outputs, stride in _blocks():
+        add(f"{name}.conv1", f"{name}.bn1", outputs, channels, 3)
+        add(f"{name}.conv2", f"{name}.bn2", outputs, outputs, 3)
+        if stride > 1:
+            add(f"{name}.downsample.0", f"{name}.downsample.1", outputs, channels, 1)
+    return weights
+
+
+def _peer(
+    library: Library, function: Callable[..., Any], weights: Weights, x: Any, dtype: str
+) -> Callable[[], Any] | None:
+    """`function(layers, weights, x)` in PyTorch, or in NumPy with the same values as float32."""
+    arrays = {name: each.astype(dtype) for name, each in {**weights, "x": x}.items()}
+    if library.name == "numpy":
+        wide = {name: each.astype(np.float32) for name, each in arrays.items()}
+        return lambda: function(_NUMPY_LAYERS, wide, wide["x"])
+    if library.name != "torch":
+        return None
+    torch = library.xp
+    torch.backends.cudnn.benchmark = True
+
+    def laid_out(form: Any) -> Callable[[], Any]:
+        tensors = {name: library.upload(each) for name, each in arrays.items()}
+        tensors |= {name: t.to(memory_format=form) for name, t in tensors.items() if t.ndim == 4}
+
+        def call() -> Any:
+            with torch.inference_mode():
+                return function(torch.nn.functional, tensors, tensors["x"])
+
+        return call
+
+    calls = map(laid_out, (torch.channels_last, torch.contiguous_format))
+    return min(calls, key=functools.partial(seconds_per_call, library))
+
+
+def _network(batch: int, side: int, target: float) -> Case:
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        images = normal(batch, 3, side, side)
+        if library.name != "vkarray":
+            return _peer(library, _resnet, _resnet_weights(), images, "float16")
+        from examples.residual_network import ResNet
+
+        weights = {name: each.astype(np.float16) for name, each in _resnet_weights().items()}
+        network, x = ResNet(weights, "float16"), vk.asarray(images, dtype=vk.float16)
+        return functools.partial(vk.capture(network) if batch == 1 else network, x)
+
+    name = f"ResNet-18 float16, batch {batch}{', captured' if batch == 1 else ''}"
+    return Case(name, prepare, target, ("torch",), tolerance=3e-3)
+
+
+def _layer(
+    shape: tuple[int, ...], outputs: int, size: int, stride: int, dtype: str, groups: int = 1
+) -> Case:
+    def convolved(layers: Any, weights: dict[str, Any], x: Any) -> Any:
+        return layers.conv2d(x, weights["weight"], None, stride, size // 2, groups=groups)
+
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        x, weight = normal(*shape), _filters(outputs, shape[1] // groups, size, size)
+        if library.name != "vkarray":
+            return _peer(library, convolved, {"weight": weight}, x, dtype)
+        options: dict[str, Any] = {"stride": stride, "padding": size // 2, "groups": groups}
+        layer = vk.nn.PackedConv2d(weight.astype(dtype), **options)
+        return functools.partial(layer, vk.asarray(x, dtype=dtype))
+
+    result = "depthwise" if groups > 1 else f"to {outputs}"
+    name = f"conv2d {size}x{size} {'x'.join(map(str, shape))} {result} {dtype}"
+    return Case(name, prepare, None, ("torch",), tolerance=1e-3)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    batch, side = (2, 32) if small else (64, 224)
+    yield _network(1, side, 1.5)
+    yield _network(batch, side, 0.35)
+    yield _layer((batch, 3, side, side), 64, 7, 2, "float16")
+    yield _layer((batch, 64, side // 4, side // 4), 64, 3, 1, "float16")
+    yield _layer((batch, 256, side // 16, side // 16), 256, 3, 1, "float16")
+    yield _layer((batch, 256, side // 16, side // 16), 256, 3, 1, "float32")
+    yield _layer((batch, 256, side // 4, side // 4), 64, 1, 1, "float16")
+    yield _layer((batch, 144, side // 4, side // 4), 144, 3, 1, "float16", groups=144)
