@@ -137,11 +137,11 @@ def _tiled(
         halves=x.dtype == weight.dtype == dtypes.FLOAT16,
         sliding=filters.chunk == 16 and (across.size, across.stride, across.dilation) == (3, 1, 1),
     )
-    tiling, part = conv2d_tiling.choose(tilings, filters, pixels, pixels // columns * line)
-    line = line if tiling.slide > 1 else columns
+    tiling, panels = conv2d_tiling.choose(plan, tilings, filters, pixels, pixels // columns * line)
+    line, part = line if tiling.slide > 1 else columns, panels * tiling.depth
     tiles = tiling.counts(filters, pixels // columns * line)
     count, part_size = ceil_div(filters.terms, part), 4 * ceil_div(filters.outputs, 4) * pixels
-    check_loops(plan, part // tiling.depth, tiling.depth // 4, f"a weight of shape {filters.shape}")
+    check_loops(plan, panels, tiling.depth // 4, f"a weight of shape {filters.shape}")
     parts = plan.temporary((count, part_size), wide) if count > 1 else None
     if tiling.fragment:
         x, y = _as_bits(x), _as_bits(y)

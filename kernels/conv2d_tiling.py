@@ -8,6 +8,7 @@ from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.conv2d_packing import Filters
+from vkarray._kernels.matmul_tiling import cores
 from vkarray._runtime import cooperative
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.device import context
@@ -25,8 +26,7 @@ class Tiling:
     depth: int
     height: int
     width: int
-    stages: int  # with two, the next terms are written to shared memory while these are read
-    speed: int  # about its TFLOP/s, on an H100 that has enough tiles
+    speed: int  # about the TFLOP/s of its loop, on an H100 that has enough tiles
     slide: int = 1  # the columns of a window that share what is gathered; tile.glsl says how
     fragment: MatrixShape | None = None
 
@@ -37,15 +37,14 @@ class Tiling:
 
     @property
     def piece(self) -> int:
-        """The outputs that pass through shared memory together, at the end: half or more."""
+        """The outputs that pass through shared memory together, to be stored."""
         return min(self.width, 32)
 
     def share(self, chunk: int) -> int:
         """The quads that a thread gathers for a pixel: few, so it has several pixels for each."""
         quads = self.depth // self.slide // 4
-        return min(
-            max(chunk // 4, 2 if self.fragment else 1), quads, quads * self.rows // self.threads
-        )
+        wanted = max(chunk // 4, 2 if self.fragment else 1)
+        return min(wanted, quads, quads * self.rows // self.threads)
 
     @property
     def defines(self) -> dict[str, int]:
@@ -57,7 +56,6 @@ class Tiling:
         else:
             x_pitch, weight_pitch = self.rows, self.columns // 4
             x_size, passing = self.depth // 4 * x_pitch, 0
-        stage = x_size + self.depth * weight_pitch
         return {
             "ROWS": self.rows,
             "COLUMNS": self.columns,
@@ -65,7 +63,6 @@ class Tiling:
             "HEIGHT": self.height,
             "WIDTH": self.width,
             "SLIDE": self.slide,
-            "STAGES": self.stages,
             "FRAGMENTS": self.fragment is not None,
             "M": m,
             "N": n,
@@ -75,8 +72,7 @@ class Tiling:
             "X_PITCH": x_pitch,
             "WEIGHT_PITCH": weight_pitch,
             "WEIGHT_START": x_size,
-            "STAGE_SIZE": stage,
-            "SHARED": max(self.stages * stage, passing),
+            "SHARED": max(x_size + self.depth * weight_pitch, passing),
         }
 
     def takes(self, shape: MatrixShape) -> bool:
@@ -94,34 +90,38 @@ class Tiling:
         return across, filters.groups, ceil_div(pixels, self.rows - self.slide + 1)
 
 
+# Workgroups hide one another's waits, and more of them fit a core if each shares little memory.
+# That gains more than a second set of panels would. No width is over two pieces.
+FRAGMENTS = (
+    Tiling(64, 128, 32, 32, 64, 264),
+    Tiling(128, 64, 32, 32, 64, 234),
+    Tiling(64, 64, 32, 32, 32, 218),
+    Tiling(128, 32, 32, 32, 32, 151),
+    Tiling(32, 64, 64, 16, 32, 148),
+    Tiling(32, 32, 128, 16, 16, 76),
+)
+# For windows of three columns that move by one.
+SLIDING = (
+    Tiling(256, 64, 48, 64, 32, 357, slide=3),
+    Tiling(64, 64, 48, 32, 32, 271, slide=3),
+    Tiling(256, 32, 48, 64, 32, 262, slide=3),
+)
 # By the bytes of a sum.
 REGISTERS = {
     4: (
-        Tiling(128, 128, 16, 8, 8, 2, 38),
-        Tiling(128, 64, 16, 8, 8, 2, 35),
-        Tiling(64, 64, 16, 4, 8, 2, 28),
-        Tiling(128, 16, 16, 4, 4, 1, 18),
-        Tiling(32, 32, 32, 2, 4, 1, 15),
+        Tiling(64, 64, 32, 4, 8, 41),
+        Tiling(128, 32, 16, 4, 8, 40),
+        Tiling(128, 16, 16, 4, 4, 34),
+        Tiling(32, 32, 32, 2, 4, 32),
     ),
-    8: (Tiling(64, 64, 8, 4, 8, 2, 12), Tiling(32, 32, 16, 2, 4, 1, 6)),
+    8: (Tiling(64, 64, 8, 4, 8, 16), Tiling(32, 32, 16, 2, 4, 12)),
 }
-FRAGMENTS = (
-    Tiling(128, 128, 32, 64, 32, 2, 160),
-    Tiling(128, 64, 32, 32, 64, 2, 130),
-    Tiling(64, 64, 64, 32, 32, 2, 100),
-    Tiling(128, 32, 32, 32, 32, 2, 70),
-    Tiling(32, 32, 64, 16, 16, 1, 45),
-)
-# For windows of three columns that move by one.
-SLIDING = (Tiling(256, 64, 48, 64, 64, 1, 190, 3), Tiling(128, 128, 48, 64, 64, 1, 220, 3))
 
-# Vulkan does not tell how many cores a GPU has. Too high a guess costs a small one little.
-_CORES = 132
-# In microseconds. A panel takes at least a wait for the cache.
-_WAIT, _DISPATCH_TIME = 0.4, 3.0
-_BYTES_PER_MICROSECOND = 2e6
+# In microseconds, on an H100. A panel takes at least a wait for the cache, and a tile a few more.
+_WAIT, _FIXED_WAITS = 0.55, 4
+_DISPATCH_TIME, _PART_TIME, _BYTES_PER_MICROSECOND = 1.5, 0.08, 8e6
 # Starting a tile and storing it cost about as much as this many terms.
-_FIXED_TERMS = 96
+_FIXED_TERMS, _FIXED_FRAGMENT_TERMS = 48, 214
 # The most terms that a thread adds in a row. Lavapipe 22 ends loops after 65535 iterations.
 _MOST_TERMS = 32768
 
@@ -144,28 +144,33 @@ def offered(plan: Plan, sums: DType, *, halves: bool, sliding: bool) -> list[Til
     return fitting(fragments) or fitting(REGISTERS[sums.itemsize])
 
 
-def choose(tilings: list[Tiling], filters: Filters, pixels: int, padded: int) -> tuple[Tiling, int]:
-    """The tiling, and the length of the parts of the sum, that should take the least time.
+def choose(
+    plan: Plan, tilings: list[Tiling], filters: Filters, pixels: int, padded: int
+) -> tuple[Tiling, int]:
+    """The tiling, and the panels in a part of the sum, that should take the least time.
 
-    Tiles run in waves over the cores, and hide one another's waits. Parts make more tiles, but
-    their sums must then be added.
+    Tiles run in waves over the cores. Parts make more tiles, but their sums must then be added.
+    `padded` is the count of pixels with those that sliding windows add.
     """
 
     def options() -> Iterator[tuple[float, Tiling, int]]:
         for tiling in tilings:
             tiles = math.prod(tiling.counts(filters, padded if tiling.slide > 1 else pixels))
-            panels = ceil_div(filters.terms, tiling.depth)
-            panel_time = 2e-6 * tiling.rows * tiling.columns * tiling.depth * _CORES / tiling.speed
-            for wanted in (1, *(_CORES * waves // tiles for waves in (1, 2, 3, 4))):
-                part = tiling.depth * min(
-                    ceil_div(panels, max(wanted, 1)), _MOST_TERMS // tiling.depth
+            total = ceil_div(filters.terms, tiling.depth)
+            term_time = 2e-6 * tiling.rows * tiling.columns * cores(plan) / tiling.speed
+            fixed = _FIXED_FRAGMENT_TERMS if tiling.fragment else _FIXED_TERMS
+            for wanted in (1, 2, 3, 4, 6, 9, 12, 18, 32, 64):
+                panels = min(ceil_div(total, wanted), _MOST_TERMS // tiling.depth)
+                parts = ceil_div(total, panels)
+                busy = (
+                    ceil_div(tiles * parts, cores(plan))
+                    * (panels * tiling.depth + fixed)
+                    * term_time
                 )
-                parts = ceil_div(filters.terms, part)
-                busy = ceil_div(tiles * parts, _CORES) * panel_time
-                time = (part + _FIXED_TERMS) / tiling.depth * math.hypot(busy, _WAIT)
+                time = math.hypot(busy, (panels + _FIXED_WAITS) * _WAIT)
                 if parts > 1:
-                    moved = 8 * parts * pixels * filters.outputs
-                    time += _DISPATCH_TIME + moved / _BYTES_PER_MICROSECOND
-                yield time, tiling, part
+                    moved = 8 * pixels * filters.outputs
+                    time += _DISPATCH_TIME + parts * (_PART_TIME + moved / _BYTES_PER_MICROSECOND)
+                yield time, tiling, panels
 
     return min(options(), key=lambda option: option[0])[1:]

@@ -21,8 +21,8 @@ from vkarray._kernels.planes import (
 )
 from vkarray._tensor.tensor import VkTensor
 
-# A thread takes no more than this of a window, which keeps its loop and its sum short. A larger
-# window goes to a team if no element is read twice over, or else is pooled one axis at a time.
+# One thread takes no larger window, which keeps its loop and its sum short. A team of threads does,
+# but where windows overlap much or are huge, they are pooled one axis at a time.
 _LARGEST_WINDOW = 256
 _TEAM = 32
 # Fewer windows than this leave a GPU idle, unless a team takes each.
@@ -97,7 +97,7 @@ def _pool(
         pixels, size = y.size // channels, math.prod(window)
         count = pixels * ceil_div(channels, 4)
         shared = size > _LARGEST_WINDOW or (size >= _TEAM and count < _FEW_WINDOWS)
-        team = _TEAM if shared else 1
+        team = (plan.threads if size >= _TEAM**2 else _TEAM) if shared else 1
         values: dict[str, Value] = {
             **plane_values(source, y, along),
             "pixels": Divisor(pixels),
@@ -120,7 +120,7 @@ def _pool(
 
     down, across = windows
     area = down.size * across.size
-    largest = _LARGEST_WINDOW * (_TEAM if out.size * area <= 2 * x.size else 1)
+    largest = _LARGEST_WINDOW * (plan.threads if out.size * area <= 2 * x.size else 1)
     if area > largest and min(down.size, across.size) > 1:
         rows = plan.temporary((*x.shape[:-1], out.shape[-1]), dtypes.accumulator(x.dtype))
         launch(rows, x, (Window(), across), 1 if divisor else 0)

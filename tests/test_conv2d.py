@@ -1,6 +1,7 @@
 """Each kernel of `conv2d`, and `PackedConv2d`. test_layers.py has the function's arguments."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -57,22 +58,28 @@ def check_exactly(cases, storage, dtype):
         assert result.storage == storage or dtype == "float64"
 
 
-def with_chosen_tiles(monkeypatch, choose):
-    monkeypatch.setattr(conv2d_tiling, "choose", choose)
+def choose_tiles(monkeypatch, pick, panels):
+    """Plans take the tiling that `pick` gives of those offered, with `panels` in a part."""
+    monkeypatch.setattr(conv2d_tiling, "choose", lambda _, tilings, *__: (pick(tilings), panels))
     operator._plans.clear()
 
 
-def smallest(tilings):
-    return min(tilings, key=lambda tiling: (tiling.rows * tiling.columns, -tiling.slide))
+def small(tilings):
+    """One that slides, if any does. A software driver takes long to compile a large tile."""
+    tiling = tilings[-1]
+    if tiling.fragment and vk.zeros(()).device.kind == "cpu":
+        depth = 48 if tiling.slide > 1 else 32
+        return replace(tiling, rows=32, columns=16, depth=depth, height=8, width=16)
+    return tiling
 
 
 @pytest.fixture(autouse=True)
 def _as_on_a_gpu(monkeypatch):
-    """A software driver would always take the direct kernel, and compiles large tiles slowly."""
+    """A software driver would always take the direct kernel."""
     monkeypatch.setattr(conv2d_packing, "is_gpu", lambda device: True)
     operator._plans.clear()
     if vk.zeros(()).device.kind == "cpu":
-        with_chosen_tiles(monkeypatch, lambda tilings, *_: (smallest(tilings), 32256))
+        choose_tiles(monkeypatch, small, 512)
     yield
     operator._plans.clear()
 
@@ -82,23 +89,13 @@ def _as_on_a_gpu(monkeypatch):
     [("texture3d", "float16"), ("buffer", "float16"), ("texture2d", "float32")],
 )
 def test_tiles(storage, dtype):
-    check_exactly(WHOLE_CHUNKS + RAGGED_CHUNKS, storage, dtype)
+    check_exactly(WHOLE_CHUNKS + RAGGED_CHUNKS + SLIDING, storage, dtype)
 
 
 @pytest.mark.parametrize(("storage", "dtype"), [("texture3d", "float16"), ("buffer", "float32")])
 def test_a_sum_in_parts(monkeypatch, storage, dtype):
-    with_chosen_tiles(monkeypatch, lambda ts, *_: (smallest(ts), smallest(ts).depth))
-    check_exactly(WHOLE_CHUNKS, storage, dtype)
-
-
-@pytest.mark.parametrize("panels", [2, 100])
-def test_windows_that_slide(monkeypatch, panels):
-    def choose(tilings, *_):
-        tiling = smallest([each for each in tilings if each.slide > 1] or tilings)
-        return tiling, panels * tiling.depth
-
-    with_chosen_tiles(monkeypatch, choose)
-    check_exactly(SLIDING, "texture3d", "float16")
+    choose_tiles(monkeypatch, small, 1)
+    check_exactly(WHOLE_CHUNKS + SLIDING, storage, dtype)
 
 
 @pytest.mark.parametrize(("storage", "dtype"), [("texture3d", "float16"), ("buffer", "float32")])
@@ -119,16 +116,34 @@ def test_the_direct_kernel(storage, dtype):
 def test_every_tiling(monkeypatch, storage, dtype):
     counts = [1]
 
-    def choose(tilings, *_):
+    def pick(tilings):
         counts.append(len(tilings))
-        return tilings[n % len(tilings)], panels * tilings[n % len(tilings)].depth
+        return tilings[n % len(tilings)]
 
     n = 0
     while n < max(counts):
-        for panels in (4, 256):  # noqa: B007
-            with_chosen_tiles(monkeypatch, choose)
+        for panels in (4, 256):
+            choose_tiles(monkeypatch, pick, panels)
             check_exactly(WHOLE_CHUNKS + RAGGED_CHUNKS + SLIDING, storage, dtype)
         n += 1
+
+
+def test_the_choice_of_tiles(monkeypatch):
+    """Tiles are as wide as the outputs, and a sum is cut only if they are few or it is huge."""
+    monkeypatch.undo()
+    monkeypatch.setattr(conv2d_tiling, "cores", lambda plan: 132)
+
+    def chosen(outputs, channels, pixels):
+        filters = conv2d_packing.Filters(outputs, channels, 3, 3, 1, True)
+        tiling, panels = conv2d_tiling.choose(
+            None, conv2d_tiling.REGISTERS[4], filters, pixels, pixels
+        )
+        return tiling.columns, -(-filters.terms // (panels * tiling.depth))
+
+    assert chosen(16, 64, 10**6) == (16, 1)
+    assert chosen(256, 64, 10**6) == (64, 1)
+    assert chosen(64, 512, 50)[1] > 4
+    assert chosen(64, 10_000, 10**6)[1] == 3
 
 
 def test_a_modest_device():
@@ -194,7 +209,7 @@ def test_a_packed_layer_with_everything_folded(storage, dtype, case):
 
 
 def test_a_residual_in_another_form(monkeypatch):
-    with_chosen_tiles(monkeypatch, lambda ts, *_: (smallest(ts), smallest(ts).depth))
+    choose_tiles(monkeypatch, small, 1)
     shape, weight_shape, options = WHOLE_CHUNKS[0]
     a, w = whole(shape, "float16"), whole(weight_shape, "float16", 1)
     wanted = conv2d_reference(a, w, **options)

@@ -15,9 +15,8 @@ int column_of(int j) { return int(gl_SubgroupID % (COLUMNS / WIDTH)) * WIDTH + j
 
 void clear_sums() { EACH(i, DOWN) EACH(j, ACROSS) sums[i][j] = Sums(0.0); }
 
-void multiply(int stage) {
-    int x_start = stage * STAGE_SIZE + row_of(0) * X_PITCH;
-    int weight_start = stage * STAGE_SIZE + WEIGHT_START + (column_of(0) >> 3);
+void multiply() {
+    int x_start = row_of(0) * X_PITCH, weight_start = WEIGHT_START + (column_of(0) >> 3);
     REPEAT(step, DEPTH / K) {
         coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA> a;
         coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB> b[ACROSS];

@@ -12,13 +12,12 @@ int first_quad() { return COUNT * ((THREAD >> 1 & 1) | THREAD >> findLSB(DOWN) &
 
 void clear_sums() { EACH(i, HEIGHT) EACH(j, COUNT) EACH(k, 4) sums[i][j][k] = Sum(0); }
 
-void multiply(int stage) {
-    int x_start = stage * STAGE_SIZE, weight_start = x_start + WEIGHT_START + first_quad();
+void multiply() {
     REPEAT(step, DEPTH / 4) {
         Quad x[HEIGHT];
-        EACH(i, HEIGHT) x[i] = panels[x_start + step * X_PITCH + row_of(i)];
+        EACH(i, HEIGHT) x[i] = panels[step * X_PITCH + row_of(i)];
         EACH(lane, 4) EACH(j, COUNT) {
-            Quad w = panels[weight_start + (4 * step + lane) * WEIGHT_PITCH + j];
+            Quad w = panels[WEIGHT_START + (4 * step + lane) * WEIGHT_PITCH + first_quad() + j];
             EACH(i, HEIGHT) EACH(k, 4) sums[i][j][k] += x[i][lane] * w[k];
         }
     }

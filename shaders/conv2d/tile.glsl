@@ -20,7 +20,7 @@ shared Quad panels[SHARED];
 
 // The shader that includes this file keeps the sums, and defines these.
 void clear_sums();
-void multiply(int stage);
+void multiply();
 void store_sums();
 
 struct Tile {
@@ -44,7 +44,7 @@ Pixel pixel_in_tile(int row) {
 
 Pixel corners[PIXELS];  // of the windows
 Quad gathered[PIXELS][SHARE];
-int lanes_left[SHARE];  // the channels from each quad's first to the last of the group
+int lanes_left[SHARE];  // how many lanes of each quad are channels; all are, if CHUNK is above one
 
 // Padding and terms past the end are zeros.
 void fetch_x(index_t term, index_t end) {
@@ -83,16 +83,16 @@ Quad cleaned(int i, int n) {
 }
 #endif
 
-void publish_x(int stage) {
+void publish_x() {
     EACH(i, PIXELS) {
         int row = OWN_ROW + i * LANES;
 #if FRAGMENTS
         EACH(n, SHARE / 2) {
             uvec4 run = uvec4(cleaned(i, 2 * n), cleaned(i, 2 * n + 1));
-            panels[stage * STAGE_SIZE + row * X_PITCH + (OWN_QUAD >> 1) + n] = run;
+            panels[row * X_PITCH + (OWN_QUAD >> 1) + n] = run;
         }
 #else
-        EACH(n, SHARE) panels[stage * STAGE_SIZE + (OWN_QUAD + n) * X_PITCH + row] = cleaned(i, n);
+        EACH(n, SHARE) panels[(OWN_QUAD + n) * X_PITCH + row] = cleaned(i, n);
 #endif
     }
 }
@@ -122,11 +122,11 @@ void fetch_weights(index_t term) {
     }
 }
 
-void publish_weights(int stage) {
+void publish_weights() {
     EACH(i, LOADS) {
         ivec2 cell = weight_cell(i);
         if (RUNS < (i + 1) * THREADS && cell.y >= DEPTH) break;
-        panels[stage * STAGE_SIZE + WEIGHT_START + cell.y * WEIGHT_PITCH + cell.x] = weights[i];
+        panels[WEIGHT_START + cell.y * WEIGHT_PITCH + cell.x] = weights[i];
     }
 }
 
@@ -170,7 +170,8 @@ void find_tile(index_t group) {
     tile.quad = channel_group * p.group_channels >> 2;
     EACH(i, PIXELS) {
         corners[i] = tap_of(pixel_in_tile(OWN_ROW + i * LANES), 0, 0);
-        if (corners[i].image >= p.images) corners[i].row = p.sizes[0];  // outside, so it gathers zeros
+        // A pixel past the last is put below `x`, where it gathers zeros.
+        if (corners[i].image >= p.images) corners[i].row = p.sizes[0];
     }
 }
 
@@ -180,18 +181,18 @@ void run(index_t group) {
     fetch_x(term, end);
     fetch_weights(term);
     clear_sums();
-    [[dont_unroll]] for (int stage = 0; term < end; stage ^= STAGES - 1) {
-        publish_x(stage);
-        publish_weights(stage);
+    // The next panels are on their way while these are multiplied.
+    [[dont_unroll]] while (term < end) {
+        publish_x();
+        publish_weights();
         term += DEPTH;
         if (term < end) {
             fetch_x(term, end);
             fetch_weights(term);
         }
         barrier();
-        multiply(stage);
-        if (STAGES == 1) barrier();
+        multiply();
+        barrier();
     }
-    if (STAGES == 2) barrier();
     store_sums();
 }
