@@ -305,18 +305,14 @@ def test_a_missing_package_names_the_extra(tmp_path, monkeypatch, missing, start
         load_weights(file)
 
 
-def test_weights_are_transformed_and_counted_as_they_arrive(tmp_path):
-    tensors = {name: np.full((2, 32), n, np.float32) for n, name in enumerate("abc")}
-    file, events = write(tmp_path / "w.safetensors", tensors), []
-
-    def transform(name, weight):
-        events.append(name)
-        return {"a": weight, "b": None, "c": vk.nn.quantize_int4(weight)}[name]
-
-    loaded = load_weights(file, transform=transform, progress=lambda *counts: events.append(counts))
-    assert events == [(0, 3), "a", (1, 3), "b", (2, 3), "c", (3, 3)]
-    assert list(loaded) == ["a", "c"]
-    np.testing.assert_array_equal(loaded["a"], tensors["a"])
-    np.testing.assert_array_equal(loaded["c"].dequantize(), tensors["c"])
+def test_selected_weights_are_loaded_and_counted(tmp_path):
+    tensors, settings, _ = layer("gptq")
+    folder, asked, counts = model(tmp_path, tensors, settings), [], []
+    file = write(tmp_path / "w", {name: np.full(2, n) for n, name in enumerate("abc")})
+    assert load_weights(folder, select=asked.append) == {}
+    assert asked == list(load_weights(folder))
+    loaded = load_weights(file, select="ac".count, progress=lambda *both: counts.append(both))
+    assert {name: x.tolist() for name, x in loaded.items()} == {"a": [0, 0], "c": [2, 2]}
+    assert counts == [(0, 2), (1, 2), (2, 2)]
     with pytest.raises(TypeError, match="load_weights: progress is True, but must be callable"):
         load_weights(file, progress=True)

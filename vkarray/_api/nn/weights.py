@@ -22,7 +22,7 @@ __all__ = ["load_weights", "save_weights"]
 def load_weights(
     path: str | os.PathLike[str],
     *,
-    transform: Callable[[str, VkTensor | Int4Weight], VkTensor | Int4Weight | None] | None = None,
+    select: Callable[[str], object] | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> dict[str, VkTensor | Int4Weight]:
     """The tensors of a safetensors file, a GGUF file, a shard index or a model's folder, by name.
@@ -30,13 +30,13 @@ def load_weights(
     They go to the default device one at a time. A 4-bit layer keeps its nibbles and becomes one
     `Int4Weight`. bfloat16 and GGUF's other block types become float32.
 
-    `transform(name, weight)` gives what to keep in each one's place, or `None` to leave it out, so
-    a model can be quantised without ever being whole in floats. `progress(done, total)` counts
-    weights, and is called before the first and after each.
+    `select(name)` is asked about every weight, and only those that it accepts are read, so a model
+    can be loaded and quantised a layer at a time. `progress(done, total)` counts those weights, and
+    is called before the first and after each.
 
     A truncated, inconsistent or unsupported file raises `ValueError`. Needs `vkarray[weights]`.
     """
-    for name, function in (("transform", transform), ("progress", progress)):
+    for name, function in (("select", select), ("progress", progress)):
         if function is not None and not callable(function):
             raise TypeError(f"load_weights: {name} is {function!r}, but must be callable or None")
     with contextlib.ExitStack() as stack:
@@ -45,17 +45,13 @@ def load_weights(
             if entries.setdefault(entry.name, entry) is not entry:
                 other = entries[entry.name].file.name
                 raise fault(entry.file, entry.name, f"another weight in {other} has this name")
+        names = [name for name in sorted(entries) if select is None or select(name)]
         weights: dict[str, VkTensor | Int4Weight] = {}
-        if progress is not None:
-            progress(0, len(entries))
-        for done, name in enumerate(sorted(entries), 1):
-            weight: VkTensor | Int4Weight | None = _upload(entries[name])
-            if transform is not None and weight is not None:
-                weight = transform(name, weight)
-            if weight is not None:
-                weights[name] = weight
-            if progress is not None:
-                progress(done, len(entries))
+        report = (lambda *_: None) if progress is None else progress
+        report(0, len(names))
+        for name in names:
+            weights[name] = _upload(entries[name])
+            report(len(weights), len(names))
         return weights
 
 
