@@ -50,7 +50,14 @@ def as_floats(plan: Plan, x: Operand) -> Operand:
 
 @make_coefficients.kernel(*_KEYS, planned=True)
 def _coefficients(
-    plan: Plan, outs: list[Operand], x: Operand, *, geometry: Geometry, dtype: DType, fit: bool
+    plan: Plan,
+    outs: list[Operand],
+    x: Operand,
+    importance: Operand | None,
+    *,
+    geometry: Geometry,
+    dtype: DType,
+    fit: bool,
 ) -> None:
     coefficients, status = outs
     assign(plan, status, Literal(np.uint32(0)))
@@ -58,10 +65,14 @@ def _coefficients(
         plan.launch(
             "int4/coefficients.comp",
             ceil_div(coefficients.size // 2, plan.threads),
-            reads={"x": as_floats(plan, x)},
+            reads={"x": as_floats(plan, x)} | ({"importance": importance} if importance else {}),
             writes={"coefficients": coefficients, "status": status},
             values={**geometry.values, "padded_outputs": Divisor(coefficients.shape[1])},
-            defines={"FIT": fit, "COEFFICIENT_BYTES": dtype.itemsize},
+            defines={
+                "FIT": fit,
+                "REFINED": importance is not None,
+                "COEFFICIENT_BYTES": dtype.itemsize,
+            },
             strict=True,
         )
 

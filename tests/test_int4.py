@@ -264,3 +264,43 @@ def test_weights_that_cannot_be_joined():
     ]:
         with pytest.raises(error, match=f"Int4Weight.concat: .*{message}"):
             Int4Weight.concat(weights)
+
+
+def weighted_errors(w, matrix, importance):
+    squares = importance * (values(w) - matrix.astype("float64")) ** 2
+    return np.add.reduceat(squares, np.arange(0, matrix.shape[1], w.group_size), axis=1)
+
+
+@pytest.mark.parametrize(("size", "group_size"), [(1, 32), (1e30, 32), (1e-20, 64), (1, 256)])
+def test_importance_lessens_the_weighted_error_of_every_group(size, group_size):
+    rng = np.random.default_rng(0)
+    matrix = np.float32(size * rng.standard_normal((37, 300)))
+    matrix[0], matrix[1, :256] = 0, size
+    plain = quantize_int4(matrix, group_size)
+    uneven, lone = rng.lognormal(0, 3, 300), np.where(np.arange(300) % 256 == 5, 1e9, 1)
+    for importance, share in [
+        (np.ones(300), 0.95),
+        (uneven, 0.6),
+        (1e200 * uneven, 0.6),
+        (lone, 0.01),
+    ]:
+        fitted = quantize_int4(matrix, group_size, importance=importance)
+        ours, theirs = (weighted_errors(w, matrix, importance) for w in (fitted, plain))
+        assert (ours <= 1.001 * theirs).all()
+        assert ours.sum() < share * theirs.sum()
+        np.testing.assert_array_equal(values(pickle.loads(pickle.dumps(fitted))), values(fitted))
+    unweighted = quantize_int4(matrix, group_size, importance=vk.zeros(300, dtype=vk.int32))
+    np.testing.assert_array_equal(values(unweighted), values(plain))
+
+
+def test_a_bad_importance_is_refused():
+    for importance, error, message in [
+        ([1, 1], ValueError, r"shape \(2,\).*\(2, 3\)"),
+        ([1, -2, 1], ValueError, "-2"),
+        ([1, np.nan, 1], ValueError, "nan"),
+        ([1j, 1, 1], TypeError, "complex"),
+    ]:
+        with pytest.raises(error, match=f"quantize_int4: importance .*{message}"):
+            quantize_int4(np.ones((2, 3)), importance=importance)
+    with pytest.raises(ValueError, match="NaN.* row 1"):
+        quantize_int4([[1, 2], [np.nan, 3]], importance=[1, 2])

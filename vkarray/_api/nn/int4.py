@@ -229,13 +229,21 @@ class Int4Weight:
 
 
 def quantize_int4(
-    weight: TensorLike, group_size: int = 128, storage: str | None = "auto"
+    weight: TensorLike,
+    group_size: int = 128,
+    storage: str | None = "auto",
+    *,
+    importance: TensorLike | None = None,
 ) -> Int4Weight:
     """Round a real floating matrix of shape (N, K) to 16 even levels in each group of a row.
 
     `group_size` is 32, 64, 128 or 256, and need not divide K. No weight moves by more than a
     thirtieth of its group's range, up to float32 rounding, so a constant group is kept exactly.
     NaN, an infinity or a magnitude of 2**126 or more raises `ValueError`.
+
+    `importance` has a number for each column, at best the mean square of that input to the layer.
+    The levels are then fitted to lessen each group's `sum(importance * error**2)`, which ends no
+    greater than without it. A single weight may then move further.
 
     The result is in Texture2D if that fits, else in a Buffer, which `storage="buffer"` also asks
     for. "texture3d" gives Texture2D too, and `None` follows `vk.default_storage`.
@@ -247,8 +255,11 @@ def quantize_int4(
     if matrix.ndim != 2:
         raise ValueError(f"{op}: weight has shape {matrix.shape}, but must be a matrix (N, K)")
     geometry = Geometry(matrix.shape[0], matrix.shape[1], group_size)
+    shares = None if importance is None else _as_importance(op, importance, matrix)
     result = object.__new__(Int4Weight)
-    result._fill(geometry, matrix, _coefficients(op, geometry, matrix, fit=True), preference)
+    result._fill(
+        geometry, matrix, _coefficients(op, geometry, matrix, shares, fit=True), preference
+    )
     return result
 
 
@@ -282,6 +293,21 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
     kinds = x_kind, w._nibbles._layout, w._coefficients._layout, bias_kind
     w._recent = x_kind, bias_kind, linear.cached_plan(*kinds, form=w._form)
     return y
+
+
+def _as_importance(op: str, importance: TensorLike, matrix: VkTensor) -> VkTensor:
+    """Checked, and scaled into float32's range."""
+    given = np.asarray(importance)
+    dtypes.require_kind(op, "importance", given.dtype, "iuf")
+    if given.shape != matrix.shape[1:]:
+        raise ValueError(
+            f"{op}: importance has shape {given.shape}, but needs a number for each column of "
+            f"the weight (shape {matrix.shape})"
+        )
+    if (wrong := given[~(np.isfinite(given) & (given >= 0))]).size:
+        raise ValueError(f"{op}: importance has {wrong[0]}, but must be finite and not negative")
+    shares = given / np.float64(given.max(initial=0) or 1)
+    return host.upload(op, shares.astype(FLOAT32), matrix.device, Storage.BUFFER)
 
 
 def _joinable(op: str, weights: Iterable[Int4Weight]) -> list[Int4Weight]:
@@ -318,12 +344,14 @@ def _as_preference(op: str, storage: str | None) -> Storage:
     return Storage.BUFFER if as_preference(op, storage) == Storage.BUFFER else Storage.TEXTURE_2D
 
 
-def _coefficients(op: str, geometry: Geometry, source: VkTensor, *, fit: bool) -> VkTensor:
+def _coefficients(
+    op: str, geometry: Geometry, source: VkTensor, importance: VkTensor | None = None, *, fit: bool
+) -> VkTensor:
     """Scales and offsets in float16 if that serves every group, else in float32."""
     coefficients: VkTensor
     for dtype in (FLOAT16, FLOAT32):
         coefficients, status = packing.make_coefficients(
-            source, geometry=geometry, dtype=dtype, fit=fit
+            source, importance, geometry=geometry, dtype=dtype, fit=fit
         )
         rows_from_invalid, too_coarse = status.tolist()
         if rows_from_invalid:
