@@ -1,0 +1,225 @@
+"""One token of a model with the shapes of Llama 3 8B and random int4 weights, at batch 1.
+
+A call runs the model on a token, picks the next one and reads it back, as a chat does.
+"""
+
+import functools
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkarray as vk
+from bench.harness import Case, normal
+from bench.libraries import Library
+from examples.llama import Config, Llama
+
+_GROUP = 128
+# Each row of a weight is one of this many random rows, which keeps set-up and the reference cheap.
+_DISTINCT_ROWS = 251
+_CONTEXT, _CAPACITY = 512, 1024
+_TOKEN = 7
+_EMBEDDING = "model.embed_tokens.weight"
+
+
+def _config(small: bool) -> Config:
+    keys = "hidden_size", "intermediate_size", "num_hidden_layers", "vocab_size"
+    sizes = (256, 896, 2, 2000) if small else (4096, 14336, 32, 128256)
+    heads = {"num_attention_heads": 8 if small else 32, "num_key_value_heads": 2 if small else 8}
+    rest = {"max_position_embeddings": 8192, "rope_theta": 5e5, "rms_norm_eps": 1e-5}
+    return Config.parse(dict(zip(keys, sizes, strict=True)) | heads | rest)
+
+
+@functools.cache
+def _distinct(features: int) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
+    """Rows of about unit length: packed, their scales and zeros, and decoded.
+
+    Both float16 and bfloat16 hold the scales and zeros exactly.
+    """
+    rng = np.random.default_rng(0)
+    packed = rng.integers(0, 256, (_DISTINCT_ROWS, features // 2), np.uint8)
+    steps = rng.integers(64, 128, (features // _GROUP, _DISTINCT_ROWS, 1))
+    scales = np.float32(steps / 2 ** (9 + features.bit_length() // 2))
+    levels = np.stack([packed >> 4, packed & 15], -1).reshape(_DISTINCT_ROWS, -1, _GROUP) - 7.5
+    decoded = np.float32(levels * scales.transpose(1, 0, 2)).reshape(_DISTINCT_ROWS, features)
+    return packed, np.concatenate([scales, scales / 2], -1), decoded
+
+
+def _rows(name: str, outputs: int) -> NDArray[np.int64]:
+    return np.random.default_rng(zlib.crc32(name.encode())).integers(_DISTINCT_ROWS, size=outputs)
+
+
+def _gain(config: Config) -> NDArray[np.float32]:
+    return 1 + np.arange(config.width, dtype=np.float32) % 3 / 4
+
+
+def _memory(config: Config) -> NDArray[np.float32]:
+    """The keys and then the values that every layer has cached."""
+    return normal(2 * config.kv_heads, _CAPACITY, config.head_size)
+
+
+@functools.cache
+def _reference(config: Config) -> NDArray[np.float32]:
+    shapes, memory = config.shapes(), _memory(config)[:, :_CONTEXT]
+    turn = np.exp(1j * _CONTEXT * np.array(config.frequencies))
+
+    def linear(x: Any, name: str) -> Any:
+        outputs, features = shapes[f"{name}.weight"]
+        return (_distinct(features)[2] @ np.float32(x))[_rows(f"{name}.weight", outputs)]
+
+    def norm(x: Any) -> Any:
+        return x / np.sqrt(np.mean(x * x) + config.eps) * _gain(config)
+
+    def rotated(x: Any) -> Any:
+        a, b = np.split(x, 2, axis=-1)
+        return np.concatenate([((a + 1j * b) * turn).real, ((a + 1j * b) * turn).imag], -1)
+
+    x = _distinct(config.width)[2][_rows(_EMBEDDING, config.vocabulary)[_TOKEN]]
+    for number in range(config.layers):
+        attention, mlp = (f"model.layers.{number}.{block}" for block in ("self_attn", "mlp"))
+        heads = config.kv_heads, -1, config.head_size
+        q, k, v = (linear(norm(x), f"{attention}.{n}_proj").reshape(heads) for n in "qkv")
+        new = np.concatenate([rotated(k), v])
+        keys, values = np.split(np.concatenate([memory, new], 1), 2)
+        odds = np.exp(rotated(q) @ keys.mT / config.head_size**0.5)
+        x = x + linear((odds @ values / odds.sum(-1, keepdims=True)).ravel(), f"{attention}.o_proj")
+        gate, up = (linear(norm(x), f"{mlp}.{n}_proj") for n in ("gate", "up"))
+        x = x + linear(gate / (1 + np.exp(-gate)) * up, f"{mlp}.down_proj")
+    return linear(norm(x), "lm_head")[None]
+
+
+def random_llama(config: Config, dtype: Any = vk.float16) -> Llama:
+    """The model of examples/llama.py, with weights that are made on the device."""
+    uploaded = functools.cache(
+        lambda features: [vk.asarray(each, storage="buffer") for each in _distinct(features)]
+    )
+
+    def weight(name: str, shape: tuple[int, ...]) -> Any:
+        if len(shape) == 1:
+            return vk.asarray(_gain(config), dtype)
+        rows, (packed, given, decoded) = _rows(name, shape[0]), uploaded(shape[1])
+        if name == _EMBEDDING:
+            return decoded.astype(dtype)[rows]
+        return vk.nn.Int4Weight.from_packed(packed[rows], given[:, rows], _GROUP)
+
+    shapes = {name: shape for name, shape in config.shapes().items() if config.needs(name)}
+
+    def read(prefix: str) -> dict[str, Any]:
+        names = [name for name in shapes if name.startswith(prefix)]
+        return {name.removeprefix(prefix): weight(name, shapes[name]) for name in names}
+
+    return Llama(config, read, dtype=dtype)
+
+
+def _our_step(config: Config) -> Callable[[], Any]:
+    model, token = random_llama(config), vk.asarray([_TOKEN])
+    cache, memory = model.cache(_CAPACITY), vk.asarray(_memory(config), storage="buffer")
+    for layer in cache.layers:
+        layer[...] = memory
+
+    @vk.capture
+    def step(token: vk.VkTensor) -> vk.VkTensor:
+        cache.length[...] = _CONTEXT
+        return model(token, cache)
+
+    return lambda: step(token)
+
+
+def _torch_step(torch: Any, config: Config) -> Callable[[], Any]:
+    """The same layers, joined in the same way. It is told the length, so it needs no mask."""
+    c, functional, shapes = config, torch.nn.functional, config.shapes()
+
+    def upload(array: NDArray[Any]) -> Any:
+        x = torch.from_numpy(array).cuda()
+        return x.bfloat16() if x.is_floating_point() else x
+
+    uploaded = functools.cache(lambda features: [upload(each) for each in _distinct(features)])
+
+    def linear(*names: str) -> Callable[[Any], Any]:
+        names = tuple(f"{name}.weight" for name in names)
+        rows = upload(np.concatenate([_rows(name, shapes[name][0]) for name in names]))
+        packed, given, _ = uploaded(shapes[names[0]][1])
+        packed = torch._convert_weight_to_int4pack(packed[rows], 8)
+        given = given[:, rows].contiguous()
+        return lambda x: torch._weight_int4pack_mm(x, packed, _GROUP, given)
+
+    def layer(name: str) -> tuple[Any, ...]:
+        return (
+            linear(*(f"{name}.self_attn.{n}_proj" for n in "qkv")),
+            linear(f"{name}.self_attn.o_proj"),
+            linear(f"{name}.mlp.gate_proj", f"{name}.mlp.up_proj"),
+            linear(f"{name}.mlp.down_proj"),
+            memory.clone(),
+        )
+
+    memory, gain, token = upload(_memory(c)), upload(_gain(c)), upload(np.array([_TOKEN]))
+    layers, head = [layer(f"model.layers.{n}") for n in range(c.layers)], linear("lm_head")
+    table = uploaded(c.width)[2][upload(_rows(_EMBEDDING, c.vocabulary))]
+    speeds = torch.zeros(c.heads + 2 * c.kv_heads, c.head_size, device="cuda")
+    speeds[: c.heads + c.kv_heads] = torch.tensor([-f for f in c.frequencies] + [*c.frequencies])
+
+    @torch.inference_mode()
+    def step() -> Any:
+        x, angles = functional.embedding(token, table), _CONTEXT * speeds
+        cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+        for qkv, out, gate_up, down, cached in layers:
+            heads = qkv(functional.rms_norm(x, (c.width,), gain, c.eps)).view(-1, c.head_size)
+            heads = torch.addcmul(heads * cos, heads.roll(c.head_size // 2, -1), sin)
+            cached[:, _CONTEXT] = heads[c.heads :]
+            keys, values = cached[None, :, : _CONTEXT + 1].chunk(2, 1)
+            queries = heads[None, : c.heads, None]
+            seen = functional.scaled_dot_product_attention(queries, keys, values, enable_gqa=True)
+            x = x + out(seen.view(1, -1))
+            gate, up = gate_up(functional.rms_norm(x, (c.width,), gain, c.eps)).chunk(2, 1)
+            x = x + down(functional.silu(gate) * up)
+        return head(functional.rms_norm(x, (c.width,), gain, c.eps))
+
+    return step
+
+
+def _graphed(torch: Any, step: Callable[[], Any]) -> Callable[[], Any]:
+    step()  # whatever a first call sets up cannot be captured
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        logits = step()
+
+    def replay(_owner_of_the_weights: object = step) -> Any:
+        graph.replay()
+        return logits
+
+    return replay
+
+
+def _prepare(config: Config, graph: bool, library: Library) -> Callable[[], Any] | None:
+    if library.name == "vkarray":
+        step = _our_step(config)
+    elif library.name == "torch" and library.xp.cuda.is_available():
+        step = _torch_step(library.xp, config)
+        step = _graphed(library.xp, step) if graph else step
+    else:
+        return None
+
+    def call() -> Any:
+        logits = step()
+        int(logits.argmax())
+        return logits
+
+    return call
+
+
+def cases(small: bool) -> Iterator[Case]:
+    config = _config(small)
+    matrices = [shape for name, shape in config.shapes().items() if len(shape) == 2]
+    weights = sum(rows * columns for rows, columns in matrices) - config.vocabulary * config.width
+    for peer, graph, target in (("eager", False, 2.0), ("CUDA graph", True, None)):
+        yield Case(
+            f"decode {weights / 1e9:.2g}B int4, {_CONTEXT} cached; {peer}",
+            functools.partial(_prepare, config, graph),
+            target,
+            peers=("torch",),
+            moved_bytes=weights // 2 + 4 * weights // _GROUP,
+            tolerance=1e-2,  # every layer rounds to float16 several times
+            reference=functools.partial(_reference, config),
+        )

@@ -1,0 +1,1 @@
+"""Programs to run and to read. The tests and benchmarks import their models from here."""

@@ -1,0 +1,53 @@
+"""Measure how well a Llama-style model predicts a text. A lower perplexity is better."""
+
+import argparse
+import math
+from pathlib import Path
+from pydoc_data.topics import topics
+
+from chat import Vocabulary, add_model_options, load, run
+from hub import model_folder, progress_bar
+
+import vkarray as vk
+
+TEXT = " ".join(topics["objects"].split())
+PIECE = 128  # tokens whose logits are held at once
+
+
+def perplexity(model, tokens, progress):
+    """Of each token but the first, given all those before it."""
+    given, wanted = tokens[:-1], tokens[1:]
+    cache, surprise = model.cache(len(given)), 0.0
+    for start in range(0, len(given), PIECE):
+        piece = slice(start, start + PIECE)
+        odds = vk.nn.log_softmax(model(given[piece], cache).astype(vk.float32, copy=False))
+        surprise -= float(vk.sum(odds[range(len(odds)), wanted[piece]]))
+        progress(start + len(odds), len(given))
+    return math.exp(surprise / len(wanted))
+
+
+def measure(options):
+    text = options.text.read_text("utf-8") if options.text else TEXT
+    folder = model_folder(options.model)
+    vocabulary = Vocabulary(folder)
+    tokens = vocabulary.encode(text)[: max(options.tokens, 0)]
+    if len(tokens) < 2:
+        raise ValueError(f"a perplexity needs 2 tokens or more, and there are {len(tokens)}")
+    model = load(folder, vocabulary, options)
+    with progress_bar("Reading", unit="token") as progress:
+        value = perplexity(model, tokens, progress)
+    print(f"Perplexity {value:.2f} over {len(tokens)} tokens")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "text", nargs="?", type=Path, help="a file; the default is Python's help('OBJECTS')"
+    )
+    parser.add_argument("--tokens", type=int, default=512, help="from its start (%(default)s)")
+    add_model_options(parser)
+    run(parser, measure, parser.parse_args())
+
+
+if __name__ == "__main__":
+    main()
