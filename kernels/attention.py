@@ -109,11 +109,14 @@ def _attention(
     heads = leading or (1,)
     items = (*heads[:-1], heads[-1] // sharers)
     sizes = Sizes(math.prod(items), sharers * queries, keys, depth, value.shape[-1])
-    tiling = attention_tiling.choose(plan, sizes, out.dtype)
+    tiling = attention_tiling.choose(plan, sizes, [x.dtype for x in (query, key, value)])
+    parts = attention_tiling.parts(plan, sizes, tiling)
 
     # A texture is slow to read by lines, but a copy of a cache would cost its whole capacity.
     if lengths is None or sizes.rows > tiling.rows:
         key, value = (plan.dense(x) if x.is_texture else x for x in (key, value))
+    if query.is_texture and sizes.rows > tiling.rows:
+        query = plan.dense(query)
     reads = {"query": _by_items(query, heads, sharers)}
     reads |= {"key": _by_items(key, items, 1), "value": _by_items(value, items, 1)}
     per_operand = {
@@ -150,12 +153,12 @@ def _attention(
         "sharers": Divisor(sharers),
         "tiles": Divisor(tiles),
         "slabs": Divisor(slabs),
-        "parts": Divisor(tiling.parts),
+        "parts": Divisor(parts),
     }
-    result, split = plan.dense_target(out), tiling.parts > 1
-    writes = _partials(plan, result, tiling.parts) if split else {"result": result}
-    groups = sizes.items * tiling.parts * tiles * slabs
-    read = ceil_div(keys + 1, tiling.parts) * (depth + tiling.slab)
+    result, split = plan.dense_target(out), parts > 1
+    writes = _partials(plan, result, parts) if split else {"result": result}
+    groups = sizes.items * parts * tiles * slabs
+    read = ceil_div(keys + 1, parts) * (depth + tiling.slab)
     group_cost = read * ceil_div(tiling.rows * real.itemsize, _PRODUCTS_PER_BYTE * 4)
     at_once = min(groups, ceil_div(_MOST_COST, group_cost))
     with plan.repeated(range(0, groups, at_once)):
@@ -172,6 +175,8 @@ def _attention(
                 "ROWS": tiling.rows,
                 "SLAB": tiling.slab,
                 "SPLIT": split,
+                "LOCKSTEP": plan.device.kind == "cpu",
+                "WHOLE_FOURS": sizes.value_depth % 4 == 0,
                 "MASK": "mask" in reads,
                 "MASK_ADDS": mask is not None and mask.dtype.kind == "f",
                 "LENGTHS": "lengths" in reads,
@@ -217,7 +222,7 @@ def _partials(plan: Plan, result: Operand, parts: int) -> dict[str, Operand]:
     """For each row and part: the weighted sum of values, and the peak and total of the weights."""
     real, rows = dtypes.accumulator(result.dtype), math.prod(result.shape[:-1])
     return {
-        "sums": plan.temporary((rows, parts, result.shape[-1]), real),
+        "result": plan.temporary((rows, parts, result.shape[-1]), real),
         "weights": plan.temporary((rows, parts, 2), real),
     }
 
@@ -225,12 +230,12 @@ def _partials(plan: Plan, result: Operand, parts: int) -> dict[str, Operand]:
 def _merge(
     plan: Plan, result: Operand, partials: dict[str, Operand], arithmetic: dict[str, object]
 ) -> None:
-    rows, parts, value_depth = partials["sums"].shape
+    rows, parts, value_depth = partials["result"].shape
     slabs = ceil_div(value_depth, _MERGED_COLUMNS)
     plan.launch(
         "attention/merge.comp",
         rows * slabs,
-        reads=partials,
+        reads={"sums": partials["result"], "weights": partials["weights"]},
         writes={"result": result},
         values={"slabs": Divisor(slabs), "parts": parts, "value_depth": value_depth},
         defines={**arithmetic, "COLUMNS": _MERGED_COLUMNS},

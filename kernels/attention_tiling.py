@@ -1,6 +1,6 @@
-"""How attention is cut into workgroups, for a device and a shape."""
+"""How attention is cut into workgroups: the choice among the shaders of shaders/attention/."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +9,29 @@ from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.matmul_tiling import cores, is_software
+from vkarray._runtime import cooperative
+from vkarray._runtime.device import context
 
 # Elements along the depth that a thread reads at once, as in run.glsl.
 RUN = 8
-# The most passes through a thread's loop. Lavapipe 22 ends loops after 65535 iterations.
-_MOST_SOFTWARE_STEPS = 8192
+# Lavapipe 22 ends loops after 65535 iterations.
+_MOST_SOFTWARE_PASSES = 32768
+_GROUPS_PER_CORE = 2
+# With fewer rows than this, a tile would be mostly empty.
+_FEWEST_TILED_ROWS = 16
+
 # For teams.comp: the rows of a workgroup, and the keys that a team has in flight.
 _TEAM_ROWS = 4
 _TEAM_KEYS = 4
 _TEAMS_THREADS = 256
-_GROUPS_PER_CORE = 2
+
+# For fragments.comp. Deeper queries would not fit in registers.
+_MOST_FRAGMENT_DEPTH = 256
+_FRAGMENT_SUBGROUPS = 8
+_FRAGMENT_KEYS = 64
+_WIDEST_SLAB = 128
+
+_REGISTER_TILES = ((16, 8, 32, 128), (16, 4, 16, 128), (8, 4, 16, 64), (8, 2, 8, 64))
 
 
 class Sizes(NamedTuple):
@@ -33,48 +46,102 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiling:
-    """A workgroup makes `rows` x `slab` results from one of `parts` of the keys."""
+    """A workgroup makes `rows` x `slab` results, from `step` keys at a time."""
 
     shader: str
     threads: int
     rows: int
     slab: int
-    parts: int
+    step: int
+    shared_bytes: int
     defines: Mapping[str, object]
 
 
-def choose(plan: Plan, sizes: Sizes, dtype: DType) -> Tiling:
-    return _teams(plan, sizes, dtypes.accumulator(dtype))
+def choose(plan: Plan, sizes: Sizes, operands: Sequence[DType]) -> Tiling:
+    """The first tiling that the device can run, given the dtypes of query, key and value."""
+    size = dtypes.accumulator(operands[0]).itemsize
+    tilings: list[Tiling] = []
+    # On a software driver, tiles are slower to run and far slower to compile.
+    if sizes.rows >= _FEWEST_TILED_ROWS and sizes.depth and not is_software(plan):
+        if set(operands) == {dtypes.FLOAT16} and sizes.depth <= _MOST_FRAGMENT_DEPTH:
+            tilings += _fragments(plan, sizes)
+        tilings += _registers(plan, sizes, size)
+    tilings += _teams(plan, sizes, size)
+    room = plan.device.limits["maxComputeSharedMemorySize"]
+    return next(t for t in tilings if t.shared_bytes <= room and t.threads <= plan.max_threads)
 
 
-def _parts(plan: Plan, sizes: Sizes, rows: int, slab: int, step: int) -> int:
-    """Enough parts to fill the device, if there are that many steps of `step` keys."""
-    groups = sizes.items * ceil_div(sizes.rows, rows) * ceil_div(sizes.value_depth, slab)
-    steps = ceil_div(sizes.keys, step)
+def parts(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
+    """Into how many parts to split the keys, so that few rows still fill the device."""
+    tiles = ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.value_depth, tiling.slab)
+    groups, steps = sizes.items * tiles, ceil_div(sizes.keys, tiling.step)
     if is_software(plan):
-        passes = steps * (1 + ceil_div(sizes.depth, slab))
-        return max(
-            1, min(cores(plan) // groups, steps // 8), ceil_div(passes, _MOST_SOFTWARE_STEPS)
-        )
-    return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, steps))
+        passes = steps * (2 + ceil_div(sizes.depth, tiling.slab))
+        least = ceil_div(passes, _MOST_SOFTWARE_PASSES)
+        return max(1, least, min(cores(plan) // groups, steps // 8))
+    # A tile's sums are as large as several steps of keys, so short parts would gain nothing.
+    most = steps if tiling.rows < _FEWEST_TILED_ROWS else steps // 4
+    return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, most))
 
 
-def _teams(plan: Plan, sizes: Sizes, real: DType) -> Tiling:
+def _halvings(n: int, least: int = 1) -> Iterator[int]:
+    while n >= least:
+        yield n
+        n //= 2
+
+
+def _teams(plan: Plan, sizes: Sizes, size: int) -> Iterator[Tiling]:
     team = min(ceil_pow2(ceil_div(max(sizes.depth, sizes.value_depth), RUN)), plan.subgroup)
-    rows, slab = min(ceil_pow2(sizes.rows), _TEAM_ROWS), team * RUN
-    keys = 2 if is_software(plan) or real.itemsize > 4 else _TEAM_KEYS
-    room = plan.device.limits["maxComputeSharedMemorySize"] // ((slab + 2) * real.itemsize)
-    rows = min(rows, _floor_pow2(room))
-    wanted = (
-        1
-        if is_software(plan)
-        else min(_TEAMS_THREADS, _floor_pow2(plan.max_threads)) // plan.subgroup
-    )
-    threads = min(wanted, _floor_pow2(room // rows)) * plan.subgroup
-    parts = _parts(plan, sizes, rows, slab, threads // team * keys)
-    defines = {"TEAM": team, "KEYS": keys, "DEEP": sizes.depth > slab}
-    return Tiling("attention/teams.comp", threads, rows, slab, parts, defines)
+    slab, keys = team * RUN, 2 if is_software(plan) or size > 4 else _TEAM_KEYS
+    for rows in _halvings(min(ceil_pow2(sizes.rows), _TEAM_ROWS)):
+        for subgroups in _halvings(1 if is_software(plan) else _TEAMS_THREADS // plan.subgroup):
+            threads = subgroups * plan.subgroup
+            yield Tiling(
+                "attention/teams.comp",
+                threads,
+                rows,
+                slab,
+                step=threads // team * keys,
+                shared_bytes=subgroups * rows * (slab + 2) * size,
+                defines={"TEAM": team, "KEYS": keys, "DEEP": sizes.depth > slab},
+            )
 
 
-def _floor_pow2(n: int) -> int:
-    return 1 << n.bit_length() - 1
+def _registers(plan: Plan, sizes: Sizes, size: int) -> Iterator[Tiling]:
+    for widest, height, chunk, threads in _REGISTER_TILES:
+        team = min(widest, plan.subgroup)
+        keys, rows = 4 * team, threads // team * height
+        slab = keys * min(2, ceil_div(sizes.value_depth, keys))
+        panel = max((rows + keys) * (chunk // 4 + 1), chunk * slab // 4)
+        if chunk <= keys and height * size <= 32 and threads >= plan.subgroup:
+            yield Tiling(
+                "attention/registers.comp",
+                threads,
+                rows,
+                slab,
+                step=keys,
+                shared_bytes=(panel + rows * (team + 1)) * 4 * size,
+                defines={"TEAM": team, "HEIGHT": height, "CHUNK": chunk, "PANEL": panel},
+            )
+
+
+def _fragments(plan: Plan, sizes: Sizes) -> Iterator[Tiling]:
+    offered = context(plan.device).pipelines.matrix_shapes(cooperative.KHR)
+    for m, n, k, _ in sorted(offered, reverse=True):
+        if n % RUN or k % RUN or 2 * n % k or plan.subgroup % m:
+            continue
+        depth = ceil_div(sizes.depth, k) * k
+        slab = min(ceil_div(sizes.value_depth, n) * n, _WIDEST_SLAB)
+        most = min(_FRAGMENT_SUBGROUPS, max(4, ceil_pow2(ceil_div(sizes.rows, m))))
+        for subgroups in _halvings(most, 2):
+            for keys in _halvings(_FRAGMENT_KEYS, 2 * n):
+                staged = keys * (depth + slab + 2 * RUN) + subgroups * m * (2 * n + RUN)
+                yield Tiling(
+                    "attention/fragments.comp",
+                    subgroups * plan.subgroup,
+                    subgroups * m,
+                    slab,
+                    step=keys,
+                    shared_bytes=2 * staged + 4 * m * n,
+                    defines={"M": m, "N": n, "K": k, "DEPTH": depth, "KEYS": keys},
+                )

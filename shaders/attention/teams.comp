@@ -8,7 +8,7 @@
 #define SUBGROUPS (THREADS / SUBGROUP)
 
 shared real shared_peaks[SUBGROUPS][ROWS], shared_totals[SUBGROUPS][ROWS];
-shared real shared_sums[SUBGROUPS][ROWS][SLAB];
+shared Four shared_sums[SUBGROUPS][ROWS][SLAB / 4];
 
 real queries[ROWS][8], peaks[ROWS], totals[ROWS], sums[ROWS][8];
 
@@ -82,7 +82,7 @@ void share_with_workgroup(int row) {
         totals[row] += across(totals[row], step);
         EACH(i, 8) sums[row][i] += across(sums[row][i], step);
     }
-    if (gl_SubgroupInvocationID < TEAM) EACH(i, 8) shared_sums[gl_SubgroupID][row][own_column() + i] = sums[row][i];
+    if (gl_SubgroupInvocationID < TEAM) EACH(i, 8) shared_sums[gl_SubgroupID][row][own_column() / 4 + i / 4][i % 4] = sums[row][i];
     if (gl_SubgroupInvocationID == 0) {
         shared_peaks[gl_SubgroupID][row] = peak;
         shared_totals[gl_SubgroupID][row] = totals[row];
@@ -102,15 +102,16 @@ void run(index_t group) {
     for (index_t key = tile.first_key; key < tile.end_key; key += TEAMS * KEYS) take_keys(key + thread() / TEAM);
     EACH(row, ROWS) share_with_workgroup(row);
     barrier();
-    for (int at = thread(); at < ROWS * SLAB; at += THREADS) {
-        int row = at / SLAB, column = at % SLAB;
-        real peak = NO_PEAK, total = real(0), sum = real(0);
+    for (int at = thread(); at < ROWS * SLAB / 4; at += THREADS) {
+        int row = at / (SLAB / 4), four = at % (SLAB / 4);
+        real peak = NO_PEAK, total = real(0);
+        Four sum = Four(0);
         EACH(s, SUBGROUPS) peak = max(peak, shared_peaks[s][row]);
         EACH(s, SUBGROUPS) {
             real share = power_below(shared_peaks[s][row], peak);
             total += share * shared_totals[s][row];
-            sum += share * shared_sums[s][row][column];
+            sum += share * shared_sums[s][row][four];
         }
-        finish(row, column, peak, total, sum);
+        finish(row, 4 * four, peak, total, sum);
     }
 }

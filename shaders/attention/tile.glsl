@@ -3,6 +3,12 @@
 // share it, query by query.
 #include "attention/softmax.glsl"
 
+#if DOUBLE
+#define Four dvec4
+#else
+#define Four vec4
+#endif
+
 struct Tile {
     index_t item, row, part, column;
     index_t query, key, value, mask;  // where the item starts in each
@@ -99,19 +105,23 @@ bool find_tile(index_t group, int step) {
     return true;
 }
 
-// Stores one result or, if the keys are SPLIT, what merge.comp needs to make it.
-void finish(int row, int column, real peak, real total, real sum) {
+// Stores four results or, if the keys are SPLIT, what merge.comp needs to make them.
+void finish(int row, int column, real peak, real total, Four sums) {
     index_t head, query = query_of(row, head), at = tile.column + column;
     if (tile.row + row >= p.rows || at >= p.value_depth) return;
     index_t line = (tile.item * p.sharers.value + head) * p.queries + query;
 #if SPLIT
     line = line * p.parts.value + tile.part;
-    store_sums(line * p.value_depth + at, sum);
     if (at == 0) {
         store_weights(2 * line, peak);
         store_weights(2 * line + 1, total);
     }
+#endif
+    real four[4];
+    EACH(i, 4) four[i] = SPLIT != 0 ? sums[i] : average(sums[i], total);
+#if WHOLE_FOURS
+    store4_result(line * p.value_depth + at, four);
 #else
-    store_result(line * p.value_depth + at, average(sum, total));
+    EACH(i, 4) if (at + i < p.value_depth) store_result(line * p.value_depth + at + i, four[i]);
 #endif
 }
