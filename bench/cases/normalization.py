@@ -1,4 +1,4 @@
-"""batch_norm and layer_norm, in the default storage."""
+"""Normalisations and softmax, in the default storage."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -43,7 +43,45 @@ def _layer_norm(shape: tuple[int, ...], target: float | None) -> Case:
     return Case(name, prepare, target, ("torch",), 8 * math.prod(shape))
 
 
+def _rms_norm(shape: tuple[int, ...], dtype: str) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        arrays = normal(*shape), normal(shape[-1], seed=1)
+        x, weight = (library.upload(a.astype(dtype, copy=False)) for a in arrays)
+        if library.name == "vkarray":
+            return lambda: library.xp.nn.rms_norm(x, weight)
+        if library.name == "torch":
+            return lambda: library.xp.nn.functional.rms_norm(x, shape[-1:], weight, 1e-6)
+        return lambda: x / library.xp.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * weight
+
+    name = f"rms_norm {'x'.join(map(str, shape))} {dtype}"
+    moved = 2 * np.dtype(dtype).itemsize * math.prod(shape)
+    return Case(name, prepare, None, ("torch",), moved, 2e-3 if dtype == "float16" else 1e-5)
+
+
+def _softmax(shape: tuple[int, ...], axis: int) -> Case:
+    def prepare(library: Library) -> Callable[[], Any]:
+        x = library.upload(normal(*shape))
+        if library.name == "vkarray":
+            return lambda: library.xp.nn.softmax(x, axis)
+        if library.name == "torch":
+            return lambda: library.xp.softmax(x, axis)
+
+        def composed() -> Any:
+            powers = library.xp.exp(x - x.max(axis, keepdims=True))
+            return powers / powers.sum(axis, keepdims=True)
+
+        return composed
+
+    name = f"softmax {'x'.join(map(str, shape))}, axis {axis}"
+    return Case(name, prepare, None, ("torch",), 8 * math.prod(shape))
+
+
 def cases(small: bool) -> Iterator[Case]:
     yield _batch_norm((2, 32, 56, 56) if small else (64, 256, 56, 56))
     yield _layer_norm((64, 4096) if small else (16384, 4096), 1.3)
     yield _layer_norm((4, 64, 768) if small else (64, 1024, 768), None)
+    yield _rms_norm((1, 4096), "float16")
+    yield _rms_norm((64, 4096) if small else (16384, 4096), "float32")
+    yield _softmax((64, 4096) if small else (16384, 4096), 1)
+    yield _softmax((2, 128256) if small else (512, 128256), 1)
+    yield _softmax((1000, 256) if small else (1000, 65536), 0)

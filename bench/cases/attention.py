@@ -1,0 +1,57 @@
+"""Attention with the heads of Llama 3 8B: one query over a cache, and a whole prompt."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.harness import Case, normal
+from bench.libraries import Library
+
+_DEPTH = 128
+
+
+def _by_heads(query: Any, key: Any, value: Any, causal: bool) -> NDArray[np.float32]:
+    (_, heads, queries, _), keys = query.shape, key.shape[2]
+    hidden = ~np.tri(queries, keys, dtype=bool) & causal
+    result = np.empty(query.shape, np.float32)
+    for head in range(heads):
+        shared = head * key.shape[1] // heads
+        scores = query[0, head] @ key[0, shared].T * _DEPTH**-0.5
+        scores[hidden] = -np.inf
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+        result[0, head] = weights @ value[0, shared] / weights.sum(-1, keepdims=True)
+    return result
+
+
+def _attention(heads: int, key_heads: int, queries: int, keys: int, dtype: str) -> Case:
+    causal = queries > 1
+    shapes = (1, heads, queries, _DEPTH), *[(1, key_heads, keys, _DEPTH)] * 2
+
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        if library.name not in ("numpy", "vkarray", "torch"):
+            return None
+        arrays = [normal(*shape, seed=seed).astype(dtype) for seed, shape in enumerate(shapes)]
+        if library.name == "numpy":
+            query, key, value = (x.astype(np.float32) for x in arrays)
+            return lambda: _by_heads(query, key, value, causal)
+        given = [library.upload(x, storage="buffer") for x in arrays]
+        if library.name == "vkarray":
+            return lambda: library.xp.nn.scaled_dot_product_attention(*given, is_causal=causal)
+        function = library.xp.nn.functional.scaled_dot_product_attention
+        return lambda: function(*given, is_causal=causal, enable_gqa=key_heads < heads)
+
+    kind = "causal" if causal else "decode"
+    name = f"attention {kind} {heads}/{key_heads} heads, {keys} {dtype}"
+    moved = 0 if causal else 2 * key_heads * keys * _DEPTH * np.dtype(dtype).itemsize
+    return Case(name, prepare, None, ("torch",), moved, 1e-3 if dtype == "float16" else 1e-5)
+
+
+def cases(small: bool) -> Iterator[Case]:
+    for keys in (512,) if small else (512, 32768):
+        yield _attention(32, 8, 1, keys, "float16")
+    length = 64 if small else 2048
+    yield _attention(32, 8, length, length, "float16")
+    # With grouped heads PyTorch has no fused kernel for float32.
+    yield _attention(32, 32, length, length, "float32")
