@@ -10,7 +10,6 @@ from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._tensor.tensor import VkTensor
 
-_UNCAPPED_LAVAPIPE = 26_000  # the first release that was seen to have no such limit
 _LAVAPIPE_ITERATIONS = 65_000
 
 
@@ -86,8 +85,7 @@ def plane_defines(x: Operand, y: Operand) -> dict[str, object]:
 def check_loops(plan: Plan, outer: int, inner: int, what: str) -> None:
     """Refuse nested loops that an old lavapipe would end early, with a wrong result."""
     offers = plan.device._offers
-    is_capped = offers.driver.startswith("llvmpipe") and offers.driver_version < _UNCAPPED_LAVAPIPE
-    if is_capped and outer * (inner + 2) > _LAVAPIPE_ITERATIONS:
+    if offers.caps_loops and outer * (inner + 2) > _LAVAPIPE_ITERATIONS:
         raise ValueError(
             f"{plan.op}: {what} is too large for {offers.driver}, which ends a thread's loops "
             "after 65535 iterations; `python -m vkarray setup` installs a newer software driver"

@@ -10,7 +10,7 @@ import pytest
 from helpers import dispatches, edge_values, merging, random_array, run_script
 
 import vkarray as vk
-from vkarray._api.extension import mathematics
+from vkarray._api.extension import loops, mathematics
 from vkarray._runtime import compiler
 from vkarray.testing import assert_matches_numpy
 
@@ -34,6 +34,32 @@ def test_every_storage_with_broadcasting_views_and_out(storage):
     assert_matches_numpy(x, wanted)
     assert vk.ops.table()[blend.name] == ("texture3d", "texture2d", "buffer")
     assert str(inspect.signature(blend)) == "(a, b, weight, *, out=None)"
+
+
+def test_hexadecimal_literals_keep_their_values():
+    wide, words = np.array([1, 2**40 + 5, -7]), np.array([0, 2**31, 2**32 - 1], np.uint32)
+    assert_matches_numpy(new("x", "x & 0xFFFFFFFF", kinds="i")(wide), wide & 0xFFFFFFFF)
+    unit = new("x", "float(x) / 0xFFFFFFFF", kinds="u", result="float32")
+    assert unit(words).tolist() == [0, 0.5, 1]
+    lowest = new("x", "min(x, -2147483648) + (x * 1 << 33)", kinds="i")
+    assert_matches_numpy(lowest(wide[::2]), -(2**31) + (wide[::2] << 33))
+
+
+def test_precision_qualifiers_cost_no_precision():
+    op = new("x", "f(x)", helpers="highp float f(mediump float a) { return a + 1; }")
+    assert op(np.float32([2**20])).tolist() == [2**20 + 1]
+
+
+def test_a_long_loop_is_right_or_raises():
+    helpers = "uint churn(uint n) { uint h = 1u; for (; n > 0u; --n) h *= 3u; return h; }"
+    op = new("n", "churn(n)", kinds="u", helpers=helpers)
+    for count in (70_000, 10_000):
+        counts = vk.full(9, count, dtype="uint32")
+        if count > 65535 and loops.are_capped(counts.device):
+            with pytest.raises(RuntimeError, match=f"{op.name}: .* after 65535 iterations"):
+                op(counts).tolist()
+        else:
+            assert (op(counts) + 0).tolist() == [pow(3, count, 2**32)] * 9
 
 
 def test_out_may_overlap_broadcast_and_widen():
@@ -223,6 +249,17 @@ def either_compiler(request, monkeypatch):
         ("x; x", None, "expression", 1, "x; x", "one expression"),
         ("x, 1.0", None, "expression", 1, "x, 1.0", "one expression"),
         ("x * 3000000000", None, "expression", 1, "x * 3000000000", "does not fit an int"),
+        ("x - 2147483648", None, "expression", 1, "x - 2", "does not fit an int"),
+        ("x * (1 << 40)", None, "expression", 1, "x * (1", "too few to shift by 40"),
+        ("x ** 2", None, "expression", 1, "x ** 2", "pow(x, y)"),
+        ("x ^ 2", None, "expression", 1, "x ^ 2", "pow(x, y)"),
+        ("x % 2", None, "expression", 1, "x % 2", "remainder(x, y)"),
+        ("x if x > 0 else 0", None, "expression", 1, "x if", "condition ? a : b"),
+        ("(float)x", None, "expression", 1, "(float)x", "float(x)"),
+        ("x * (x > 0)", None, "expression", 1, "x * (x", "float(x > 0)"),
+        ("x > 0", None, "expression", 1, "x > 0", "give `result` a dtype"),
+        ("x", "const float K = sqrt(2.0f);", "helpers", 1, "const", "native_sqrt"),
+        ("x", "T exp(T a, T b) { return exp(a); }", "helpers", 1, "T exp", "hides the built-in"),
         ("x", "#define F(a, b) a ## b", "helpers", 1, "#define F", "## is not allowed"),
         ("x × 2", None, "expression", 1, "x × 2", "'×' is not GLSL"),
         ("f(x)", "/* é\n*/\nT f(T a) { return b; }", "helpers", 3, "T f(T a) { r", "'b' : undecl"),

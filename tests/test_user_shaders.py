@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, random_array, run_script
 
 import vkarray as vk
+from vkarray._api.extension import loops
 from vkarray._dispatch import launch
 from vkarray.testing import assert_matches_numpy
 
@@ -40,6 +41,37 @@ def test_arrays_are_dense_in_every_storage_and_view(storage):
     for view in (lambda x: x.T, lambda x: x.ravel()[1:], lambda x: x[::-1, 0], lambda x: x[:0]):
         assert_matches_numpy(op(view(vk.asarray(a))), view(a))
     assert_matches_numpy(op(a), a)
+
+
+def test_a_long_loop_is_right_or_raises():
+    churn = vk.ops.Shader("""
+        void run(index_t i) {
+            uint h = 1u;
+            for (uint n = load_x(i); n > 0u; --n) h *= 3u;
+            store_y(i, h);
+        }
+    """)
+    op = mapping(churn)
+    for count in (70_000, 60_000):
+        counts = vk.asarray([1, count], dtype="uint32")
+        if count > 65535 and loops.are_capped(counts.device):
+            with pytest.raises(RuntimeError, match=f"{op.name}: .* after 65535 iterations"):
+                op(counts).tolist()
+        else:
+            assert op(counts).tolist() == [3, pow(3, count, 2**32)]
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"),
+    [
+        ("store_y(i, x[i]);", "reached by load_x"),
+        ("store_x(i, 1.0);", "for an array in `writes`"),
+        ("atomic_add_y(i, 1.0);", "of int32 or uint32"),
+    ],
+)
+def test_a_misused_array_gets_a_hint(body, hint):
+    with pytest.raises(vk.ops.CompileError, match=hint):
+        mapping(vk.ops.Shader(f"void run(index_t i) {{ {body} }}"))(vk.ones(3, dtype="float32"))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float16", "complex128"])
@@ -214,6 +246,7 @@ def test_a_compile_error_shows_the_file_and_its_line(tmp_path):
             f"{path}, line 3:",
             "    store_x(i, twice(1));",
             "'store_x' : no matching overloaded function found",
+            "store_x(i, v) is for an array in `writes`, an integer index and a value of type x_t.",
         ]
     assert float(waiting.sum()) == 200_000
 

@@ -34,6 +34,7 @@ OPTIONAL_FEATURES = (
 # In order of preference.
 KINDS = ("discrete", "integrated", "virtual", "other", "cpu")
 _KIND_BY_TYPE = ("other", "integrated", "discrete", "virtual", "cpu")
+_UNCAPPED_LAVAPIPE = 26_000  # the first release that was seen to leave long loops alone
 
 
 @dataclass
@@ -49,6 +50,11 @@ class Capabilities:
     shortcoming: str | None  # why vkarray cannot use the device
     # By extension, for those of cooperative matrices that can be used.
     matrix_shapes: dict[str, tuple[cooperative.MatrixShape, ...]] = field(default_factory=dict)
+
+    @property
+    def caps_loops(self) -> bool:
+        """Whether the driver silently ends a thread's loops after 65535 iterations in all."""
+        return self.driver.startswith("llvmpipe") and self.driver_version < _UNCAPPED_LAVAPIPE
 
 
 def chain(*structs: str) -> list[Handle]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, chosen_dtype, first_device
-from vkarray._api.extension import vocabulary
+from vkarray._api.extension import loops, vocabulary
 from vkarray._api.extension.text import Text, TextOrPath
 from vkarray._api.extension.translation import Translation, feature_names, optional_features
 from vkarray._core import dtypes, shapes
@@ -40,6 +40,7 @@ class _Function(NamedTuple):
     path: str
     text: str
     weight: int
+    loops: bool
 
 
 class Elementwise(Operator):
@@ -105,13 +106,30 @@ class Elementwise(Operator):
     def _lower(self, plan: Plan, out: Operand, *args: Operand | Scalar) -> None:
         given = [x.weak if isinstance(x, Scalar) and x.weak else x.dtype for x in args]
         common, result = self._dtypes(plan.device, given)
-        name, path, text, weight = self._function(common, result, optional_features(plan.device))
+        function = self._function(common, result, optional_features(plan.device))
+        fault = loops.fault(self.name) if function.loops and loops.are_capped(plan.device) else None
+        name, path, text, weight, _ = self._checked(function, common, result) if fault else function
         source.register(path, text)
         textures = [x for x in args if isinstance(x, Operand) and x.is_texture]
         beyond = textures[max(plan.max_images - out.is_texture, 0) :]  # what the device can bind
         stored = (plan.dense(x) if isinstance(x, Operand) and x in beyond else x for x in args)
         operands = tuple(cast(x, common) for x in stored)
-        assign(plan, out, Apply(name, path, operands, result, weight=weight))
+        assign(plan, out, Apply(name, path, operands, result, fault=fault, weight=weight))
+
+    def _checked(self, function: _Function, common: DType, result: DType) -> _Function:
+        """The same function, which then reports if the driver cut its loops short."""
+        name, returned = f"{function.name}_checked", glsl.type_of(result)
+        letters = [f"a{n}" for n in range(len(self._operands))]
+        parameters = ", ".join(f"{glsl.type_of(common)} {each}" for each in letters)
+        lines = [
+            function.text,
+            '#include "extension/loops.glsl"',
+            f"{returned} {name}({parameters}) {{",
+            f"{returned} result = {function.name}({', '.join(letters)});",
+            "if (loops_were_cut()) report(0, 0);",
+            "return result; }",
+        ]
+        return function._replace(name=name, path=f"{function.path}checked", text="\n".join(lines))
 
     def _try_kinds(self) -> None:
         """Raise if the expression suits no dtype at all, while its name is still free."""
@@ -172,7 +190,7 @@ class Elementwise(Operator):
             compiler.compile_shader(str(trial))
         except CompileError as error:
             raise translation.explained(error) from None
-        return _Function(name, prefix, text, translation.weight)
+        return _Function(name, prefix, text, translation.weight, translation.loops)
 
 
 def elementwise(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import chosen_dtype
-from vkarray._api.extension import pass_options
+from vkarray._api.extension import loops, pass_options
 from vkarray._api.extension.pass_options import Value
 from vkarray._api.extension.shaders import Bound, Shader
 from vkarray._api.extension.stand_ins import Array, Number
@@ -99,6 +99,9 @@ class Passes:
             message = f"a shader used element {{index}} of {array.name}, which has {{size}}"
             constants[f"{inner}_size"] = operand.size
             constants[f"{inner}_fault"] = np.uint32(faults.code(pass_options.fault(op, message)))
+        checks_loops = translation.loops and loops.are_capped(self.device)
+        if checks_loops:
+            constants["loop_fault"] = np.uint32(faults.code(loops.fault(op)))
         if items is not None:
             if {"shared", "barrier"}.intersection(translation.tokens):
                 raise ValueError(f"{op}: {shader} shares work in a workgroup, so it needs groups")
@@ -124,7 +127,7 @@ class Passes:
                 reads={inner: x for inner, x in bound.items() if not arrays[inner].written},
                 writes={inner: x for inner, x in bound.items() if arrays[inner].written},
                 values=constants,
-                defines={"BY_ITEM": items is not None, **macros},
+                defines={"BY_ITEM": items is not None, "CHECKS_LOOPS": checks_loops, **macros},
                 threads=threads,
                 strict=True,  # which the accurate functions rely on
                 fault=fault,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NoReturn
 
-from vkarray._api.extension import mathematics, vocabulary
+from vkarray._api.extension import hints, mathematics, vocabulary
 from vkarray._api.extension.text import Text
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 _PUNCTUATION = frozenset("+-*/%<>=!&|^~?:;,.()[]{}\\")
 _REAL_LITERAL = re.compile(r"(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+")
 _DEFINITION = re.compile(rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t)|#[ \t]*define)\s+(\w+)\s*\(")
+_HEX_OR_OCTAL = re.compile(r"0[xX][\da-fA-F]+|0[0-7]+")
 _VECTOR = re.compile(r"\w{0,3}vec[234]")
 _LOOP_WEIGHT = 16
 
@@ -107,16 +108,29 @@ class Translation:
         if not number.isdigit() or line > text.last_line:
             hint = "This is past the end of the text: it may lack a `;` or a closing bracket."
             return text.error(self._heading, text.last_line, message, hint)
-        return text.error(self._heading, line, message, *self._hints(text.line(line), message))
+        advice = list(self._hints(text.line(line), message))
+        if not self._workgroups and text is self._texts[-1] and "'=' : cannot convert" in message:
+            advice.append(
+                "Convert the value, as by T(...), or give `result` a dtype that holds it."
+            )
+        return text.error(self._heading, line, message, *advice)
 
     def _hints(self, line: str, message: str) -> Iterator[str]:
         tokens = _TOKEN.findall(line)
         for feature in filter(None, dict.fromkeys(map(self._lacking, tokens))):
             yield f"This device lacks the feature {feature}."
-        if self.real == dtypes.FLOAT64 and re.search("convert.*double.*float", message):
+        if self.real == dtypes.FLOAT64 and re.search("convert.*double.*float|non-conv", message):
             yield "Beside float64 operands, 0.5 is a double; 0.5f is a float."
         if self._workgroups and "'gl_" in message:
             yield "A thread's place is the argument of `run`, and THREAD."
+        name = "".join(re.findall(r"^'(\w+)' : (?:undeclared|no matching)", message))
+        if f"load_{name}" in self._provided:
+            yield f"An array is reached by load_{name}(i), and in `writes` by store_{name}(i, v)."
+        if name in self._defined and (
+            name in mathematics.ROWS or vocabulary.FUNCTION.fullmatch(name)
+        ):
+            yield f"Your own {name} hides the built-in one. Give it another name."
+        yield from hints.for_habits(message, line)
 
     def _uses(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.tokens))
@@ -166,15 +180,22 @@ class Translation:
                 refuse(f"{token} already has a meaning, which cannot be changed.")
             elif self._lacking(token):
                 yield self.own("missing")  # an error, unless an #if leaves it out
-            elif token.isdecimal() and token[0] != "0" and float(token) >= 2**31 + (before == "-"):
-                refuse(f"{token} does not fit an int. End it with u, l or .0 to give it a type.")
             elif token[0] in "0123456789.":
-                is_double = self.real == dtypes.FLOAT64 and _REAL_LITERAL.fullmatch(token)
-                yield token + "LF" if is_double else token
+                if problem := _overflow(token, words[max(at - 2, 0) : at + 2]):
+                    refuse(problem)
+                yield token + self._suffix(token)
+            elif token in vocabulary.PRECISIONS:
+                pass
             elif before == "." or (in_struct and after in ";,[" and not self._is_fixed(token)):
                 yield token if after == "(" else self.member(token)
             else:
                 yield self._name(token, is_call=after == "(")
+
+    def _suffix(self, number: str) -> str:
+        if _HEX_OR_OCTAL.fullmatch(number):
+            # As in C. GLSL takes 0xFFFFFFFF for -1, which masks nothing off a 64-bit integer.
+            return "u" if int(number, 16 if number[1] in "xX" else 8) >= 2**31 else ""
+        return "LF" if self.real == dtypes.FLOAT64 and _REAL_LITERAL.fullmatch(number) else ""
 
     def _is_fixed(self, name: str) -> bool:
         return name in self._provided or vocabulary.is_reserved(name)
@@ -215,6 +236,22 @@ def optional_features(device: Device) -> frozenset[str]:
 def feature_names(features: frozenset[str]) -> dict[str, str]:
     has = {"HAS_FLOAT64": "shaderFloat64", "HAS_INT64": "shaderInt64"}
     return {name: str(int(feature in features)) for name, feature in has.items()}
+
+
+def _overflow(number: str, preceding: Sequence[str]) -> str | None:
+    """Why GLSL would silently wrap this number, if it would. It follows up to four tokens."""
+    fourth, third, second, first = ["", "", *preceding][-4:]
+    if not re.fullmatch(r"[1-9]\d*[uU]?", number):
+        return None
+    value = float(number.rstrip("uU"))
+    is_negated = first == "-" and (second == "return" or not re.match(r"[\w.)\]]", second))
+    if number.isdecimal() and value >= 2**31 + is_negated:
+        return f"{number} does not fit an int. End it with u, l or .0 to give it a type."
+    # A shift binds loosely, so after most operators the literal is only a part of what is shifted.
+    is_shifted = first == second == "<" and fourth in ("", "(", "=", ",", "&", "|", "^", "return")
+    if is_shifted and value >= 32 and re.fullmatch(r"\d+[uU]?", third):
+        return f"{third} has 32 bits, too few to shift by {number}. End it with l to give it 64."
+    return None
 
 
 def _directive(token: str) -> str | None:

@@ -8,6 +8,8 @@ KEYWORD = re.compile(
     rf"{TYPE}|break|case|const|continue|default|defined|do|dont_unroll|else|false|for|if|in|inout"
     r"|out|precise|return|struct|switch|true|unroll|while"
 )
+# They are dropped: every type has its full precision.
+PRECISIONS = ("highp", "mediump", "lowp")
 DIRECTIVES = ("define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error")
 
 # Functions that drivers get right. The rest are in mathematics.py.
@@ -63,7 +65,11 @@ _IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 
 
 def is_reserved(name: str) -> bool:
-    return bool(KEYWORD.fullmatch(name)) or name.startswith(("gl_", "GL_")) or name == "shared"
+    return (
+        bool(KEYWORD.fullmatch(name))
+        or name.startswith(("gl_", "GL_"))
+        or name in ("shared", *PRECISIONS)
+    )
 
 
 def check_identifier(op: str, role: str, name: object, taken: Container[str]) -> None:

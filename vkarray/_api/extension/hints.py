@@ -1,0 +1,25 @@
+"""What to write instead, for the compile errors that habits from Python and C lead to."""
+
+import re
+from collections.abc import Iterator
+
+# Each pattern is looked for in the compiler's message, a line break and the user's line.
+_HABITS = {
+    r"unexpected STAR.*\n.*\*\*": "A power is pow(x, y).",
+    r"'\^' : wrong operand.*(float|double)": "A power is pow(x, y).",
+    r"'%' : wrong operand.*(float|double)": "For floats, write remainder(x, y) or fmod(x, y).",
+    r"unexpected IF.*\n.*\w\s+if\s+\w.*\belse\b": "A choice is `condition ? a : b`.",
+    r"explicit typecast": "A conversion is written as a call, such as float(x).",
+    r"wrong operand.* bool'": "A bool is no number until it is converted, as by float(x > 0).",
+    r"initializers must be constant": "In a global const, call native_sqrt for sqrt, and so on.",
+    r"'atomic_(add|min|max|compare_swap)_\w+' : no matching": (
+        "Atomics are for an array in `writes` of int32 or uint32, and a value of its type."
+    ),
+    r"'store_\w+' : no matching": (
+        "store_x(i, v) is for an array in `writes`, an integer index and a value of type x_t."
+    ),
+}
+
+
+def for_habits(message: str, line: str) -> Iterator[str]:
+    return (hint for habit, hint in _HABITS.items() if re.search(habit, f"{message}\n{line}"))
