@@ -219,6 +219,27 @@ def test_a_folder_without_an_index(tmp_path):
     assert list(load_weights(tmp_path)) == ["u", "v"]
 
 
+def test_names_of_files_may_have_any_letter_case(tmp_path):
+    write(tmp_path / "a b.safetensors", {"u": np.ones(1)})
+    write(tmp_path / "B.SafeTensors", {"v": np.ones(1)})
+    (tmp_path / "folder.safetensors").mkdir()
+    assert list(load_weights(tmp_path)) == ["u", "v"]
+    index = tmp_path / "M.SAFETENSORS.INDEX.JSON"
+    index.write_text('{"weight_map": {"v": "B.SafeTensors"}}')
+    assert list(load_weights(tmp_path)) == list(load_weights(str(index))) == ["v"]
+
+
+def test_files_that_hold_no_weights_are_named(tmp_path):
+    (tmp_path / "model.safetensors").write_text("version 1\noid sha256:00\nsize 1\n")
+    with pytest.raises(ValueError, match="model.safetensors: it is only a Git LFS pointer"):
+        load_weights(tmp_path)
+    (tmp_path / "model.safetensors.index.json").write_text('{"weight_map": {}}')
+    with pytest.raises(ValueError, match="index.json: it has no weight_map"):
+        load_weights(tmp_path)
+    with pytest.raises(IsADirectoryError, match="save_weights: .* is a folder"):
+        save_weights(tmp_path, {})
+
+
 def test_saved_weights_come_back(tmp_path):
     arrays = {name: random_array((3, 5), name) for name in ("bool", "int8", "float16", "complex64")}
     arrays |= {"scalar": np.float32(2), "empty": np.ones((0, 3), "f4")}

@@ -67,6 +67,8 @@ def save_weights(
     if not isinstance(weights, Mapping):
         raise TypeError(f"{op}: weights is a {type(weights).__name__}, but must be a mapping")
     file = Path(path)
+    if file.is_dir():
+        raise IsADirectoryError(f"{op}: {file} is a folder, but the path must name a file")
     package(op, "safetensors")
     on_host = {name: _download(op, name, weight) for name, weight in weights.items()}
     safetensors_files.write(op, file, *own_format.encode(op, on_host))
@@ -77,10 +79,8 @@ def _entries(path: Path, stack: contextlib.ExitStack) -> list[Entry]:
         folder, files = path, folders.files_in(path)
     else:
         path.stat()  # for its FileNotFoundError
-        folder, files = (
-            path.parent,
-            folders.shards_of(path) if path.suffix == ".json" else {path: []},
-        )
+        is_index = path.suffix.lower() == ".json"
+        folder, files = path.parent, folders.shards_of(path) if is_index else {path: []}
     if len(files) == 1 and _is_gguf(*files):
         return gguf_files.entries(*files)
     return safetensors_files.entries(files, folder, stack, whole=path not in files)

@@ -1,6 +1,7 @@
 """What a model's folder says about its files: which they are, and how they were quantised."""
 
 import json
+from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -26,7 +27,7 @@ def files_in(folder: Path) -> dict[Path, list[str]]:
 
 def shards_of(index: Path) -> dict[Path, list[str]]:
     names = _read_object(index).get("weight_map")
-    if not isinstance(names, dict):
+    if not isinstance(names, dict) or not names:
         raise fault(index, None, "it has no weight_map")
     shards: dict[Path, list[str]] = {}
     for tensor, name in names.items():
@@ -55,9 +56,11 @@ def quantization_in(folder: Path) -> dict[str, Any]:
 
 
 def _matching(folder: Path, *patterns: str) -> list[Path]:
-    """The files of the first pattern that has any, less hidden ones."""
+    """The files of the first pattern that has any, in either letter case, less hidden ones."""
+    # A broken link stays, since leaving it out would lose weights silently.
+    files = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
     for pattern in patterns:
-        if found := sorted(p for p in folder.glob(pattern) if not p.name.startswith(".")):
+        if found := [p for p in files if fnmatchcase(p.name.lower(), pattern)]:
             return found
     return []
 

@@ -122,7 +122,12 @@ def _diagnosis(file: Path) -> ValueError | None:
     """The fault of a file that the package refused, with the tensor that its errors leave out."""
     size = file.stat().st_size
     with file.open("rb") as stream:
-        length = int.from_bytes(stream.read(8), "little")
+        head = stream.read(8)
+        if head == b"version ":
+            return fault(
+                file, None, "it is only a Git LFS pointer; `git lfs pull` fetches the file"
+            )
+        length = int.from_bytes(head, "little")
         if length > _MAX_HEADER_BYTES:
             return None
         if 8 + length > size:
