@@ -170,7 +170,8 @@ def test_a_faulty_file_is_named(tmp_path):
         (whole[:20], "the file is truncated"),
         (b"", "the file is truncated"),
         (whole.replace(b"[4]", b"[5]", 1), r"tensor 'u': bytes 0 to 16 do not hold F32 .*\(5,\)"),
-        (b"version https://git-lfs", "it is no GGUF file, nor a valid safetensors file"),
+        (b"version https://git-lfs", "it is only a Git LFS pointer"),
+        (b"<!DOCTYPE html>", "it is no GGUF file, nor a valid safetensors file"),
     ]:
         file.write_bytes(data)
         with pytest.raises(ValueError, match=f"a.safetensors: {cause}"):
@@ -229,10 +230,7 @@ def test_names_of_files_may_have_any_letter_case(tmp_path):
     assert list(load_weights(tmp_path)) == list(load_weights(str(index))) == ["v"]
 
 
-def test_files_that_hold_no_weights_are_named(tmp_path):
-    (tmp_path / "model.safetensors").write_text("version 1\noid sha256:00\nsize 1\n")
-    with pytest.raises(ValueError, match="model.safetensors: it is only a Git LFS pointer"):
-        load_weights(tmp_path)
+def test_an_empty_index_and_a_folder_to_save_to_are_refused(tmp_path):
     (tmp_path / "model.safetensors.index.json").write_text('{"weight_map": {}}')
     with pytest.raises(ValueError, match="index.json: it has no weight_map"):
         load_weights(tmp_path)
