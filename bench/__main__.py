@@ -25,6 +25,9 @@ def _row(result: dict[str, Any], names: list[str]) -> str:
             cells.append(f", target {result['target']}: {verdict}")
     elif "numpy" in seconds:
         cells.append(f"  {seconds['numpy'] / seconds['vkarray']:.2f}x numpy")
+    if least := result["least_rate"]:
+        calls = 1 / seconds["vkarray"]
+        cells.append(f"; {calls:.0f}/s, target {least}: {'met' if calls >= least else 'SHORT'}")
     if not result["correct"]:
         cells.append(f"  WRONG: error {result['errors']['vkarray']:.1e}")
     return f"{result['name']:<44}{''.join(cells)}"
@@ -72,7 +75,7 @@ def main() -> int:
     for case in chosen:
         results.append(harness.measure(case, found, quick=options.quick))
         if small:
-            results[-1]["target"] = None
+            results[-1] |= {"target": None, "least_rate": None}
         print(_row(results[-1], names), flush=True)
         options.json.write_text(json.dumps(report, indent=1))
     return 0 if all(result["correct"] for result in results) else 1

@@ -44,6 +44,7 @@ class Case:
     is_program: bool = False  # whether `prepare` serves the libraries that compile
     reference: Callable[[], NDArray[Any]] | None = None
     summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
+    least_rate: float | None = None  # a second target, in calls a second
 
 
 @functools.cache
@@ -141,4 +142,5 @@ def measure(case: Case, libraries: list[Library], *, quick: bool = False) -> dic
         "peer": peer,
         "ratio": seconds[peer] / seconds["vkarray"] if peer else None,
         "target": case.target,
+        "least_rate": case.least_rate,
     }

@@ -24,12 +24,14 @@ def _ratio(result: dict[str, Any]) -> str:
     if not result["ratio"]:
         return ""
     short = result["target"] and result["ratio"] < result["target"]
+    short = short or 1 / result["seconds"]["vkarray"] < (result.get("least_rate") or 0)
     against = " NumPy" if result["peer"] == "numpy" else ""
     return f"{result['ratio']:.2f}×{against}" + (" (short)" if short else "")
 
 
 def _target(result: dict[str, Any]) -> str:
-    return f"{result['target']:g}×" if result["target"] else ""
+    ratio = f"{result['target']:g}×" if result["target"] else ""
+    return ratio + (f", {result['least_rate']:g} a second" if result.get("least_rate") else "")
 
 
 def _table(head: list[str], rows: list[list[str]]) -> str:

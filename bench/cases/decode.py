@@ -213,11 +213,12 @@ def cases(small: bool) -> Iterator[Case]:
     config = _config(small)
     matrices = [shape for name, shape in config.shapes().items() if len(shape) == 2]
     weights = sum(rows * columns for rows, columns in matrices) - config.vocabulary * config.width
-    for peer, graph, target in (("eager", False, 2.0), ("CUDA graph", True, None)):
+    for peer, graph in (("eager", False), ("CUDA graph", True)):
         yield Case(
             f"decode {weights / 1e9:.2g}B int4, {_CONTEXT} cached; {peer}",
             functools.partial(_prepare, config, graph),
-            target,
+            target=None if graph else 2.0,
+            least_rate=None if graph else 250,
             peers=("torch",),
             moved_bytes=weights // 2 + 4 * weights // _GROUP,
             tolerance=1e-2,  # every layer rounds to float16 several times
