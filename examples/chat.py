@@ -51,8 +51,9 @@ class Vocabulary:
             self.stops.update(stops if isinstance(stops, list) else [stops])
         self.stops.discard(None)
 
-    def encode(self, text):
-        return self.tokenizer.encode(text).ids
+    def encode(self, text, **options):
+        # Bytes of the command line that are no UTF-8 would get an obscure TypeError.
+        return self.tokenizer.encode(text.encode(errors="replace").decode(), **options).ids
 
     def encode_chat(self, prompt, system=None):
         """The tokens that ask for an answer. A model without a template continues the prompt."""
@@ -79,7 +80,7 @@ class Vocabulary:
             )
         except jinja.TemplateError as error:
             raise ValueError(f"the chat template failed: {error}") from None
-        return self.tokenizer.encode(text, add_special_tokens=False).ids
+        return self.encode(text, add_special_tokens=False)
 
     def decoder(self):
         """A function from each token to its text. It holds a character back until that is whole."""

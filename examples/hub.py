@@ -19,8 +19,8 @@ def model_folder(name, patterns=("*.json", "*.jinja", "*.safetensors")):
         return Path(name).expanduser()
     hub = need("huggingface_hub")
     try:
-        # Subfolders hold the same model in other formats.
-        files = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*"]}
+        # These would be the same model in other formats.
+        files = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*", "consolidated*"]}
         return Path(hub.snapshot_download(str(name), **files))
     except (OSError, ValueError) as error:
         raise FileNotFoundError(

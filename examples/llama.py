@@ -67,8 +67,9 @@ class Config:
             # Until a text outgrows the window, it hides nothing.
             context = min(context, _count(given, "sliding_window", 4096))
         biased = ("q", "k", "v") if kind == "qwen2" else ()
-        biased += ("q", "k", "v", "o") if given.get("attention_bias") else ()
-        biased += ("gate", "up", "down") if given.get("mlp_bias") else ()
+        if kind == "llama":
+            biased += ("q", "k", "v", "o") if given.get("attention_bias") else ()
+            biased += ("gate", "up", "down") if given.get("mlp_bias") else ()
         return cls(
             vocabulary=_count(given, "vocab_size"),
             width=width,

@@ -107,6 +107,7 @@ def test_characters_are_streamed_whole(example, tmp_path):
     vocabulary = example("chat").Vocabulary(add_tokenizer(tmp_path))
     pieces = list(map(vocabulary.decoder(), vocabulary.encode("aé🙂b")))
     assert pieces == ["", "a", "", "é", "", "", "", "🙂", "b"]
+    assert vocabulary.encode("\udcff") == vocabulary.encode("?")
 
 
 @pytest.mark.models
