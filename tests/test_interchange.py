@@ -89,6 +89,9 @@ def test_torch(where):
     assert_matches_numpy(vk.nn.relu(source.real), np.maximum(values.real, 0))
     assert_matches_numpy(vk.add(vk.asarray(values), source), 2 * values)
     np.testing.assert_array_equal(torch.from_dlpack(vk.asarray(values)).numpy(), values)
+    for take in (vk.asarray, vk.from_dlpack, vk.nn.relu):
+        with pytest.raises(TypeError, match=r"torch.bfloat16; convert it by .float\(\)"):
+            take(source.real.bfloat16())
 
 
 def test_cupy():

@@ -150,6 +150,12 @@ def test_packed_linear_holds_an_int4_weight():
     assert repr(layer).endswith("dtype='int4')")
 
 
+def test_linear_points_an_int4_weight_to_linear_int4():
+    weight = vk.nn.quantize_int4(np.ones((2, 32), np.float32), 32)
+    with pytest.raises(TypeError, match="linear: weight is an Int4Weight, which linear_int4 takes"):
+        vk.nn.linear(vk.ones(32), weight)
+
+
 def test_packed_linear_checks_its_parameters():
     with pytest.raises(ValueError, match=r"PackedLinear: weight has shape \(1,\)"):
         nn.PackedLinear([1.0])

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
 
 
+_TORCH_FLOATS = ("torch.float16", "torch.float32", "torch.float64")
+
+
+class _ForeignDtypeError(TypeError):
+    """For a dtype that `__array__` cannot serve either, such as bfloat16."""
+
+
 class DeviceType(enum.IntEnum):
     CPU = 1
     VULKAN = 7
@@ -52,6 +59,8 @@ def readable(value: Any) -> Any:
         return value
     try:
         return imported(value)
+    except _ForeignDtypeError:
+        raise
     except (BufferError, TypeError):
         if hasattr(value, "__array__"):  # which may serve the dtypes and layouts that DLPack lacks
             return value
@@ -67,6 +76,10 @@ def imported(producer: Any) -> NDArray[Any]:
     if array_api_compat.is_torch_array(producer):
         # A capsule has no room for a gradient, or for a pending conjugation or negation.
         producer = producer.detach().resolve_conj().resolve_neg().cpu()
+        if producer.is_floating_point() and str(producer.dtype) not in _TORCH_FLOATS:
+            raise _ForeignDtypeError(
+                f"vkarray has no dtype for a tensor of {producer.dtype}; convert it by .float()"
+            )
     if _device_type(producer.__dlpack_device__()) == DeviceType.CPU:
         return np.from_dlpack(producer)  # older producers take no device
     return np.from_dlpack(producer, device="cpu")

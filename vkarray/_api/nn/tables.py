@@ -7,6 +7,7 @@ from vkarray._api.linear_algebra import matmul
 from vkarray._api.nn.arguments import as_operands
 from vkarray._api.nn.int4 import Int4Weight
 from vkarray._core import dtypes
+from vkarray._core.errors import OperandTypeError
 from vkarray._kernels.batch_norm import check_parameters
 from vkarray._kernels.int4_lookup import lookup
 from vkarray._storage.kinds import Storage
@@ -30,6 +31,8 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) ->
     and rounded before the bias is added.
     """
     op = "linear"
+    if isinstance(weight, Int4Weight):
+        raise OperandTypeError(f"{op}: weight is an Int4Weight, which linear_int4 takes")
     rows, matrix, shift = as_operands(op, x, weight, optional=(bias,))
     dtypes.require_kind(op, "x", rows.dtype, "f")
     check_matrix(op, matrix)
