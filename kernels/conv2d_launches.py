@@ -158,6 +158,8 @@ def _tiled(
             "pixels": pixels,
             "images": pixels // (rows * columns),
             "line": Divisor(line),
+            # An image keeps neighbouring lines together, so stores that cover two are quicker.
+            "paired": int(y.is_texture and tiling.slide == 1 and rows % 2 == 0),
             "window": filters.window,
             "tiles": tuple(map(Divisor, tiles)),
             "group_channels": filters.channels,

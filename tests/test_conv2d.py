@@ -16,7 +16,7 @@ from vkarray._kernels import conv2d_packing, conv2d_tiling
 # The shapes of x and of the weight, and the options. These run as matrix products.
 WHOLE_CHUNKS = [
     ((2, 32, 9, 8), (40, 32, 3, 3), {"padding": 1}),
-    ((3, 16, 13, 11), (133, 16, 1, 1), {"stride": 2}),
+    ((3, 16, 11, 13), (133, 16, 1, 1), {"stride": 2}),
     ((1, 48, 6, 7), (72, 16, 2, 3), {"groups": 3, "padding": (2, 0), "dilation": (2, 1)}),
     ((80, 3, 3), (5, 80, 3, 3), {}),
 ]

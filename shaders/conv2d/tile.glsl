@@ -29,9 +29,11 @@ struct Tile {
     index_t quad;                 // the first of `x` that its group reads
 } tile;
 
+// Pixels go along lines or, if `p.paired` is one, zigzag along pairs of lines.
 Pixel pixel_in_tile(int row) {
     Pixel at;
-    at.image = divmod(divmod(tile.pixel + row, p.line, at.column), p.rows, at.row);
+    index_t number = tile.pixel + row, lines = divmod(number >> p.paired, p.line, at.column);
+    at.image = divmod((lines << p.paired) + (number & p.paired), p.rows, at.row);
     return at;
 }
 
