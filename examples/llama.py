@@ -16,6 +16,8 @@ from vkarray import nn
 
 # A prompt is read in pieces of this many tokens, which bounds the memory of its activations.
 PIECE = 512
+# For int4 weights. On an H100 a step takes 4% longer with textures.
+STORAGE = "buffer"
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,7 @@ class Linear:
     def _quantize(self, importance):
         for at, part in enumerate(self.parts):
             if not isinstance(part, nn.Int4Weight):
-                self.parts[at] = nn.quantize_int4(part, self._group_size, importance=importance)
+                self.parts[at] = nn.quantize_int4(part, self._group_size, STORAGE, importance=importance)
         self._group_size = None
 
 
@@ -192,12 +194,12 @@ def _in_dtype(weight, dtype):
 
 
 def _joined(parts):
-    if len(parts) == 1 or len({type(part) for part in parts}) > 1:
+    if len({type(part) for part in parts}) > 1:
         return parts
     if not isinstance(parts[0], nn.Int4Weight):
-        return [vk.concat(parts)]
+        return [vk.concat(parts)] if len(parts) > 1 else parts
     try:
-        return [nn.Int4Weight.concat(parts)]
+        return [nn.Int4Weight.concat(parts, STORAGE)]
     except ValueError:  # their checkpoint grouped them in different ways
         return parts
 
