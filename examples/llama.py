@@ -181,7 +181,9 @@ class Linear:
     def _quantize(self, importance):
         for at, part in enumerate(self.parts):
             if not isinstance(part, nn.Int4Weight):
-                self.parts[at] = nn.quantize_int4(part, self._group_size, STORAGE, importance=importance)
+                self.parts[at] = nn.quantize_int4(
+                    part, self._group_size, STORAGE, importance=importance
+                )
         self._group_size = None
 
 

@@ -18,8 +18,8 @@ from vkarray._tensor.tensor import VkTensor
 
 # The most that one dispatch may cost, in bytes moved, to stay clear of a small GPU's watchdog.
 _DISPATCH_COST = 1 << 33
-# For one row of x: the workgroups that a large GPU runs at once, and the most rows of W for each.
-_WAVE = 512
+# For one row of x: the threads that a large GPU runs at once, and the most rows of W a workgroup.
+_WAVE = 1 << 16
 _MOST_STRIP = 32
 # Where one wave cannot cover W, short strips keep the last wave short.
 _USUAL_STRIP = 16
@@ -83,17 +83,22 @@ def _few_rows(plan: Plan, batch: int, dtype: DType) -> Tiling:
     return Tiling("int4/gemv.comp", rows, 4 * teams, plan.threads, defines)
 
 
-def _one_row(outputs: int, dtype: DType) -> Tiling:
-    one_wave = outputs <= _WAVE * _MOST_STRIP
-    strip = 4 * ceil_div(outputs, 4 * _WAVE) if one_wave else _USUAL_STRIP
+def _one_row(plan: Plan, geometry: Geometry, dtype: DType) -> Tiling:
+    # A thread takes a span a pass. Passes of even length leave few threads idle in the last.
+    passes, unit = ceil_div(geometry.spans, plan.threads) or 1, max(32, plan.subgroup)
+    threads = max(64, unit * ceil_div(geometry.spans, passes * unit))
+    # Each pass starts with a wait for memory, which only other workgroups can fill.
+    groups = passes * _WAVE // threads
+    one_wave = geometry.outputs <= groups * _MOST_STRIP
+    strip = 4 * ceil_div(geometry.outputs, 4 * groups) if one_wave else _USUAL_STRIP
     defines = {
         "MOST_STRIP": _MOST_STRIP,
         # With many waves, the registers are better spent on more workgroups at once.
-        "PREFETCH": one_wave,
+        "PREFETCH": one_wave and passes == 1,
         # The factored sum rounds at the size of the offsets, which only a float16 result hides.
         "FACTORED": dtype == FLOAT16,
     }
-    return Tiling("int4/one_row.comp", 1, strip, 128, defines)
+    return Tiling("int4/one_row.comp", 1, strip, threads, defines)
 
 
 def _aligned_rows(plan: Plan, x: Operand) -> Operand:
@@ -123,7 +128,7 @@ def _linear(
         int4_tiles.multiply(plan, out, x, nibbles, coefficients, bias, geometry)
         return
     single = batch == 1 and plan.subgroup >= 4
-    tiling = _one_row(geometry.outputs, x.dtype) if single else _few_rows(plan, batch, x.dtype)
+    tiling = _one_row(plan, geometry, x.dtype) if single else _few_rows(plan, batch, x.dtype)
     batch_tiles = ceil_div(batch, tiling.batch)
     reads = {
         "x": _aligned_rows(plan, x),

@@ -65,6 +65,10 @@ def test_the_last_rows_are_kept(outputs):
     check(random_array((1, 4096), "float16"), weight(outputs, 4096))
 
 
+def test_one_row_in_passes_of_an_odd_count_of_subgroups():
+    check(random_array((1, 14336 - 64), "float16"), weight(9, 14336 - 64))
+
+
 @pytest.mark.parametrize("batch", BATCHES)
 def test_a_short_last_group(batch):
     check(random_array((batch, 4304), "float16"), weight(9, 4304, 64))
