@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from vkarray._core import dtypes, shapes
+from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch import glsl
 from vkarray._dispatch.constants import Value
@@ -20,7 +21,6 @@ from vkarray._tensor.tensor import VkTensor
 OP = "scaled_dot_product_attention"
 BAD_LENGTH = OP + ": key_length is {value}, but must be from 0 to {bound}, the length of key"
 
-_INT32 = dtypes.as_dtype(OP, "int32")
 # The results of one workgroup of merge.comp.
 _MERGED_COLUMNS = 32
 # A large GPU does about this many multiplications in the time that it moves a byte.
@@ -112,7 +112,8 @@ def _attention(
     tiling = attention_tiling.choose(plan, sizes, [x.dtype for x in (query, key, value)])
     parts = attention_tiling.parts(plan, sizes, tiling)
 
-    # A texture is slow to read by lines, but a copy of a cache would cost its whole capacity.
+    # A texture is slow to read by lines, so it is copied if it would be read often. A copy of a
+    # cache would cost its whole capacity.
     if lengths is None or sizes.rows > tiling.rows:
         key, value = (plan.dense(x) if x.is_texture else x for x in (key, value))
     if query.is_texture and sizes.rows > tiling.rows:
@@ -126,22 +127,14 @@ def _attention(
     if mask is not None and keys:
         reads["mask"] = _by_items(mask.broadcast_to((*heads, queries, keys)), heads, sharers)
     if isinstance(lengths, Operand):
-        batch = _batch(leading, sharers)
-        given = (lengths.view((), ()) if lengths.size == 1 else lengths).broadcast_to(batch)
-        padding = len(items) - len(batch) + 2
-        given = given.view(batch + (1,) * padding, given.strides + (0,) * padding)
-        reads["lengths"] = _by_items(given, items, 1)
+        lengths = plan.dense(lengths) if lengths.is_texture else lengths
+        reads["lengths"] = _lengths_by_items(lengths, _batch(leading, sharers), items)
 
     real = dtypes.accumulator(out.dtype)
-    arithmetic = {
-        "real": glsl.type_of(real),
-        "DOUBLE": real == dtypes.FLOAT64,
-        "QUICK_EXP": real != dtypes.FLOAT64,
-    }
     tiles, slabs = ceil_div(sizes.rows, tiling.rows), ceil_div(sizes.value_depth, tiling.slab)
     values = _strides(items, reads) | {
         "scale": scale.cast(real),
-        "keys": lengths.cast(_INT32) if isinstance(lengths, Scalar) else keys,
+        "keys": lengths.cast(dtypes.INT32) if isinstance(lengths, Scalar) else keys,
         "capacity": keys,
         "causal": int(causal),
         "from_the_end": int(lengths is not None),
@@ -170,7 +163,7 @@ def _attention(
             writes=writes,
             values=values,
             defines={
-                **arithmetic,
+                **_arithmetic(real),
                 **tiling.defines,
                 "ROWS": tiling.rows,
                 "SLAB": tiling.slab,
@@ -187,7 +180,12 @@ def _attention(
             cost=at_once * group_cost,
         )
     if split:
-        _merge(plan, result, writes, arithmetic)
+        _merge(plan, result, writes)
+
+
+def _arithmetic(real: DType) -> dict[str, object]:
+    double = real == dtypes.FLOAT64
+    return {"real": glsl.type_of(real), "DOUBLE": double, "QUICK_EXP": not double}
 
 
 def _by_items(x: Operand, heads: Shape, sharers: int) -> Operand:
@@ -199,6 +197,12 @@ def _by_items(x: Operand, heads: Shape, sharers: int) -> Operand:
     return replace(
         x, shape=shape, strides=tuple(s * (n > 1) for n, s in zip(shape, strides, strict=True))
     )
+
+
+def _lengths_by_items(lengths: Operand, batch: Shape, items: Shape) -> Operand:
+    given = (lengths.view((), ()) if lengths.size == 1 else lengths).broadcast_to(batch)
+    padding = len(items) - len(batch) + 2
+    return _by_items(given.view(batch + (1,) * padding, given.strides + (0,) * padding), items, 1)
 
 
 def _has_whole_runs(x: Operand) -> bool:
@@ -227,9 +231,7 @@ def _partials(plan: Plan, result: Operand, parts: int) -> dict[str, Operand]:
     }
 
 
-def _merge(
-    plan: Plan, result: Operand, partials: dict[str, Operand], arithmetic: dict[str, object]
-) -> None:
+def _merge(plan: Plan, result: Operand, partials: dict[str, Operand]) -> None:
     rows, parts, value_depth = partials["result"].shape
     slabs = ceil_div(value_depth, _MERGED_COLUMNS)
     plan.launch(
@@ -238,6 +240,6 @@ def _merge(
         reads={"sums": partials["result"], "weights": partials["weights"]},
         writes={"result": result},
         values={"slabs": Divisor(slabs), "parts": parts, "value_depth": value_depth},
-        defines={**arithmetic, "COLUMNS": _MERGED_COLUMNS},
+        defines={**_arithmetic(partials["result"].dtype), "COLUMNS": _MERGED_COLUMNS},
         strict=result.dtype == dtypes.FLOAT64,
     )

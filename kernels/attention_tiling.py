@@ -14,8 +14,8 @@ from vkarray._runtime.device import context
 
 # Elements along the depth that a thread reads at once, as in run.glsl.
 RUN = 8
-# Lavapipe 22 ends loops after 65535 iterations.
-_MOST_SOFTWARE_PASSES = 32768
+# Lavapipe 22 ends loops after 65535 iterations. The margin is for those that it does not unroll.
+_MOST_CAPPED_PASSES = 16384
 _GROUPS_PER_CORE = 2
 # With fewer rows than this, a tile would be mostly empty.
 _FEWEST_TILED_ROWS = 16
@@ -25,12 +25,13 @@ _TEAM_ROWS = 4
 _TEAM_KEYS = 4
 _TEAMS_THREADS = 256
 
-# For fragments.comp. Deeper queries would not fit in registers.
+# For fragments.comp. Deeper queries would not fit in registers, and larger tiles are no faster.
 _MOST_FRAGMENT_DEPTH = 256
-_FRAGMENT_SUBGROUPS = 8
-_FRAGMENT_KEYS = 64
+_FRAGMENT_SUBGROUPS = 4
+_FRAGMENT_KEYS = 32
 _WIDEST_SLAB = 128
 
+# For registers.comp, best first: a team's lanes, their rows, the chunk, and the threads.
 _REGISTER_TILES = ((16, 8, 32, 128), (16, 4, 16, 128), (8, 4, 16, 64), (8, 2, 8, 64))
 
 
@@ -76,12 +77,13 @@ def parts(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
     tiles = ceil_div(sizes.rows, tiling.rows) * ceil_div(sizes.value_depth, tiling.slab)
     groups, steps = sizes.items * tiles, ceil_div(sizes.keys, tiling.step)
     if is_software(plan):
-        passes = steps * (2 + ceil_div(sizes.depth, tiling.slab))
-        least = ceil_div(passes, _MOST_SOFTWARE_PASSES)
+        passes = steps * (2 + tiling.rows + ceil_div(sizes.depth, tiling.slab))
+        least = ceil_div(passes, _MOST_CAPPED_PASSES) if plan.device._offers.caps_loops else 1
         return max(1, least, min(cores(plan) // groups, steps // 8))
+    if tiling.rows < _FEWEST_TILED_ROWS:
+        return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, steps))
     # A tile's sums are as large as several steps of keys, so short parts would gain nothing.
-    most = steps if tiling.rows < _FEWEST_TILED_ROWS else steps // 4
-    return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, most))
+    return max(1, min(cores(plan) // groups, steps // 4))
 
 
 def _halvings(n: int, least: int = 1) -> Iterator[int]:
@@ -91,7 +93,8 @@ def _halvings(n: int, least: int = 1) -> Iterator[int]:
 
 
 def _teams(plan: Plan, sizes: Sizes, size: int) -> Iterator[Tiling]:
-    team = min(ceil_pow2(ceil_div(max(sizes.depth, sizes.value_depth), RUN)), plan.subgroup)
+    runs = ceil_div(max(sizes.depth, sizes.value_depth), RUN)
+    team = min(ceil_pow2(runs), plan.subgroup)
     slab, keys = team * RUN, 2 if is_software(plan) or size > 4 else _TEAM_KEYS
     for rows in _halvings(min(ceil_pow2(sizes.rows), _TEAM_ROWS)):
         for subgroups in _halvings(1 if is_software(plan) else _TEAMS_THREADS // plan.subgroup):
@@ -132,8 +135,7 @@ def _fragments(plan: Plan, sizes: Sizes) -> Iterator[Tiling]:
             continue
         depth = ceil_div(sizes.depth, k) * k
         slab = min(ceil_div(sizes.value_depth, n) * n, _WIDEST_SLAB)
-        most = min(_FRAGMENT_SUBGROUPS, max(4, ceil_pow2(ceil_div(sizes.rows, m))))
-        for subgroups in _halvings(most, 2):
+        for subgroups in _halvings(_FRAGMENT_SUBGROUPS, 2):
             for keys in _halvings(_FRAGMENT_KEYS, 2 * n):
                 staged = keys * (depth + slab + 2 * RUN) + subgroups * m * (2 * n + RUN)
                 yield Tiling(

@@ -75,7 +75,10 @@ def launch(
 
     loads = columns if four_rows else ceil_div(columns, 4)
     # Neighbouring threads take rows that are neighbours in memory. A sector of an image spans two.
-    inner = min(2 if texture else ceil_pow2(stride), plan.subgroup, most_loads // ceil_pow2(loads))
+    room = most_loads // ceil_pow2(loads)
+    inner = min(2 if texture else ceil_pow2(stride), plan.subgroup, room)
+    if inner == room and inner * x.dtype.itemsize >= 4 * _SECTOR:
+        inner //= 2  # full registers would leave a core one workgroup, which waits for its loads
     items = _MORE_ITEMS if texture or x.dtype.itemsize == 2 else _USUAL_ITEMS
     if rows <= cores(plan):
         items = _FEWEST_ITEMS

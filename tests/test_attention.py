@@ -216,8 +216,9 @@ def test_a_bad_key_length_is_reported(length):
     check(*arrays, key_length=9)
 
 
-def test_a_long_sequence():
-    q, k, v = operands((1, 8), (300_000, 8))
+@pytest.mark.parametrize(("queries", "keys", "depth"), [(1, 300_000, 8), (4, 32_768, 128)])
+def test_a_long_sequence(queries, keys, depth):
+    q, k, v = operands((queries, depth), (keys, depth))
     v[-5:] += 1000  # so that the last keys count
     check(q, k, v)
 

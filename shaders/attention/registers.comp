@@ -21,26 +21,45 @@ int row_of(int h) { return h * TEAMS + int(uint(thread()) / TEAM); }
 #define FOUR(name, run, i) Four(element_##name(run, i), element_##name(run, i + 1), \
                                 element_##name(run, i + 2), element_##name(run, i + 3))
 
-// Copies `lines` x `runs` runs of an operand to the panel. `fetched` may use `line` and `column`.
-#define STAGE(name, lines, runs, start, pitch, fetched) \
-    EACH(round, (lines * runs + THREADS - 1) / THREADS) { \
+// A thread's share of `lines` x `runs` runs: it sees `round`, `line` and `column`.
+#define ROUNDS(lines, runs) ((lines * runs + THREADS - 1) / THREADS)
+#define EACH_RUN(lines, runs, statement) EACH(round, ROUNDS(lines, runs)) { \
         uint at = round * THREADS + thread(); \
         int line = int(at / (runs)), column = int(at % (runs)) * 8; \
-        if (lines * runs % THREADS == 0 || line < lines) { \
-            Run_##name run = fetched; \
-            EACH(i, 2) panel[start + line * pitch + column / 4 + i] = FOUR(name, run, 4 * i); \
-        } \
+        if (lines * runs % THREADS == 0 || line < lines) { statement; } \
     }
+#define PUBLISH(name, start) EACH(i, 2) panel[start + column / 4 + i] = FOUR(name, next_##name[round], 4 * i)
+
+// The next chunks wait in registers, so that their loads overlap the products.
+Run_query next_query[ROUNDS(ROWS, CHUNK / 8)];
+Run_key next_key[ROUNDS(KEYS, CHUNK / 8)];
+Run_value next_value[ROUNDS(CHUNK, SLAB / 8)];
+
+void fetch_factors(index_t first, index_t depth) {
+    EACH_RUN(ROWS, CHUNK / 8, next_query[round] = fetch_query(query_line(line), depth + column, p.depth, true))
+    EACH_RUN(KEYS, CHUNK / 8, index_t key = first + line;
+        next_key[round] = fetch_key(tile.key + key * p.key_line, depth + column, p.depth, key < tile.end_key))
+}
+
+// The key, counted from the step's first, whose weight is the nth in a line of `weights`.
+int key_of(int n) { return (n & 3) * TEAM + (n >> 2); }
+
+void fetch_values(index_t first, int n) {
+    EACH_RUN(CHUNK, SLAB / 8, index_t key = first + key_of(n + line);
+        next_value[round] = fetch_value(tile.value + key * p.value_line, tile.column + column, p.value_depth,
+                                        key < tile.end_key && n < KEYS))
+}
 
 void score_keys(index_t first) {
     EACH(h, HEIGHT) EACH(j, 4) scores[h][j] = real(0);
     for (index_t depth = 0; depth < p.depth; depth += CHUNK) {
         barrier();
-        STAGE(query, ROWS, CHUNK / 8, 0, PITCH, fetch_query(query_line(line), depth + column, p.depth, true))
-        STAGE(key, KEYS, CHUNK / 8, ROWS * PITCH, PITCH,
-              fetch_key(tile.key + (first + line) * p.key_line, depth + column, p.depth, first + line < tile.end_key))
+        EACH_RUN(ROWS, CHUNK / 8, PUBLISH(query, line * PITCH))
+        EACH_RUN(KEYS, CHUNK / 8, PUBLISH(key, (ROWS + line) * PITCH))
         barrier();
-        [[dont_unroll]] for (int d = 0; d < CHUNK / 4; ++d) {
+        bool last = depth + CHUNK >= p.depth;
+        fetch_factors(last ? first + KEYS : first, last ? 0 : depth + CHUNK);
+        [[unroll]] for (int d = 0; d < CHUNK / 4; ++d) {
             Four keys[4];
             EACH(j, 4) keys[j] = panel[(ROWS + j * TEAM + member()) * PITCH + d];
             EACH(h, HEIGHT) {
@@ -71,17 +90,13 @@ void weigh_keys(index_t first) {
     }
 }
 
-// The key, counted from the step's first, whose weight is the nth in a line of `weights`.
-int key_of(int n) { return (n & 3) * TEAM + (n >> 2); }
-
 void add_values(index_t first) {
     [[dont_unroll]] for (int n = 0; n < KEYS; n += CHUNK) {
         barrier();
-        STAGE(value, CHUNK, SLAB / 8, 0, SLAB / 4,
-              fetch_value(tile.value + (first + key_of(n + line)) * p.value_line, tile.column + column,
-                          p.value_depth, first + key_of(n + line) < tile.end_key))
+        EACH_RUN(CHUNK, SLAB / 8, PUBLISH(value, line * (SLAB / 4)))
         barrier();
-        [[dont_unroll]] for (int m = 0; m < CHUNK / 4; ++m) {
+        fetch_values(first, n + CHUNK);
+        [[unroll]] for (int m = 0; m < CHUNK / 4; ++m) {
             Four values[4][FOURS];
             EACH(j, 4) EACH(f, FOURS) values[j][f] = panel[(4 * m + j) * (SLAB / 4) + f * TEAM + member()];
             EACH(h, HEIGHT) {
@@ -94,6 +109,7 @@ void add_values(index_t first) {
 
 void run(index_t group) {
     if (!find_tile(group, KEYS)) return;
+    fetch_factors(tile.first_key, 0);
     EACH(h, HEIGHT) {
         peaks[h] = NO_PEAK;
         totals[h] = real(0);
@@ -101,6 +117,7 @@ void run(index_t group) {
     }
     for (index_t first = tile.first_key; first < tile.end_key; first += KEYS) {
         score_keys(first);
+        fetch_values(first, 0);
         weigh_keys(first);
         add_values(first);
     }
