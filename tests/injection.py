@@ -1,0 +1,101 @@
+"""Count Vulkan's calls, make chosen ones fail, and follow the objects that they make.
+
+    with Driver() as driver:
+        driver.fail("vkAllocateMemory", "VK_ERROR_OUT_OF_DEVICE_MEMORY", nth=3)
+        ...
+        assert driver.calls["vkAllocateMemory"] == 4 and driver.failed
+        assert driver.alive() == {"Memory": 3, "Buffer": 3}
+
+A stream keeps its own copy of the `vkCmd*` functions of a dispatch, so those are not wrapped.
+"""
+
+import math
+from collections import Counter
+
+from vkarray._runtime.binding import api
+
+_KINDS = (
+    *("Instance", "Device", "Buffer", "Image", "ImageView", "Semaphore", "CommandPool"),
+    *("QueryPool", "ShaderModule", "PipelineCache", "PipelineLayout", "DescriptorSetLayout"),
+)
+_MAKERS = {f"vkCreate{kind}": kind for kind in _KINDS} | {
+    "vkAllocateMemory": "Memory",
+    "vkCreateComputePipelines": "Pipeline",
+}
+_DESTROYERS = {f"vkDestroy{kind}": kind for kind in (*_KINDS, "Pipeline")} | {
+    "vkFreeMemory": "Memory"
+}
+# What may run out of memory without harm to the device.
+ALLOCATING = (
+    *_MAKERS,
+    *("vkAllocateCommandBuffers", "vkBeginCommandBuffer", "vkMapMemory"),
+    *("vkBindBufferMemory", "vkBindImageMemory", "vkGetPipelineCacheData"),
+)
+SUBMITTING = ("vkEndCommandBuffer", "vkQueueSubmit2")
+WAITING = ("vkWaitSemaphores", "vkGetSemaphoreCounterValue", "vkGetQueryPoolResults")
+
+
+class Driver:
+    """Stands between vkarray and Vulkan inside a `with` block. `more` names other functions."""
+
+    def __init__(self, *more):
+        self.calls = Counter()
+        self.failed = []  # the functions whose calls were made to fail, in order
+        self.objects = set()  # the kind and handle of each that was made here and still exists
+        self._real = {}
+        self._names = {*ALLOCATING, *SUBMITTING, *WAITING, *_DESTROYERS, *more}
+        self.heal()
+
+    def __enter__(self):
+        for name in self._names:
+            self._real[name] = getattr(api, name)
+            setattr(api, name, lambda *args, name=name: self._call(name, *args))
+        return self
+
+    def __exit__(self, *_):
+        for name, real in self._real.items():
+            setattr(api, name, real)
+
+    def fail(self, functions, outcome="VK_ERROR_OUT_OF_DEVICE_MEMORY", *, nth=1, lasting=False):
+        """Replace the `nth` call from now of any of `functions`; if `lasting`, later ones too.
+
+        `outcome` is the name of a VkResult, an exception to raise, or a function that is called
+        with the real function and its arguments.
+        """
+        self._failing = {functions} if isinstance(functions, str) else set(functions)
+        assert self._failing <= self._names, "name it when making the Driver"
+        self._outcome, self._seen = outcome, 0
+        self._first, self._last = nth, math.inf if lasting else nth
+        self.failed = []
+
+    def heal(self):
+        self._failing = set()
+
+    def alive(self):
+        """How many objects of each kind were made in the block and not destroyed."""
+        return Counter(kind for kind, _ in self.objects)
+
+    def _call(self, name, *args):
+        self.calls[name] += 1
+        if name in self._failing:
+            self._seen += 1
+            if self._first <= self._seen <= self._last:
+                self.failed.append(name)
+                return self._misbehave(name, args)
+        result = self._real[name](*args)
+        if name in _MAKERS and result == 0:
+            self.objects.add((_MAKERS[name], _number(args[-1][0])))
+        elif name in _DESTROYERS:
+            self.objects.discard((_DESTROYERS[name], _number(args[-2])))
+        return result
+
+    def _misbehave(self, name, args):
+        if isinstance(self._outcome, str):
+            return getattr(api, self._outcome)
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        return self._outcome(self._real[name], *args)
+
+
+def _number(handle):
+    return int(api.ffi.cast("uint64_t", handle))
