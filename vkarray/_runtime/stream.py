@@ -31,8 +31,8 @@ MOST_COST = 8 * BATCH_COST
 # A submission takes the host as long as several dispatches, so later batches gather this many.
 _FEW_DISPATCHES = 32
 _BATCHES_IN_FLIGHT = 8
-# Polling sees the end of a short batch 20 µs before a blocking wait does.
-_POLL_SECONDS = 300e-6
+# Polling sees the end of a batch 20 to 120 µs before a blocking wait does, but takes a core.
+_POLL_SECONDS = 5e-3
 # A blocking wait returns this often, so that Ctrl-C is heard.
 _WAIT_NANOSECONDS = 50_000_000
 
