@@ -50,6 +50,8 @@ class Capabilities:
     shortcoming: str | None  # why vkarray cannot use the device
     # By extension, for those of cooperative matrices that can be used.
     matrix_shapes: dict[str, tuple[cooperative.MatrixShape, ...]] = field(default_factory=dict)
+    # What stands for `maxMemoryAllocationSize`, which some drivers can exceed.
+    largest_allocation: int = 0
 
     @property
     def caps_loops(self) -> bool:
@@ -94,7 +96,8 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
     features["pushDescriptor"] = PUSH_DESCRIPTORS in extensions
     features |= cooperative.query_features(physical, extensions)
 
-    _lower(limits, features, settings.limit_overrides())
+    overrides = settings.limit_overrides()
+    _lower(limits, features, overrides)
     missing = [feature for feature in REQUIRED_FEATURES if not features[feature]]
     return Capabilities(
         name=name,
@@ -112,7 +115,20 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
             )
             for extension in cooperative.usable(features)
         },
+        largest_allocation=largest_allocation(versions[1].driverID, limits, overrides),
     )
+
+
+def largest_allocation(driver: int, limits: dict[str, Any], overrides: dict[str, int]) -> int:
+    """Vulkan lets a program ask for more than `maxMemoryAllocationSize`, and a driver refuse it.
+
+    NVIDIA's grants it. Others have been known to report success and fail later, so are not asked.
+    """
+    name = "maxMemoryAllocationSize"
+    if driver != api.VK_DRIVER_ID_NVIDIA_PROPRIETARY:
+        return int(limits[name])
+    lowered = (value for given, value in overrides.items() if given.lower() == name.lower())
+    return min(lowered, default=int(limits["maxBufferSize"]))
 
 
 def _release(driver_info: str) -> int:

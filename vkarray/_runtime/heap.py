@@ -45,7 +45,7 @@ class Heap:
     def __init__(self, physical: Handle, device: Handle, offers: Capabilities) -> None:
         self._physical = physical
         self._device = device
-        self._limits = offers.limits
+        self._limits = offers.limits | {"maxMemoryAllocationSize": offers.largest_allocation}
         self.allocations_left: int = self._limits["maxMemoryAllocationCount"]
         memory = api.new("VkPhysicalDeviceMemoryProperties")
         api.vkGetPhysicalDeviceMemoryProperties(physical, memory)
@@ -53,9 +53,10 @@ class Heap:
         self._type_flags = [entry.propertyFlags for entry in types]
         local = self._memory_type(-1, 0, api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
         self.size: int = memory.memoryHeaps[types[local].heapIndex].size
-        self.largest: int = min(
-            self._limits["maxMemoryAllocationSize"], self._limits["maxBufferSize"], self.size
-        )
+        bounds = {name: self._limits[name] for name in ("maxBufferSize", "maxMemoryAllocationSize")}
+        bounds["the device's heap"] = self.size
+        self.largest_limit = min(bounds, key=bounds.__getitem__)
+        self.largest: int = bounds[self.largest_limit]
         self.has_window = any(flags & _window() == _window() for flags in self._type_flags)
         self.image_limits = functools.cache(self._image_limits)
 

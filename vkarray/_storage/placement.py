@@ -83,6 +83,5 @@ def limits_of(device: Device) -> StorageLimits:
                 largest, most_bytes = opened.heap.image_limits(itemsize, rank)
                 most_bytes = min(most_bytes, device.limits["maxMemoryAllocationSize"])
                 textures[storage, itemsize] = tuple(min(side, n) for n in largest), most_bytes
-    names = ("maxBufferSize", "maxMemoryAllocationSize")
-    name = next((n for n in names if device.limits[n] == opened.heap.largest), "the device's heap")
-    return StorageLimits(textures, opened.heap.largest // ALIGNMENT * ALIGNMENT, name)
+    heap = opened.heap
+    return StorageLimits(textures, heap.largest // ALIGNMENT * ALIGNMENT, heap.largest_limit)
