@@ -1,19 +1,28 @@
-"""`matmul`, `vecdot` and `tensordot`: each lines its operands up for one contraction."""
+"""`matmul`, `linear`, `vecdot` and `tensordot`: each lines its operands up for one contraction."""
 
 import math
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.matmul_contraction import contract
+from vkarray._kernels import matmul_textures
+from vkarray._kernels.batch_norm import check_parameters
+from vkarray._kernels.elementwise import Literal, assign, cast
+from vkarray._kernels.matmul_contraction import compute, contract, cover, line_up
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
 
 AxisPairs: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+# A copy pays if each of its elements is multiplied this often, and the product is large.
+_REUSE = {dtypes.FLOAT16: 128, dtypes.FLOAT32: 1024}
+_FEWEST_PRODUCTS = 1 << 28
 
 
 def _result(shape: Shape, x1: VkTensor, x2: VkTensor) -> Result:
@@ -58,6 +67,24 @@ def _matmul_result(x1: VkTensor, x2: VkTensor) -> Result:
     return _result((*batch, *x1.shape[-2:-1], *columns), x1, x2)
 
 
+def check_matrix(op: str, weight: VkTensor) -> None:
+    dtypes.require_kind(op, "weight", weight.dtype, "f")
+    if weight.ndim != 2:
+        raise ValueError(f"{op}: weight has shape {weight.shape}, but must be a matrix")
+
+
+def _linear_result(x: VkTensor, weight: VkTensor, bias: VkTensor | None) -> Result:
+    dtypes.require_kind("linear", "x", x.dtype, "f")
+    check_matrix("linear", weight)
+    if x.shape[-1:] != weight.shape[1:]:
+        raise ValueError(
+            f"linear: x has shape {x.shape}, but the weight takes {weight.shape[1]} features "
+            f"(shape {weight.shape})"
+        )
+    check_parameters("linear", weight.shape[0], f"weight has shape {weight.shape}", bias=bias)
+    return _result((*x.shape[:-1], weight.shape[0]), x, weight)
+
+
 def _vecdot_result(x1: VkTensor, x2: VkTensor, *, axis: int = -1) -> Result:
     _require_axes("vecdot", x1, x2)
     first, second = ((shapes.as_axis("vecdot", axis, x.ndim),) for x in (x1, x2))
@@ -77,6 +104,7 @@ def _tensordot_result(x1: VkTensor, x2: VkTensor, *, axes: AxisPairs) -> Result:
 
 
 matmul = define("vkarray::matmul", result=_matmul_result)
+linear = define("vkarray::linear", result=_linear_result, weights=(2,))
 vecdot = define("vkarray::vecdot", result=_vecdot_result)
 tensordot = define("vkarray::tensordot", result=_tensordot_result)
 
@@ -98,12 +126,67 @@ def _with_ones(x: Operand, count: int, before: int) -> Operand:
     return x.reshape(*x.shape[:-before], *(1,) * count, *x.shape[-before:])
 
 
-@matmul.kernel("buffer", planned=True)
+def _staged(plan: Plan, out: Operand, *operands: Operand) -> list[Operand]:
+    """Buffers in place of any textures."""
+    copies = [plan.dense(x, out.dtype) if x.is_texture else x for x in operands]
+    return [plan.dense_target(out), *copies]
+
+
+def _realigned(plan: Plan, x: Operand, products: int) -> Operand:
+    """`x`, or a copy whose lines start at multiples of 16 bytes, if wide loads will repay that."""
+    reuse = _REUSE.get(x.dtype)
+    if not reuse or products < max(reuse * x.size, _FEWEST_PRODUCTS) or _repeats(x):
+        return x
+    if abs(x.strides[-2]) < abs(x.strides[-1]):
+        flip = (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)
+        return _realigned(plan, x.permute(flip), products).permute(flip)
+    *outer, length = x.shape
+    run = 16 // x.dtype.itemsize
+    if x.aligned and x.strides[-1] == 1 and not any(stride % run for stride in x.strides[:-1]):
+        return x
+    padded = plan.temporary((*outer, shapes.ceil_div(length, run) * run), x.dtype)
+    copy = padded.narrow(x.ndim - 1, 0, length)
+    plan.copy(copy, x)
+    return copy
+
+
+@matmul.kernel(*STORAGES, planned=True)
 def _matmul(plan: Plan, out: Operand, x1: Operand, x2: Operand) -> None:
+    if matmul_textures.suits(plan, out, x1, x2):
+        matmul_textures.multiply(plan, out, x1, x2, None)
+        return
+    out, x1, x2 = _staged(plan, out, x1, x2)
+    if x1.ndim > 1 and x2.ndim > 1:
+        x1, x2 = (_realigned(plan, x, out.size * x1.shape[-1]) for x in (x1, x2))
     a, b = _vectors(plan, out, x1, (-1,)), _vectors(plan, out, x2, (max(x2.ndim - 2, 0),))
     if x1.ndim > 1 and x2.ndim > 1:
         a, b = _with_ones(a, 1, before=1), _with_ones(b, 1, before=2)
     contract(plan, out, a, b)
+
+
+@linear.kernel(*STORAGES, planned=True)
+def _linear(plan: Plan, out: Operand, x: Operand, weight: Operand, bias: Operand | None) -> None:
+    if not x.size:
+        assign(plan, out, cast(bias, out.dtype) if bias else Literal(out.dtype.type(0)))
+        return
+    if bias:
+        wide = dtypes.accumulator(out.dtype)
+        bias = plan.dense(bias, out.dtype if bias.dtype == out.dtype else wide)
+    # The bias goes along the one axis that moves only the weight, and a broadcast would hide that.
+    x, weight = (plan.dense(each) if _repeats(each) else each for each in (x, weight))
+    if matmul_textures.suits(plan, out, x, weight.permute((1, 0))):
+        matmul_textures.multiply(plan, out, x, weight.permute((1, 0)), bias)
+        return
+    out, x, weight = _staged(plan, out, x, weight)
+    if x.ndim > 1:
+        x, weight = (_realigned(plan, each, out.size * x.shape[-1]) for each in (x, weight))
+    a, b = (_vectors(plan, out, each, (-1,)) for each in (x, weight))
+    product = line_up(out, _with_ones(a, 1, before=1), b)
+    compute(plan, cover(plan, replace(product, bias=bias)))
+
+
+def _repeats(x: Operand) -> bool:
+    return any(size > 1 and not stride for size, stride in zip(x.shape, x.strides, strict=True))
 
 
 @vecdot.kernel("buffer", planned=True)

@@ -4,6 +4,8 @@ Where one axis of the result moves only `a` and another only `b`, the two span m
 computed in tiles. Anything thinner is computed as separate dot products.
 """
 
+from dataclasses import replace
+
 from vkarray._core import shapes
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
@@ -29,11 +31,18 @@ def multiply(
     They may be views of one tensor, if `out` shares no element with the others. With `lower`,
     elements above the diagonal are neither computed nor touched.
     """
-    *batch, rows, columns = out.shape
-    a, b = a.broadcast_to((*batch, rows, a.shape[-1])), b.broadcast_to((*batch, *b.shape[-2:]))
-    a = a.view((*out.shape, a.shape[-1]), (*a.strides[:-1], 0, a.strides[-1]))
-    b = b.view((*batch, rows, columns, b.shape[-2]), (*b.strides[:-2], 0, *b.strides[:-3:-1]))
+    a, b = as_vectors(a, b)
     contract(plan, out, a, b, update=update, conjugate=(conjugate_a, conjugate_b), lower=lower)
+
+
+def as_vectors(a: Operand, b: Operand) -> tuple[Operand, Operand]:
+    """The rows of `a` and the columns of `b`, in shapes that broadcast against each other.
+
+    They are not broadcast yet: a view of M x N x K elements would call for 64-bit indices.
+    """
+    a = a.view((*a.shape[:-1], 1, a.shape[-1]), (*a.strides[:-1], 0, a.strides[-1]))
+    b = b.view((*b.shape[:-2], 1, *b.shape[:-3:-1]), (*b.strides[:-2], 0, *b.strides[:-3:-1]))
+    return a, b
 
 
 def contract(
@@ -56,6 +65,13 @@ def contract(
     if not inner and not lower:
         assign(plan, out, Literal(out.dtype.type(0)))
         return
+    product = replace(line_up(out, a, b, lower=lower), update=update, conjugate=conjugate)
+    compute(plan, cover(plan, product))
+
+
+def line_up(out: Operand, a: Operand, b: Operand | None, *, lower: bool = False) -> Product:
+    """The product that `contract` computes, in the fewest axes."""
+    inner = a.shape[-1]
     *a_strides, a_step = a.broadcast_to((*out.shape, inner)).strides
     *b_strides, b_step = (b or a).broadcast_to((*out.shape, inner)).strides
     dense = shapes.dense_strides(out.shape)
@@ -64,8 +80,12 @@ def contract(
     sizes, strides = shapes.merge_axes(out.shape, every)
     axes = [Axis(*each) for each in zip(sizes, *strides, strict=True)]
     reads = {"a": a, "b": b} if b else {"a": a}
-    product = Product(out, reads, axes, inner, a_step, b_step, update, conjugate, lower)
-    compute(plan, (b and matmul_tiles.grid(plan, product)) or matmul_dots.grid(plan, product))
+    return Product(out, reads, axes, inner, a_step, b_step, lower=lower)
+
+
+def cover(plan: Plan, product: Product) -> Grid:
+    tiles = matmul_tiles.grid(plan, product) if "b" in product.reads else None
+    return tiles or matmul_dots.grid(plan, product)
 
 
 def compute(plan: Plan, grid: Grid) -> None:

@@ -43,7 +43,7 @@ def grid(plan: Plan, product: Product) -> Grid:
     itemsize, on_cpu = product.reads["a"].dtype.itemsize, matmul_tiling.is_software(plan)
     fours: set[str] = set()
     four_terms = False
-    if not on_cpu and itemsize <= 8:
+    if not on_cpu and itemsize <= 8 and not product.channels:
         product, fours, four_terms = _in_fours(product)
     inner, results = product.inner, math.prod(axis.size for axis in product.axes)
     last = product.axes[-1] if product.axes else NO_AXIS
@@ -54,6 +54,8 @@ def grid(plan: Plan, product: Product) -> Grid:
     per_group = plan.threads // lanes
     groups = ceil_div(results, per_group)
     part = part_length(inner, _ENOUGH_GROUPS // groups, 16 * lanes, _MOST_TERMS * lanes)
+    if product.channels:
+        part = inner  # a side of a texture, and so not very long
     values: dict[str, Value] = {
         "lanes": lanes,
         "spacing": 1 if terms_are_closer else per_group,
@@ -65,5 +67,5 @@ def grid(plan: Plan, product: Product) -> Grid:
         "FOUR_TERMS": four_terms,
         "UNROLL": 1 if on_cpu else 4,
     }
-    cost = per_group * (2 * part + 1) * itemsize * (4 if fours else 1)
+    cost = per_group * (2 * part + 1) * itemsize * (4 if fours or product.channels else 1)
     return Grid("matmul/dots.comp", product, groups, plan.threads, part, cost, values, defines)

@@ -39,6 +39,17 @@ class Axis(NamedTuple):
 NO_AXIS = Axis(1, 0, 0, 0, 0)
 
 
+class Channels(NamedTuple):
+    """The strides between four channels that are multiplied side by side.
+
+    A texture has 1, for the lanes of a texel, and an operand that all four share has 0.
+    """
+
+    a: int
+    b: int
+    result: int
+
+
 @dataclass(frozen=True)
 class Product:
     """Each element of `out` is a sum of `inner` terms, which lie `a_step` and `b_step` apart."""
@@ -52,6 +63,8 @@ class Product:
     update: Update = "="
     conjugate: tuple[bool, bool] = (False, False)
     lower: bool = False
+    bias: Operand | None = None  # dense, and added along the last axis of a dense `out`
+    channels: Channels | None = None  # if each element stands for four
 
     def swapped(self) -> "Product":
         """The same product, with the parts of a and b exchanged."""
@@ -62,6 +75,7 @@ class Product:
             a_step=self.b_step,
             b_step=self.a_step,
             conjugate=self.conjugate[::-1],
+            channels=self.channels and self.channels._replace(a=self.channels.b, b=self.channels.a),
         )
 
 
@@ -119,6 +133,20 @@ def launch(plan: Plan, grid: Grid) -> Operand | None:
         "RANK": len(batch),
         "LOWER": product.lower,
     }
+    reads = dict(product.reads)
+    if product.bias:
+        reads["addend"], values["addends"] = product.bias, Divisor(product.bias.size)
+    if product.channels:
+        defines["CHANNELS"] = True
+        for (name, stride), x in zip(
+            product.channels._asdict().items(), (reads["a"], reads["b"], out), strict=True
+        ):
+            defines[f"{name.upper()}_TEXELS"] = x.is_texture
+            defines[f"{name.upper()}_CHANNELS"] = bool(stride)
+            if x.is_texture:
+                values[f"{name}_sides"] = tuple(map(Divisor, x.layout.shape[-2:]))
+            else:
+                values[f"{name}_channel"] = stride
     total, most = parts * grid.groups, max(1, _DISPATCH_COST // grid.group_cost)
     each = ceil_div(total, ceil_div(total, most))
     for first in range(0, total, each):
@@ -127,7 +155,7 @@ def launch(plan: Plan, grid: Grid) -> Operand | None:
             grid.shader,
             groups,
             threads=grid.threads,
-            reads=product.reads,
+            reads=reads,
             writes={"result": sums or out},
             values={**values, **grid.values, "first": first},
             defines={**defines, **grid.defines},

@@ -8,7 +8,7 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiling, matmul_workgroup
+from vkarray._kernels import matmul_tiling
 from vkarray._kernels.matmul_grid import Axis, Grid, Product
 from vkarray._kernels.matmul_tiling import Tiling
 
@@ -18,12 +18,20 @@ _BAND = 8
 _PRODUCTS_PER_BYTE = 8
 
 
+def fills_tiles(rows: int, columns: int, inner: int) -> bool:
+    """Not for a vector or tiny matrices, nor for a tiny one by any other, as in `points @ turn`."""
+    side = min(rows, columns)
+    return side > 1 and inner > 0 and rows * columns >= 256 and (side > 8 or inner > 16)
+
+
 def grid(plan: Plan, product: Product) -> Grid | None:
     """The tiles of a product, unless they would be nearly empty."""
     axes = product.axes
     rows = max((axis for axis in axes if not axis.b), default=None)
     columns = max((axis for axis in axes if not axis.a and axis is not rows), default=None)
-    if not rows or not columns or not product.inner or rows.size * columns.size < 256:
+    if not rows or not columns or not fills_tiles(rows.size, columns.size, product.inner):
+        return None
+    if product.channels and not product.out.is_texture:
         return None
     if matmul_tiling.is_software(plan) and min(rows.size, columns.size, product.inner) <= 4:
         return None
@@ -31,12 +39,12 @@ def grid(plan: Plan, product: Product) -> Grid | None:
     # Threads store along the columns, so a result that lies the other way is computed transposed.
     if abs(rows.result) < abs(columns.result):
         product, rows, columns = product.swapped(), columns.swapped(), rows.swapped()
-    tilings = matmul_tiling.offered(plan, product.out.dtype, _along(plan, product, rows, columns))
+    along = _along(plan, product, rows, columns)
+    tilings = matmul_tiling.offered(plan, product.out.dtype, along, product.channels)
     if not tilings:
         return None
     tiling, part = matmul_tiling.choose(plan, tilings, product, rows.size, columns.size)
-    tiles = tiled(plan, product, rows, columns, tiling, part)
-    return matmul_workgroup.improved(plan, tiles, tiling)
+    return tiled(plan, product, rows, columns, tiling, part)
 
 
 def _along(plan: Plan, product: Product, rows: Axis, columns: Axis) -> tuple[bool, bool]:
@@ -88,16 +96,20 @@ def tiled(
     per_operand = {}
     sides = ("a", product.a_step, rows.a), ("b", product.b_step, columns.b)
     for (name, step, stride), along_terms in zip(sides, along, strict=True):
-        if name in product.reads:
+        if x := product.reads.get(name):
             unit, other = (step, stride) if along_terms else (stride, step)
             others = [other, *(getattr(axis, name) for axis in batch)]
-            aligned = product.reads[name].aligned and _in_runs(8 if fragment else 4, unit, others)
+            channel = getattr(product.channels, name, 0)
+            aligned = x.aligned and _in_runs(8 if fragment else 4, unit, (*others, channel))
             per_operand[name] = {
-                "ACCESS": "matmul/panel.glsl",
+                "ACCESS": "matmul/texel_panel.glsl" if x.is_texture else "matmul/panel.glsl",
                 "SIDE": name.upper(),
+                "BY_TEAMS": bool(channel),
                 "ALONG_TERMS": along_terms,
                 "ALIGNED": wide_loads and aligned,
             }
+            if x.is_texture:
+                per_operand[name]["TERM_AXIS"] = step == x.layout.shape[-1]
 
     # Wide types multiply at least as slowly as the square of their width suggests.
     itemsize = max(out.dtype.itemsize, 4)
@@ -108,7 +120,7 @@ def tiled(
         groups=matrices * down * across,
         threads=tiling.threads,
         part=part,
-        group_cost=tiling.rows * tiling.columns * (itemsize + work),
+        group_cost=tiling.results * (itemsize + work),
         values=values,
         defines=defines,
         matrix=(rows, columns),
@@ -119,6 +131,7 @@ def tiled(
 def _defines(tiling: Tiling, along_terms: tuple[bool, bool]) -> dict[str, object]:
     a, b = map(tiling.panel, (tiling.rows, tiling.columns), along_terms)
     m, n, k, _ = tiling.fragment or (1, 1, 1, 1)
+    a_size, b_size = a.size * tiling.panels[0], b.size * tiling.panels[1]
     return {
         "ROWS": tiling.rows,
         "COLUMNS": tiling.columns,
@@ -133,9 +146,11 @@ def _defines(tiling: Tiling, along_terms: tuple[bool, bool]) -> dict[str, object
         "A_ALONG_TERMS": along_terms[0],
         "A_PITCH": a.pitch,
         "A_START": 0,
+        "A_APART": a.size * (tiling.panels[0] > 1),
         "B_ALONG_TERMS": along_terms[1],
         "B_PITCH": b.pitch,
-        "B_START": a.size,
-        "STAGE_SIZE": a.size + b.size,
+        "B_START": a_size,
+        "B_APART": b.size * (tiling.panels[1] > 1),
+        "STAGE_SIZE": a_size + b_size,
         "SHARED": tiling.shared(along_terms),
     }

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from vkarray._core.dtypes import FLOAT16, DType
 from vkarray._core.shapes import ceil_div
+from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_grid import Product, part_length
+from vkarray._kernels.matmul_grid import Channels, Product, part_length
 from vkarray._runtime import cooperative
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.device import context
@@ -26,6 +27,7 @@ class Tiling:
     """A workgroup makes `rows` x `columns` results, from `depth` terms at a time.
 
     A thread sums `height` x `width` of them; a subgroup does so if there is a `fragment`.
+    In a product of textures there are four such teams, one for each channel.
     """
 
     rows: int
@@ -36,11 +38,20 @@ class Tiling:
     stages: int  # with two, the next terms are written to shared memory while these are read
     speed: int  # about the TFLOP/s of real products, on an H100 that has enough tiles
     fragment: MatrixShape | None = None
+    panels: tuple[int, int] = (1, 1)  # of a and of b in a stage: four if each team has its own
+
+    @property
+    def teams(self) -> int:
+        return max(self.panels)
+
+    @property
+    def results(self) -> int:
+        return self.teams * self.rows * self.columns
 
     @property
     def threads(self) -> int:
-        teams = self.rows // self.height * (self.columns // self.width)
-        return teams * (self.fragment.threads if self.fragment else 1)
+        blocks = self.results // (self.height * self.width)
+        return blocks * (self.fragment.threads if self.fragment else 1)
 
     def panel(self, lines: int, along_terms: bool) -> Panel:
         """Rows are padded by one run, which spreads a column over the banks."""
@@ -50,13 +61,29 @@ class Tiling:
         return Panel(length // 8 + 1, (length // 8 + 1) * count)
 
     def shared(self, along_terms: tuple[bool, bool]) -> int:
-        """The length of `panels`, through which fragments also pass their sums."""
-        panels = map(self.panel, (self.rows, self.columns), along_terms)
-        length = self.stages * sum(panel.size for panel in panels)
+        """The length of `panels`, through which fragments and teams also pass their sums."""
+        a, b = map(self.panel, (self.rows, self.columns), along_terms)
+        length = self.stages * (a.size * self.panels[0] + b.size * self.panels[1])
         if not self.fragment:
-            return length
+            bands = self.teams * 4 * self.rows // self.height * (self.columns + 8)
+            return max(length, bands) if self.teams > 1 else length
         subgroups = self.threads // self.fragment.threads
         return max(length, subgroups * self.fragment.rows * (self.width // 4 + 1))
+
+
+class Sizes(NamedTuple):
+    matrices: int
+    rows: int
+    columns: int
+    inner: int
+    itemsize: int
+    lower: bool = False
+
+
+class Option(NamedTuple):
+    time: float
+    tiling: Tiling
+    part: int
 
 
 # By the bytes of a sum.
@@ -65,9 +92,11 @@ REGISTERS = {
         Tiling(128, 128, 8, 8, 16, 2, 47),
         Tiling(64, 128, 8, 8, 8, 2, 43),
         Tiling(64, 64, 16, 8, 4, 2, 37),
-        Tiling(32, 32, 16, 4, 4, 2, 31),
+        Tiling(32, 32, 16, 4, 4, 2, 28),
         Tiling(16, 128, 16, 4, 4, 2, 25),
         Tiling(128, 16, 16, 4, 4, 2, 25),
+        Tiling(16, 128, 32, 4, 4, 1, 24),
+        Tiling(128, 16, 32, 4, 4, 1, 24),
         Tiling(16, 16, 16, 4, 4, 1, 10),
     ),
     8: (
@@ -79,13 +108,43 @@ REGISTERS = {
     16: (Tiling(64, 64, 8, 8, 4, 2, 4), Tiling(32, 32, 8, 4, 4, 1, 3)),
 }
 FRAGMENTS = (
-    Tiling(128, 256, 32, 64, 64, 1, 240),
-    Tiling(128, 128, 32, 64, 32, 2, 180),
-    Tiling(64, 64, 32, 32, 32, 2, 120),
-    Tiling(32, 32, 32, 16, 16, 2, 60),
-    Tiling(16, 64, 64, 16, 16, 1, 45),
-    Tiling(64, 16, 64, 16, 16, 1, 45),
+    Tiling(128, 256, 32, 64, 64, 1, 310),
+    Tiling(128, 128, 64, 64, 32, 1, 290),
+    Tiling(64, 128, 64, 32, 32, 1, 200),
+    Tiling(64, 64, 64, 32, 32, 1, 175),
+    Tiling(32, 32, 32, 16, 16, 1, 60),
+    Tiling(16, 64, 128, 16, 16, 1, 55),
+    Tiling(64, 16, 128, 16, 16, 1, 55),
+    Tiling(64, 16, 32, 16, 16, 1, 35),
+    Tiling(16, 16, 32, 16, 16, 1, 25),
 )
+# For textures, by `Tiling.panels`.
+CHANNEL_REGISTERS = {
+    (4, 4): (
+        Tiling(64, 64, 8, 8, 8, 2, 32),
+        Tiling(32, 32, 8, 8, 4, 2, 24),
+        Tiling(16, 16, 16, 4, 4, 1, 18),
+    ),
+    (4, 1): (Tiling(32, 64, 8, 8, 8, 2, 38), Tiling(16, 16, 16, 4, 4, 1, 20)),
+    (1, 4): (Tiling(64, 32, 8, 8, 8, 2, 38), Tiling(16, 16, 16, 4, 4, 1, 20)),
+}
+CHANNEL_FRAGMENTS = {
+    (4, 4): (
+        Tiling(64, 64, 32, 64, 32, 1, 80),
+        Tiling(32, 32, 32, 16, 32, 1, 50),
+        Tiling(16, 16, 32, 16, 16, 1, 28),
+    ),
+    (4, 1): (
+        Tiling(32, 128, 32, 32, 64, 1, 150),
+        Tiling(16, 64, 32, 16, 32, 1, 110),
+        Tiling(16, 16, 32, 16, 16, 1, 50),
+    ),
+    (1, 4): (
+        Tiling(128, 32, 32, 64, 32, 1, 150),
+        Tiling(64, 16, 32, 32, 16, 1, 110),
+        Tiling(16, 16, 32, 16, 16, 1, 50),
+    ),
+}
 # A software driver gains little from a choice of tiles, and each costs it a compile.
 _SOFTWARE = (Tiling(64, 64, 16, 4, 4, 1, 1), Tiling(32, 32, 8, 4, 4, 1, 1))
 SOFTWARE_FRAGMENTS = (Tiling(32, 32, 64, 8, 8, 1, 1),)
@@ -142,45 +201,61 @@ def fitting(
     ]
 
 
-def offered(plan: Plan, dtype: DType, along_terms: tuple[bool, bool]) -> list[Tiling]:
+def offered(
+    plan: Plan, dtype: DType, along_terms: tuple[bool, bool], channels: Channels | None = None
+) -> list[Tiling]:
     """The tilings of the best tier that the device has for a dtype."""
     itemsize = max(dtype.itemsize, 4)
-    if dtype == FLOAT16:
-        tilings = SOFTWARE_FRAGMENTS if is_software(plan) else FRAGMENTS
-        if found := fitting(plan, with_fragments(plan, tilings), itemsize, along_terms):
-            return found
-    if is_software(plan):
-        return fitting(plan, _SOFTWARE, itemsize, along_terms)[:1]
-    return fitting(plan, REGISTERS[itemsize], itemsize, along_terms)
+    fragments: Iterable[Tiling] = FRAGMENTS
+    registers: Iterable[Tiling] = REGISTERS[itemsize]
+    if channels:
+        panels = 4 if channels.a else 1, 4 if channels.b else 1
+        fragments = (replace(x, panels=panels) for x in CHANNEL_FRAGMENTS[panels])
+        registers = (replace(x, panels=panels) for x in CHANNEL_REGISTERS[panels])
+    elif is_software(plan):
+        fragments = SOFTWARE_FRAGMENTS
+        registers = fitting(plan, _SOFTWARE, itemsize, along_terms)[:1]
+    found = with_fragments(plan, fragments if dtype == FLOAT16 else ())
+    return fitting(plan, found, itemsize, along_terms) or fitting(
+        plan, registers, itemsize, along_terms
+    )
+
+
+def copy_time(x: Operand) -> float:
+    return _DISPATCH_TIME + 2 * x.size * x.dtype.itemsize / _BYTES_PER_MICROSECOND
+
+
+def options(plan: Plan, tilings: Iterable[Tiling], sizes: Sizes) -> Iterator[Option]:
+    """Ways to compute a product, with the time that each should take.
+
+    Tiles run in waves over the cores, and hide one another's waits. Parts make more tiles, but
+    their sums must then be added.
+    """
+    matrices, rows, columns, inner, itemsize, lower = sizes
+    cached = matrices * (rows + columns) * inner * itemsize <= _CACHE_BYTES
+    wait = _CACHE_WAIT if cached else _MEMORY_WAIT
+    for tiling in tilings:
+        down, across = ceil_div(rows, tiling.rows), ceil_div(columns, tiling.columns)
+        tiles = matrices * ((down + 1) * across // 2 if lower else down * across)
+        panel_time = 2e-6 * tiling.results * tiling.depth * _GPU_CORES / tiling.speed
+        for wanted in (1, *(cores(plan) * waves // tiles for waves in (1, 2, 4, 8))):
+            part = part_length(inner, wanted, max(tiling.depth, 64), _MOST_TERMS)
+            if tiling.teams > 1:
+                part = inner  # a side of a texture, and so not very long
+            parts = ceil_div(inner, part)
+            busy = ceil_div(tiles * parts, cores(plan)) * panel_time
+            panels = ceil_div(part, tiling.depth) + _FIXED_TERMS / tiling.depth
+            time = panels * math.hypot(busy, wait)
+            if parts > 1:
+                moved = 2 * parts * matrices * rows * columns * max(itemsize, 4)
+                time += _DISPATCH_TIME + moved / _BYTES_PER_MICROSECOND
+            yield Option(time, tiling, part)
 
 
 def choose(
     plan: Plan, tilings: Iterable[Tiling], product: Product, rows: int, columns: int
 ) -> tuple[Tiling, int]:
-    """The tiling, and the length of the parts of the inner axis, that should take the least time.
-
-    Tiles run in waves over the cores, and hide one another's waits. Parts make more tiles, but
-    their sums must then be added.
-    """
-    inner, results, itemsize = product.inner, product.out.size, product.out.dtype.itemsize
-    matrices = results // (rows * columns)
-    cached = matrices * (rows + columns) * inner * itemsize <= _CACHE_BYTES
-    wait = _CACHE_WAIT if cached else _MEMORY_WAIT
-
-    def options() -> Iterator[tuple[float, Tiling, int]]:
-        for tiling in tilings:
-            down, across = ceil_div(rows, tiling.rows), ceil_div(columns, tiling.columns)
-            tiles = matrices * ((down + 1) * across // 2 if product.lower else down * across)
-            products = tiling.rows * tiling.columns * tiling.depth
-            panel_time = 2e-6 * products * _GPU_CORES / tiling.speed
-            for wanted in (1, *(cores(plan) * waves // tiles for waves in (1, 2, 4, 8))):
-                part = part_length(inner, wanted, max(tiling.depth, 64), _MOST_TERMS)
-                parts = ceil_div(inner, part)
-                busy = ceil_div(tiles * parts, cores(plan)) * panel_time
-                time = (part + _FIXED_TERMS) / tiling.depth * math.hypot(busy, wait)
-                if parts > 1:
-                    moved = 2 * parts * results * max(itemsize, 4)
-                    time += _DISPATCH_TIME + moved / _BYTES_PER_MICROSECOND
-                yield time, tiling, part
-
-    return min(options(), key=lambda option: option[0])[1:]
+    """The tiling, and the length of the parts of the inner axis, that should be the fastest."""
+    matrices, itemsize = product.out.size // (rows * columns), product.out.dtype.itemsize
+    sizes = Sizes(matrices, rows, columns, product.inner, itemsize, product.lower)
+    return min(options(plan, tilings, sizes), key=lambda option: option.time)[1:]

@@ -274,7 +274,7 @@ def test_solve_broadcasts(n, a_batch, b_batch, columns):
 
 
 def test_a_broadcast_matrix_is_stored_once():
-    count = 10_000  # a byte for each element of the broadcast is then more than the pool's step
+    count = 14_000  # a byte for each element of the broadcast then exceeds all else and a pool step
     a, b = vk.eye(64, dtype="float32"), vk.ones((count, 64, 1), dtype="float32")
     vk.empty_cache()
     before = vk.stats()

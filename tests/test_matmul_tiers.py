@@ -9,8 +9,9 @@ from helpers import dispatches, random_array, run_script
 from test_matmul import check, check_shapes, whole
 
 import vkarray as vk
-from vkarray._dispatch import operator
-from vkarray._kernels import int4_tiles, matmul_contraction, matmul_tiling
+from vkarray._dispatch import launch, operator
+from vkarray._dispatch.constants import Constants
+from vkarray._kernels import int4_tiles, matmul, matmul_contraction, matmul_tiling
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._runtime import cooperative
 from vkarray._runtime.device import context
@@ -59,7 +60,7 @@ def each_tiling(monkeypatch, *, every, part=None):
     offered = []
 
     def choose(plan, tilings, product, rows, columns):
-        if not every and plan.device.kind == "cpu" and tilings[0].fragment:
+        if not every and plan.device.kind == "cpu" and tilings[0].fragment and not product.channels:
             # A software driver takes seconds to compile more than one fragment a subgroup.
             tilings = matmul_tiling.with_fragments(plan, matmul_tiling.SOFTWARE_FRAGMENTS)
         offered[:] = sorted(tilings, key=lambda tiling: tiling.rows + tiling.columns)
@@ -190,11 +191,11 @@ def test_int4_weights_keep_the_precision_of_float16_beyond_its_range(spread, x):
 @pytest.fixture
 def shaders(monkeypatch):
     """The shaders of the products that are planned."""
-    launch, names = matmul_contraction.launch, []
+    original, names = matmul_contraction.launch, []
 
     def note(plan, grid):
         names.append(grid.shader)
-        return launch(plan, grid)
+        return original(plan, grid)
 
     monkeypatch.setattr(matmul_contraction, "launch", note)
     operator._plans.clear()
@@ -215,14 +216,16 @@ def test_only_float16_takes_the_matrix_units(shaders):
     assert shaders == ["matmul/fragments.comp", "matmul/registers.comp"]
 
 
-@pytest.mark.parametrize("transposed", [False, True])
-def test_whole_tiles_are_matrices_of_a_workgroup(shaders, transposed):
-    require(cooperative.NV2)
-    for m, shader in [(2048, "workgroup"), (2040, "fragments")]:
-        a = view((m, 1024), "float16", transposed)
-        b = view((1024, 2048), "float16", transposed, seed=1)
-        np.testing.assert_array_equal(a @ b, np.asarray(a, "f") @ np.asarray(b, "f"))
-        assert shaders.pop() == f"matmul/{shader}.comp"
+@pytest.mark.parametrize("storage", ["buffer", "texture3d"])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_layers_that_fill_a_gpu(storage, dtype):
+    if vk.zeros(()).device.kind == "cpu":
+        pytest.skip("too slow on a software driver")
+    for features in (520, 521):
+        x, w = whole((11, 197, features), dtype), whole((2040, features), dtype, seed=1)
+        bias = whole((2040,), dtype, seed=2)
+        y = vk.nn.linear(vk.asarray(x, storage=storage), w, bias)
+        np.testing.assert_array_equal(y, x.astype("f") @ w.astype("f").T + bias)
 
 
 @pytest.mark.parametrize(("batch", "outputs"), [(16, 14336), (9, 16890), (130, 30000)])
@@ -238,8 +241,76 @@ def test_the_matrix_units_can_be_turned_off():
         from vkarray._runtime.device import context
         x = vk.asarray(np.full((20, 30), 3, "float16"))
         assert not context(x.device).pipelines.matrix_shapes("VK_KHR_cooperative_matrix")
-        assert not context(x.device).pipelines.matrix_shapes("VK_NV_cooperative_matrix2")
+        assert not x.device.features["cooperativeMatrixWorkgroupScope"]
         assert_matches_numpy(x @ x.T, np.full((20, 20), 270, "float16"))
         """,
-        VKARRAY_LIMITS="cooperativeMatrix=0",
+        VKARRAY_LIMITS="cooperativeMatrix=0,cooperativeMatrixWorkgroupScope=0",
     )
+
+
+def check_linear(rows, features, outputs, dtype, bias_dtype=None):
+    x, w = whole((*rows, features), dtype), whole((outputs, features), dtype, seed=1)
+    bias = np.arange(outputs).astype(bias_dtype or dtype)
+    y = vk.nn.linear(vk.asarray(x, storage="buffer"), w, bias)
+    np.testing.assert_array_equal(y, (x.astype("float64") @ w.T + bias).astype(dtype))
+
+
+@pytest.mark.parametrize("every", EVERY)
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_tiles_add_a_bias_once(gpu, monkeypatch, every, dtype):
+    for part in (None, 64) if every or dtype == "float32" else (None,):
+        for _ in each_tiling(monkeypatch, every=every, part=part):
+            check_linear((3, 11), 136, 300 if every else 76, dtype)
+
+
+def test_dot_products_add_a_bias_once(gpu):
+    for rows, features, outputs in [((), 44, 9), ((2, 3), 20_004, 4), ((300,), 8, 1)]:
+        check_linear(rows, features, outputs, "float32", "int32")
+    w, bias = whole((44, 12)), whole((12,), seed=1)
+    y = vk.nn.linear(np.ones(44, "float32"), vk.asarray(w).T, bias)
+    np.testing.assert_array_equal(y, w.sum(axis=0) + bias)
+
+
+def test_a_bias_follows_the_outputs_of_broadcast_operands():
+    row, bias = vk.asarray(whole((8,))), np.arange(20, dtype="float32")
+    y = vk.nn.linear(vk.broadcast_to(row, (40, 8)), vk.broadcast_to(row, (20, 8)), bias)
+    np.testing.assert_array_equal(y, np.broadcast_to(float(row @ row) + bias, (40, 20)))
+
+
+def test_a_float16_layer_is_one_dispatch_and_rounds_once():
+    x, w = vk.asarray(np.float16([[2048, 1]])), vk.ones((1, 2), "float16")
+    bias = vk.asarray(np.float16([-2048]))
+    vk.synchronize()
+    with dispatches() as count:
+        y = vk.nn.linear(x, w, bias)
+    assert count() == 1
+    assert y.tolist() == [[1]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=pytest.mark.long)])
+def test_a_large_product_copies_operands_that_lie_badly(monkeypatch, dtype):
+    monkeypatch.setattr(matmul, "_FEWEST_PRODUCTS", 0)
+    monkeypatch.setattr(matmul, "_REUSE", {np.dtype(dtype): 30})
+    operator._plans.clear()
+    b = view((45, 37), dtype, False)
+    for a, copies in [
+        (view((33, 45), dtype, True), 0),
+        (view((33, 45), dtype, True, start=1), 1),
+        (vk.asarray(whole((2, 33, 91), dtype), storage="buffer")[:, ::-1, 1::2], 1),
+    ]:
+        vk.synchronize()
+        with dispatches() as count:
+            product = a @ b
+        assert count() == 1 + copies
+        np.testing.assert_array_equal(product, np.asarray(a, "f") @ np.asarray(b, "f"))
+    check_linear((33,), 45, 37, dtype)
+    operator._plans.clear()
+
+
+def test_indices_need_only_reach_across_the_operands(monkeypatch):
+    monkeypatch.setattr(launch, "_NARROW_INDICES", 1 << 14)
+    monkeypatch.setattr(launch, "Constants", lambda wide: widths.append(wide) or Constants(wide))
+    widths = []
+    out, a, b = (vk.asarray(whole((41, 41), seed=seed)) for seed in range(3))
+    check_update(out, a, b, "-=")
+    assert widths == [False]

@@ -45,6 +45,31 @@ def _gram(rows: int, columns: int) -> Case:
     return Case(f"matmul float32 X.T @ X, {rows}x{columns}", prepare)
 
 
+def _linear(rows: tuple[int, ...], features: int, outputs: int, dtype: str) -> Case:
+    shapes = (*rows, features), (outputs, features), (outputs,)
+
+    def values() -> list[NDArray[Any]]:
+        return [_values(shape, dtype, seed) for seed, shape in enumerate(shapes)]
+
+    def prepare(library: Library) -> Callable[[], Any] | None:
+        if library.name not in ("vkarray", "torch"):
+            return None
+        layers = library.xp.nn if library.name == "vkarray" else library.xp.nn.functional
+        x, weight, bias = map(library.upload, values())
+        return lambda: layers.linear(x, weight, bias)
+
+    def in_float32() -> NDArray[Any]:
+        x, weight, bias = (np.asarray(each, np.float32) for each in values())
+        return np.asarray(x @ weight.T + bias)
+
+    return Case(
+        f"linear {dtype} {'x'.join(map(str, shapes[0]))} to {outputs}",
+        prepare,
+        tolerance=_TOLERANCES.get(dtype, 1e-5),
+        reference=in_float32,
+    )
+
+
 def cases(small: bool) -> Iterator[Case]:
     scale = 16 if small else 1
     side = 4096 // scale
@@ -54,3 +79,8 @@ def cases(small: bool) -> Iterator[Case]:
     yield _case((side // 8, side), (side, 14336 // scale), "float16")
     yield _case(half, half, "float64")
     yield _gram(500_000 // scale**2, 256)
+    yield _case((side // 2 - 1,) * 2, (side // 2 - 1,) * 2, "float16")
+    yield _case((side // 4, 64, 64), (side // 4, 64, 64))
+    yield _linear((16,), side, 14336 // scale, "float16")
+    for dtype in ("float16", "float32"):
+        yield _linear((3 if small else 32, 197), 768 // scale, 3072 // scale, dtype)

@@ -3,21 +3,42 @@
 //
 // An operand with FOURS is read four elements at a time. They are four terms of one result if
 // FOUR_TERMS, and else one term of four results; the sizes and strides then count such fours.
+// With CHANNELS the four results are those of a texel.
 #include "matmul/terms.glsl"
 
-#define WIDTH (A_FOURS + B_FOURS > 0 ? 4 : 1)
+#if A_FOURS || B_FOURS || CHANNELS
+#define WIDTH 4
+#else
+#define WIDTH 1
+#endif
 #define RESULTS (FOUR_TERMS != 0 ? 1 : WIDTH)
+// How many of p.results those are.
+#if CHANNELS
+#define SPAN 1
+#else
+#define SPAN RESULTS
+#endif
 
 shared Sum handed[RESULTS][THREADS];
 
 void load_terms(Place at, int k, out Sum a[WIDTH], out Sum b[WIDTH]) {
-#if A_FOURS
+#if A_TEXELS
+    a_t a_four[4] = load_texel_a(texel_at(at.a + k * p.a_step, p.a_sides));
+    EACH(j, 4) a[j] = Sum(a_four[j]);
+#elif A_CHANNELS
+    EACH(j, 4) a[j] = Sum(load_a(at.a + k * p.a_step + j * p.a_channel));
+#elif A_FOURS
     a_t a_four[4] = load4_a(at.a + k * p.a_step);
     EACH(j, 4) a[j] = Sum(a_four[j]);
 #else
     EACH(j, WIDTH) a[j] = Sum(load_a(at.a + k * p.a_step));
 #endif
-#if B_FOURS
+#if B_TEXELS
+    b_t b_four[4] = load_texel_b(texel_at(at.b + k * p.b_step, p.b_sides));
+    EACH(j, 4) b[j] = Sum(b_four[j]);
+#elif B_CHANNELS
+    EACH(j, 4) b[j] = Sum(load_b(at.b + k * p.b_step + j * p.b_channel));
+#elif B_FOURS
     b_t b_four[4] = load4_b(at.b + k * p.b_step);
     EACH(j, 4) b[j] = Sum(b_four[j]);
 #elif defined(b_t)
@@ -33,12 +54,38 @@ Sum add_term(Sum sum, Sum a, Sum b) {
 #endif
 }
 
+void store_sums(Place at, index_t n, index_t part, Sum sums[RESULTS]) {
+#ifdef addend_t
+    EACH(j, RESULTS) {
+        index_t column;
+        divmod(n * SPAN + j % SPAN, p.addends, column);
+        if (part == 0) sums[j] += Sum(load_addend(column));
+    }
+#endif
+#if RESULT_TEXELS
+    result_t four[4];
+    EACH(j, 4) four[j] = result_t(sums[j]);
+    store_texel_result(texel_at(at.result, p.result_sides), four);
+#else
+#if CHANNELS
+    index_t step = p.result_channel;
+#else
+    // Four results lie along the last axis.
+    index_t step = p.result_strides[RANK - 1] / RESULTS;
+#endif
+    EACH(j, RESULTS) {
+        if (wants(ADD | SUBTRACT)) sums[j] = updated(load_result(at.result + j * step), sums[j]);
+        store_result(at.result + j * step, result_t(sums[j]));
+    }
+#endif
+}
+
 void run(index_t group) {
     int lanes = int(p.lanes), spacing = int(p.spacing);
     int lane = (THREAD >> findLSB(spacing)) & (lanes - 1);
     int slot = spacing == 1 ? THREAD >> findLSB(lanes) : THREAD & (spacing - 1);
     index_t block, part = divmod(p.first + group, p.blocks, block);
-    index_t n = block * (THREADS >> findLSB(lanes)) + slot, count = p.results / RESULTS;
+    index_t n = block * (THREADS >> findLSB(lanes)) + slot, count = p.results / SPAN;
     Place at = place_of(min(n, count - 1), part);
     bool wanted = n < count && at.below >= 0;
 
@@ -65,11 +112,5 @@ void run(index_t group) {
         barrier();
         if (lane < left) EACH(j, RESULTS) sums[j] = add(sums[j], handed[j][THREAD + left * spacing]);
     }
-    if (lane != 0 || !wanted) return;
-    // Four results lie along the last axis.
-    index_t step = p.result_strides[RANK - 1] / RESULTS;
-    EACH(j, RESULTS) {
-        if (wants(ADD | SUBTRACT)) sums[j] = updated(load_result(at.result + j * step), sums[j]);
-        store_result(at.result + j * step, result_t(sums[j]));
-    }
+    if (lane == 0 && wanted) store_sums(at, n, part, sums);
 }

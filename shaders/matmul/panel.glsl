@@ -6,7 +6,18 @@
 #define PITCH JOIN(SIDE, _PITCH)
 #define ACROSS ((ALONG_TERMS != 0 ? DEPTH : LINES) / RUN)
 #define RUNS (LINES * DEPTH / RUN)
-#define LOADS ((RUNS + THREADS - 1) / THREADS)
+#if BY_TEAMS
+#define LOADERS (THREADS / TEAMS)
+#define LOADER (THREAD & (LOADERS - 1))
+#define FIRST (tile.at.NAME + TEAM * OWN_CONSTANT(_channel))
+#define START (JOIN(SIDE, _START) + TEAM * JOIN(SIDE, _APART))
+#else
+#define LOADERS THREADS
+#define LOADER THREAD
+#define FIRST tile.at.NAME
+#define START JOIN(SIDE, _START)
+#endif
+#define LOADS ((RUNS + LOADERS - 1) / LOADERS)
 #define STEP (ALIGNED * ALONG_TERMS != 0 ? index_t(1) : OWN_CONSTANT(_step))
 #define STRIDE (ALIGNED > ALONG_TERMS ? index_t(1) : OWN_CONSTANT(_stride))
 
@@ -14,8 +25,13 @@ Run OWN(fetched_)[LOADS];
 
 // The (term, line) at which a thread's run i starts.
 ivec2 OWN(cell_)(int i) {
-    int n = THREAD & (RUNS - 1);
-    ivec2 cell = ivec2(RUN * (n & (ACROSS - 1)), (n >> findLSB(ACROSS)) + i * (THREADS / ACROSS));
+    int n = LOADER & (RUNS - 1);
+    int row = n >> findLSB(ACROSS);
+#if FRAGMENTS
+    // Eight threads write two rows at once, and those four apart share no bank.
+    if (ACROSS == 4 && LOADERS >= 32) row = row & -8 | (row & 1) << 2 | row >> 1 & 3;
+#endif
+    ivec2 cell = ivec2(RUN * (n & (ACROSS - 1)), row + i * (LOADERS / ACROSS));
     return bool(ALONG_TERMS) ? cell : cell.yx;
 }
 
@@ -28,17 +44,23 @@ index_t OWN(index_)(int term, int line) {
 #elif ALIGNED
     last_line &= -RUN;
 #endif
-    return tile.at.NAME + min(JOIN(SIDE, _FIRST_LINE) + line, last_line) * STRIDE + min(term, last_term) * STEP;
+    return FIRST + min(JOIN(SIDE, _FIRST_LINE) + line, last_line) * STRIDE + min(term, last_term) * STEP;
 }
 
 // In a `ragged` panel, terms past the end are zero on both sides:
 // zero times infinity would be NaN.
-Run OWN(load_run_)(int term, int line, bool ragged) {
+Run OWN(load_run_)(int first, ivec2 cell, bool ragged) {
     const int TERM = ALONG_TERMS, LINE = 1 - TERM;
+    int term = first + cell.x, line = cell.y;
+#if ALIGNED
+    // Of the whole panels only the start differs, so the rest of an index is worked out once.
+    int whole = min(first, max((tile.terms - 1 & -DEPTH) - DEPTH, 0));
+    index_t start = ragged ? OWN(index_)(term, line) : OWN(index_)(cell.x, line) + whole * STEP;
+#endif
     Run run;
 #if FRAGMENTS
 #if ALIGNED
-    run = OWN(load_words_)(OWN(index_)(term, line));
+    run = OWN(load_words_)(start);
 #else
     run = uvec4(0);
     REPEAT(j, 8) {
@@ -49,7 +71,7 @@ Run OWN(load_run_)(int term, int line, bool ragged) {
     if (ragged) EACH(j, 8) if (term + j * TERM >= tile.terms) run[j / 2] &= 0xffff0000u >> 16 * (j % 2);
 #else
 #if ALIGNED
-    ELEMENT four[4] = OWN(load4_)(OWN(index_)(term, line));
+    ELEMENT four[4] = OWN(load4_)(start);
     EACH(j, 4) run[j] = Sum(four[j]);
 #else
     EACH(j, 4) run[j] = Sum(OWN(load_)(OWN(index_)(term + j * TERM, line + j * LINE)));
@@ -60,15 +82,12 @@ Run OWN(load_run_)(int term, int line, bool ragged) {
 }
 
 void OWN(fetch_)(int first, bool ragged) {
-    REPEAT(i, LOADS) {
-        ivec2 cell = OWN(cell_)(i);
-        OWN(fetched_)[i] = OWN(load_run_)(first + cell.x, cell.y, ragged);
-    }
+    REPEAT(i, LOADS) OWN(fetched_)[i] = OWN(load_run_)(first, OWN(cell_)(i), ragged);
 }
 
 void OWN(publish_)(int stage) {
-    if (RUNS < THREADS && THREAD >= RUNS) return;
-    int start = stage * STAGE_SIZE + JOIN(SIDE, _START);
+    if (RUNS < LOADERS && LOADER >= RUNS) return;
+    int start = stage * STAGE_SIZE + START;
     REPEAT(i, LOADS) {
         ivec2 cell = OWN(cell_)(i);
 #if FRAGMENTS
@@ -77,7 +96,7 @@ void OWN(publish_)(int stage) {
 #if INT4
         run = interleave(run);
 #endif
-        panels[start + cell.y * PITCH + (cell.x >> 3)] = run;
+        put_run(start + cell.y * PITCH + (cell.x >> 3), run);
 #else
         EACH(j, 4) {
             Sum x = conjugate_if(JOIN(CONJUGATE_, SIDE), OWN(fetched_)[i][j]);
@@ -91,6 +110,10 @@ void OWN(publish_)(int stage) {
 #undef PITCH
 #undef ACROSS
 #undef RUNS
+#undef LOADERS
+#undef LOADER
+#undef FIRST
+#undef START
 #undef LOADS
 #undef STEP
 #undef STRIDE

@@ -43,3 +43,11 @@ Place place_of(index_t n, index_t part) {
 }
 
 int terms_in(index_t part) { return int(min(p.part, p.inner - part * p.part)); }
+
+#if CHANNELS
+// A texture's index counts texels, row by row, in planes of the given height and width.
+ivec3 texel_at(index_t i, Divisor sides[2]) {
+    index_t x, y, z = divmod(divmod(i, sides[1], x), sides[0], y);
+    return ivec3(x, y, z);
+}
+#endif

@@ -110,9 +110,7 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
         features=features,
         shortcoming=f"lacks {', '.join(missing)}" if missing else None,
         matrix_shapes={
-            extension: cooperative.query_shapes(
-                instance, physical, extension, limits["subgroupSize"]
-            )
+            extension: cooperative.query_shapes(instance, physical, limits["subgroupSize"])
             for extension in cooperative.usable(features)
         },
         largest_allocation=largest_allocation(versions[1].driverID, limits, overrides),

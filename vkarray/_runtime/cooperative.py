@@ -8,7 +8,7 @@ from vkarray._runtime import instance
 from vkarray._runtime.binding import Handle, api
 
 KHR, NV2 = "VK_KHR_cooperative_matrix", "VK_NV_cooperative_matrix2"
-# The features that each extension's shaders need.
+# The second's are only reported: its matrices of a whole workgroup are slower than a subgroup's.
 FEATURES = {
     KHR: ("cooperativeMatrix",),
     NV2: (
@@ -20,14 +20,11 @@ FEATURES = {
 _PREREQUISITES = ("shaderFloat16", "vulkanMemoryModel", "vulkanMemoryModelDeviceScope")
 # The release of Vulkan 1.3 that brought each. An older validation layer rejects its shaders.
 _PATCH = {KHR: 255, NV2: 300}
-_FLOAT16, _FLOAT32, _WORKGROUP, _SUBGROUP = 0, 1, 2, 3
+_FLOAT16, _FLOAT32, _SUBGROUP = 0, 1, 3
 
 
 class MatrixShape(NamedTuple):
-    """Sizes at which `threads` threads multiply float16 matrices into float32 sums.
-
-    A subgroup takes exactly these sizes, and a workgroup any multiples of them.
-    """
+    """Sizes at which a subgroup of `threads` multiplies float16 matrices into float32 sums."""
 
     rows: int
     columns: int
@@ -50,11 +47,7 @@ _FEATURE_STRUCTS = {
         "conversions perElementOperations cooperativeMatrixTensorAddressing blockLoads",
     ),
 }
-_SHAPE_MEMBERS = "rows columns depth a b c result saturates scope"
-_SHAPE_QUERIES = {
-    KHR: ("PropertiesKHR", _struct(1000506001, _SHAPE_MEMBERS)),
-    NV2: ("FlexibleDimensionsPropertiesNV", _struct(1000593001, f"{_SHAPE_MEMBERS} threads")),
-}
+_SHAPE_STRUCT = _struct(1000506001, "rows columns depth a b c result saturates scope")
 
 
 def _pointer(struct: Any) -> Handle:
@@ -73,30 +66,25 @@ def query_features(physical: Handle, extensions: frozenset[str]) -> dict[str, bo
 
 
 def usable(features: Mapping[str, bool]) -> list[str]:
-    """The extensions whose features are all on. The second builds on the first."""
-    if not all(features[name] for name in (*_PREREQUISITES, *FEATURES[KHR])):
-        return []
-    return [extension for extension, names in FEATURES.items() if all(map(features.get, names))]
+    """The extensions that shaders use, if their features are all on."""
+    return [KHR] if all(features[name] for name in (*_PREREQUISITES, *FEATURES[KHR])) else []
 
 
-def query_shapes(
-    owner: Handle, physical: Handle, extension: str, subgroup: int
-) -> tuple[MatrixShape, ...]:
-    suffix, struct = _SHAPE_QUERIES[extension]
-    name = f"vkGetPhysicalDeviceCooperativeMatrix{suffix}"
-    address = api.vkGetInstanceProcAddr(owner, name.encode())
+def query_shapes(owner: Handle, physical: Handle, subgroup: int) -> tuple[MatrixShape, ...]:
+    name = b"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
+    address = api.vkGetInstanceProcAddr(owner, name)
     function = api.ffi.cast("int(*)(void*, uint32_t*, void*)", address)
     count = api.ffi.new("uint32_t*")
     if not function or function(physical, count, api.ffi.NULL) < 0:
         return ()
-    listed = (struct * count[0])(*[struct(struct.KIND)] * count[0])
+    listed = (_SHAPE_STRUCT * count[0])(*[_SHAPE_STRUCT(_SHAPE_STRUCT.KIND)] * count[0])
     if function(physical, count, _pointer(listed)) < 0:
         return ()
-    scope = _SUBGROUP if extension == KHR else _WORKGROUP
+    wanted = _FLOAT16, _FLOAT16, _FLOAT32, _FLOAT32, _SUBGROUP
     return tuple(
-        MatrixShape(s.rows, s.columns, s.depth, getattr(s, "threads", subgroup))
+        MatrixShape(s.rows, s.columns, s.depth, subgroup)
         for s in listed
-        if (s.a, s.b, s.c, s.result, s.scope) == (_FLOAT16, _FLOAT16, _FLOAT32, _FLOAT32, scope)
+        if (s.a, s.b, s.c, s.result, s.scope) == wanted
     )
 
 

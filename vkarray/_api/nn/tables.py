@@ -3,12 +3,11 @@
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
-from vkarray._api.linear_algebra import matmul
 from vkarray._api.nn.arguments import as_operands
 from vkarray._api.nn.int4 import Int4Weight
 from vkarray._core import dtypes
 from vkarray._core.errors import OperandTypeError
-from vkarray._kernels.batch_norm import check_parameters
+from vkarray._kernels import matmul
 from vkarray._kernels.int4_lookup import lookup
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import keys, picking
@@ -18,33 +17,17 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["embedding", "linear"]
 
 
-def check_matrix(op: str, weight: VkTensor) -> None:
-    dtypes.require_kind(op, "weight", weight.dtype, "f")
-    if weight.ndim != 2:
-        raise ValueError(f"{op}: weight has shape {weight.shape}, but must be a matrix")
-
-
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> VkTensor:
     """`x @ weight.T + bias`, for real floating shapes (..., K), (N, K) and (N,).
 
-    The result has shape (..., N) and the dtype of `x`. Products of float16 are summed in float32,
-    and rounded before the bias is added.
+    The result has shape (..., N) and the dtype of `x`. For float16, the products and the bias are
+    summed in float32, and rounded once.
     """
-    op = "linear"
     if isinstance(weight, Int4Weight):
-        raise OperandTypeError(f"{op}: weight is an Int4Weight, which linear_int4 takes")
-    rows, matrix, shift = as_operands(op, x, weight, optional=(bias,))
-    dtypes.require_kind(op, "x", rows.dtype, "f")
-    check_matrix(op, matrix)
-    if rows.shape[-1:] != matrix.shape[1:]:
-        raise ValueError(
-            f"{op}: x has shape {rows.shape}, but the weight takes {matrix.shape[1]} features "
-            f"(shape {matrix.shape})"
-        )
-    check_parameters(op, matrix.shape[0], f"weight has shape {matrix.shape}", bias=shift)
-    # A view of the caller's texture would move it.
-    y: VkTensor = matmul(rows, matrix.to_storage(Storage.BUFFER).T)
-    return (y if shift is None else y + shift).astype(rows.dtype, copy=False)
+        raise OperandTypeError("linear: weight is an Int4Weight, which linear_int4 takes")
+    rows, matrix, shift = as_operands("linear", x, weight, optional=(bias,))
+    y: VkTensor = matmul.linear(rows, matrix.to_storage(Storage.BUFFER), shift)
+    return y.astype(rows.dtype, copy=False)
 
 
 def embedding(indices: TensorLike, weight: TensorLike | Int4Weight) -> VkTensor:
@@ -62,7 +45,7 @@ def embedding(indices: TensorLike, weight: TensorLike | Int4Weight) -> VkTensor:
         )
         return weight._in_column_order(rows)
     table = as_tensor(op, weight, first_device(indices))
-    check_matrix(op, table)
+    matmul.check_matrix(op, table)
     shape, strides = table.shape, table._layout.strides
     pick = Pick(_row_numbers(op, indices, shape[0]), 0, shape[:1], strides[:1], 0)
     selection = Selection(shape[1:], strides[1:], 0, [pick], 0, False)

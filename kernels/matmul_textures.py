@@ -1,0 +1,101 @@
+"""Products of stacks in textures, where a texel holds one element of each of four matrices.
+
+Those four channels are multiplied side by side. Operands are viewed with a quarter as many
+channels, and a texture's strides then count texels.
+"""
+
+import math
+from dataclasses import replace
+
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.plan import Plan
+from vkarray._kernels import matmul_tiles, matmul_tiling
+from vkarray._kernels.matmul_contraction import as_vectors, compute, cover, line_up
+from vkarray._kernels.matmul_grid import Channels
+from vkarray._kernels.matmul_tiling import Sizes
+
+
+def suits(plan: Plan, out: Operand, a: Operand, b: Operand) -> bool:
+    """Whether `a @ b` is faster on the textures themselves than on copies in Buffers."""
+    stack = max(a, b, key=lambda x: x.size)
+    # A software driver would spend longer compiling for each mix of storages than it saves.
+    if matmul_tiling.is_software(plan) or not stack.is_texture or stack.dtype != out.dtype:
+        return False
+    if not _has_channels(stack):
+        return False
+    if a.ndim == 1 or b.ndim == 1:
+        return True
+    if not out.is_texture:
+        return False
+
+    *batch, rows, columns = out.shape
+    in_buffers = Sizes(math.prod(batch), rows, columns, a.shape[-1], out.dtype.itemsize)
+    in_texels = in_buffers._replace(matrices=math.prod(batch[:-1]) * ceil_div(batch[-1], 4))
+    if math.prod(b.shape[:-2]) == 1:
+        in_buffers, in_texels = _stacked(in_buffers), _stacked(in_texels)
+    if not matmul_tiles.fills_tiles(in_texels.rows, columns, in_texels.inner):
+        return True
+
+    def time(sizes: Sizes, channels: Channels | None) -> float:
+        tilings = matmul_tiling.offered(plan, out.dtype, (True, False), channels)
+        return min((x.time for x in matmul_tiling.options(plan, tilings, sizes)), default=math.inf)
+
+    copies = sum(matmul_tiling.copy_time(x) for x in (out, a, b) if x.is_texture)
+    channels = Channels(_has_channels(a), _has_channels(b), 1)
+    return time(in_texels, channels) <= time(in_buffers, None) + copies
+
+
+def multiply(plan: Plan, out: Operand, a: Operand, b: Operand, bias: Operand | None) -> None:
+    """`out = a @ b + bias`, for operands that this module `suits`."""
+    by_vector = a.ndim == 1 or b.ndim == 1
+    a, b = (_readable(plan, x, out) for x in (a, b))
+    a = a if a.ndim > 1 else a.reshape(1, a.size)
+    b = b if b.ndim > 1 else b.reshape(b.size, 1)
+    batch = shapes.broadcast(plan.op, a.shape[:-2], b.shape[:-2])
+    # A product with a vector lacks an axis, so its texels would hold other elements.
+    result = _padded(plan, (*batch, a.shape[-2], b.shape[-1]), out) if by_vector else out
+
+    (a, b, fours), strides = zip(*map(_in_fours, (a, b, result)), strict=True)
+    product = line_up(fours, *as_vectors(a, b))
+    compute(plan, cover(plan, replace(product, bias=bias, channels=Channels(*strides))))
+    if by_vector:
+        plan.copy(out, result.reshape(*out.shape))
+
+
+def _has_channels(x: Operand) -> bool:
+    return x.ndim > 2 and x.shape[-3] > 1
+
+
+def _stacked(sizes: Sizes) -> Sizes:
+    """A batch whose matrices all meet the same `b` is one tall matrix."""
+    return sizes._replace(matrices=1, rows=sizes.matrices * sizes.rows)
+
+
+def _readable(plan: Plan, x: Operand, out: Operand) -> Operand:
+    """`x` in the result's dtype: a texture with channels, or a Buffer with whole fours of them."""
+    if not _has_channels(x):
+        return plan.dense(x, out.dtype) if x.is_texture or x.dtype != out.dtype else x
+    if x.dtype == out.dtype and (x.is_texture or x.shape[-3] % 4 == 0):
+        return x
+    padded = _padded(plan, x.shape, out)
+    plan.copy(padded, x)
+    return padded
+
+
+def _padded(plan: Plan, shape: Shape, like: Operand) -> Operand:
+    """A temporary with room for whole fours of channels."""
+    *batch, channels, rows, columns = shape
+    whole = plan.temporary((*batch, 4 * ceil_div(channels, 4), rows, columns), like.dtype)
+    return whole.narrow(len(batch), 0, channels)
+
+
+def _in_fours(x: Operand) -> tuple[Operand, int]:
+    """Every fourth channel of `x`, and what `Channels` holds for it."""
+    if not _has_channels(x):
+        return x, 0
+    shape = (*x.shape[:-3], ceil_div(x.shape[-3], 4), *x.shape[-2:])
+    if x.is_texture:
+        return x.view(shape, shapes.dense_strides(shape)), 1
+    return x.view(shape, (*x.strides[:-3], 4 * x.strides[-3], *x.strides[-2:])), x.strides[-3]

@@ -1,0 +1,82 @@
+// Stores the sums of a tile. A place (m, n) counts from its corner, and may lie past the edge.
+#include "matmul/staging.glsl"
+
+index_t result_index(index_t row, index_t column) {
+    return tile.at.result + row * p.result_steps[0] + column * (bool(RESULT_ALIGNED) ? 1 : p.result_steps[1]);
+}
+
+// What a sum in column n of the tile gains from the bias, if there is one.
+Sum addend_of(int n) {
+#ifdef addend_t
+    Sum addend = Sum(load_addend(min(tile.column + n, p.b_lines - 1)));
+    return tile.part == 0 ? addend : Sum(0);
+#else
+    return Sum(0);
+#endif
+}
+
+#if CHANNELS
+// The (row, column) of the nth texel of a block. Images lie in patches, and are best written so.
+ivec2 in_patches(uint n, uint columns) {
+    const uint PATCH_WIDTH = 4, PATCH_HEIGHT = 8;
+    uint number = n / (PATCH_WIDTH * PATCH_HEIGHT), abreast = columns / PATCH_WIDTH;
+    return ivec2(number / abreast * PATCH_HEIGHT + n / PATCH_WIDTH % PATCH_HEIGHT,
+                 number % abreast * PATCH_WIDTH + n % PATCH_WIDTH);
+}
+
+void store_channels(int m, int n, Sum sums[4]) {
+    index_t row = tile.row + m, column = tile.column + n;
+    if (row >= p.a_lines || column >= p.b_lines) return;
+    ivec3 texel = texel_at(result_index(row, column), p.result_sides);
+#if FRAGMENTS
+    uvec4 words;
+    EACH(j, 4) words[j] = packFloat2x16(f16vec2(sums[j], 0.0));
+    imageStore(image_result, locate_result(texel), words);
+#else
+    result_t four[4];
+    EACH(j, 4) four[j] = result_t(sums[j]);
+    store_texel_result(texel, four);
+#endif
+}
+#else
+// Applies `+=` or `-=` to the four sums from (m, n) of the tile on. No branch holds up the loads.
+void update_four(int m, int n, inout Sum sums[4]) {
+    index_t row = min(tile.row + m, p.a_lines - 1), column = tile.column + n;
+#if RESULT_ALIGNED
+    result_t old[4] = load4_result(result_index(row, min(column, (p.b_lines - 1) & -4)));
+#else
+    result_t old[4];
+    EACH(j, 4) old[j] = load_result(result_index(row, min(column + j, p.b_lines - 1)));
+#endif
+    EACH(j, 4) sums[j] = updated(old[j], sums[j]);
+}
+
+void store_four(int m, int n, Sum sums[4]) {
+    index_t row = tile.row + m, column = tile.column + n;
+    if (row >= p.a_lines) return;
+    result_t four[4];
+#if INT4
+    EACH(j, 4) four[j] = finish_column(n + j, sums[j]);
+#else
+    EACH(j, 4) four[j] = result_t(sums[j]);
+#endif
+#if RESULT_ALIGNED
+    if (in_triangle(m, n) && in_triangle(m, n + 3)) {
+        if (column >= p.b_lines) return;
+#if FRAGMENTS && RESULT_BYTES == 2
+        // The device's own rounding takes a tenth of the instructions.
+        uvec2 bits = uvec2(packFloat2x16(f16vec2(four[0], four[1])), packFloat2x16(f16vec2(four[2], four[3])));
+        write_8(address_result(result_index(row, column)), bits);
+#else
+        store4_result(result_index(row, column), four);
+#endif
+        return;
+    }
+#endif
+#if LOWER || !RESULT_ALIGNED
+    EACH(j, 4) {
+        if (column + j < p.b_lines && in_triangle(m, n + j)) store_result(result_index(row, column + j), four[j]);
+    }
+#endif
+}
+#endif
