@@ -50,7 +50,7 @@ def test_tiles_of_four_channels(in_place, monkeypatch, every, dtype, kind):
             elif kind == "mixed":
                 check(a, stack((2, channels, n, k), dtype, "buffer", seed=1).mT)
             else:
-                check(stack((n, m), dtype, "buffer", seed=1), a)
+                check(stack((n - 1, m), dtype, "buffer", seed=1), a)
 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=LONG)])
