@@ -7,10 +7,11 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from vkarray._core.concurrency import collector_paused
 from vkarray._dispatch import recording
 from vkarray._dispatch.capture import Arguments, Captured, cell_of
 from vkarray._dispatch.direct import nested_map
-from vkarray._dispatch.queue.queue import queue_of
+from vkarray._dispatch.queue.queue import Queue, queue_of
 from vkarray._runtime.device import Device, context, default_device
 from vkarray._storage.cell import Cell
 from vkarray._storage.kinds import as_preference
@@ -25,6 +26,7 @@ R = TypeVar("R")
 
 # Each recording owns the memory of its temporaries.
 _MOST_SIGNATURES = 32
+_UNFIT = object()
 
 
 def capture(fn: Callable[P, R], /) -> Callable[P, R]:
@@ -53,8 +55,9 @@ def capture(fn: Callable[P, R], /) -> Callable[P, R]:
         if recording.current():
             return fn(*args, **kwargs)
         call = _Call(args, kwargs)
-        queue = queue_of(call.device)
-        with context(call.device).stream.lock:
+        queue, stream = queue_of(call.device), context(call.device).stream
+        result: R
+        with stream.lock:
             entry = captures.get(call.signature)
             while entry is not None and entry.moved:
                 # It views these textures, so they are Buffers to it.
@@ -62,27 +65,34 @@ def capture(fn: Callable[P, R], /) -> Callable[P, R]:
                     views.move_to_buffer(call.tensors[number])
                 call = _Call(*call.arguments)
                 entry = captures.get(call.signature)
-            queue.flush()
-            if entry is None:
+            if entry is not None:
+                result = stream.alone(_replay, name, queue, entry, call)
+                if result is not _UNFIT:
+                    return result
+            else:
                 if len(captures) >= _MOST_SIGNATURES:
                     del captures[next(iter(captures))]
                 entry = captures[call.signature] = Captured(queue)
-            result: R
-            if entry.fits(call.given):
-                result = entry.replay(name, call.given)
-                return result
-            if entry.failures < 2:
-                result = entry.record(functools.partial(call.run, fn), call.given)
-                if entry.failures == 2:
-                    message = (
-                        f"{name} keeps a new tensor or an argument, so it runs without "
-                        "replays. Update outer tensors in place, as in `state[...] = value`"
-                    )
-                    warnings.warn(message, RuntimeWarning, stacklevel=2)
-                return result
+            with collector_paused():  # or the work of some finalizer would be replayed too
+                stream.alone(queue.flush)
+                if entry.failures < 2 and not call.outdated():
+                    result = entry.record(functools.partial(call.run, fn), call.given)
+                    if entry.failures == 2:
+                        message = (
+                            f"{name} keeps a new tensor or an argument, so it runs without "
+                            "replays. Update outer tensors in place, as in `state[...] = value`"
+                        )
+                        warnings.warn(message, RuntimeWarning, stacklevel=2)
+                    return result
         return fn(*call.arguments[0], **call.arguments[1])
 
     return captured
+
+
+def _replay(name: str, queue: Queue, entry: Captured, call: "_Call") -> Any:
+    queue.flush()
+    fits = entry.fits(call.given) and not call.outdated()
+    return entry.replay(name, call.given) if fits else _UNFIT
 
 
 class _Call:
@@ -106,6 +116,10 @@ class _Call:
         self.signature = form, preference, self.device
         origins = [origin for _, origin in self._cells.values()]
         self.given = Arguments(self.tensors, list(self._cells), origins)
+
+    def outdated(self) -> bool:
+        """Whether a texture among the tensors has since been moved, as by another thread."""
+        return not all(map(self._cells.__contains__, map(cell_of, self.tensors)))
 
     def _upload(self, preference: str, leaf: Any) -> Any:
         is_array = isinstance(leaf, np.ndarray)

@@ -45,6 +45,4 @@ def synchronize() -> None:
 def empty_cache() -> None:
     """Give the driver back the pooled memory that no tensor uses. This waits for queued work."""
     for context in device.open_contexts():
-        with context.stream.lock:
-            context.flush()
-            context.pool.release()
+        context.empty_cache()

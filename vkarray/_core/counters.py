@@ -1,8 +1,8 @@
 """Process-wide counts behind `vk.stats()`. Each device's stream counts its own commands."""
 
-import threading
+from vkarray._core.concurrency import new_lock
 
-_lock = threading.Lock()
+_lock = new_lock()
 counts = {"conversions": 0, "host_fallbacks": 0, "pipelines": 0, "compiles": 0}
 
 

@@ -12,6 +12,7 @@ from vkarray._dispatch.queue.value import Value
 from vkarray._dispatch.recording import Recorder
 from vkarray._dispatch.replay import Replay
 from vkarray._runtime.block import Bin, Block
+from vkarray._runtime.device import context
 from vkarray._storage.cell import Cell, Stored
 from vkarray._storage.layout import Layout
 
@@ -61,6 +62,7 @@ class Captured:
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
+        self._alone = context(queue.device).stream.alone
         self._replay: Replay | None = None
         self._recorder = Recorder(queue, ())
         self._origins: Sequence[int] = ()
@@ -116,7 +118,7 @@ class Captured:
             # A replay would not put this call's tensors wherever the function did.
             self.failures = self.failures + 1 if keeps_tensors() else 0
         if not (recorder.stale or self.failures):
-            self._replay = Replay(recorder, given.origins, blocks)
+            self._replay = self._alone(Replay, recorder, given.origins, blocks)
             self._returned, self._origins = form, given.origins
             self._bins = [block.bin for block in blocks]
             # Arguments that it reaches by another name too must outlive it, as outer tensors do.
@@ -142,7 +144,7 @@ class Captured:
         try:
             recording.active.set(recorder)  # in here, so that Ctrl-C cannot leave it set
             returned = call(stand_ins)
-            self._queue.flush()
+            self._alone(self._queue.flush)
             nested_map(lambda leaf: recorder.called(self._queue, [leaf]), returned)
         finally:
             recording.active.set(None)

@@ -1,7 +1,7 @@
 """An operator: its schema, a kernel per key, and the way from a call to a plan."""
 
+import contextlib
 import sys
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vkarray._core import dtypes
+from vkarray._core.concurrency import new_lock
 from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import direct, plugins
 from vkarray._dispatch.operands import Operand, Scalar
@@ -28,7 +29,7 @@ _NUMBERS = (int, float, complex, np.bool_, np.number)
 _PLAN_CAPACITY = 4096
 
 operators: dict[str, "Operator"] = {}
-registry_lock = threading.RLock()
+registry_lock = new_lock()
 _plans: dict[Hashable, Plan] = {}
 
 
@@ -46,6 +47,14 @@ def caller_place() -> str:
     while frame.f_back and frame.f_globals.get("__package__") in registering:
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def _remember(signature: Hashable, plan: Plan) -> None:
+    """Takes no lock, since a finalizer that struck under it might wait for a device."""
+    while len(_plans) >= _PLAN_CAPACITY:
+        with contextlib.suppress(RuntimeError, StopIteration):  # another thread changed it
+            _plans.pop(next(iter(_plans)), None)
+    _plans[signature] = plan
 
 
 class Operator:
@@ -177,10 +186,7 @@ class Operator:
         plan = _plans.get(signature)
         if plan is None:
             plan = self._plan(Storage(key), kernel, staged, call, args, kinds, attrs, target)
-            with registry_lock:
-                if len(_plans) >= _PLAN_CAPACITY:
-                    del _plans[next(iter(_plans))]
-                _plans[signature] = plan
+            _remember(signature, plan)
         try:
             return plan.run(tuple(args) if out is None else (*args, out))
         except MovedError:

@@ -19,8 +19,9 @@ from vkarray._dispatch.upward import Tensors
 from vkarray._runtime import profiling
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.faults import Fault
+from vkarray._runtime.stream import REENTERED
 from vkarray._storage import layout as layouts
-from vkarray._storage.cell import Cell
+from vkarray._storage.cell import Cell, Stored
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
 
@@ -260,27 +261,34 @@ class Plan:
 
     def run(self, args: tuple[Any, ...]) -> Any:
         """Make a call: now, or by leaving it with the queue."""
-        queue = self.queue
-        with self._stream.lock:
-            for slot in self._textures:
-                if args[slot]._layout.storage is Storage.BUFFER:
-                    raise MovedError
-            if recorder := _recorder():
-                recorder.called(queue, args)
-            if self.tensors:
-                waits = self._feeds >= _FEEDS or recorder
-                for slot in self.tensors:
-                    cell = args[slot]._cell
-                    if cell.maker is not None:
-                        cell.maker._feeds += 1
-                        cell.maker = None
-                    if cell.block is None:
-                        waits = True
-                if waits and queue.merges and (result := queue.offer(self, args)) is not None:
-                    return result
-            if queue.waiting or queue.write:
-                queue.settle(args, self.written_arguments)
-            return self.execute([*args])
+        queue, stream = self.queue, self._stream
+        with stream.lock:  # `Stream.alone`, written out to save its call
+            busy = stream.busy
+            if busy is not None and not (args and isinstance(busy, Stored) and args[0] is busy):
+                raise RuntimeError(REENTERED)
+            try:
+                stream.busy = True
+                for slot in self._textures:
+                    if args[slot]._layout.storage is Storage.BUFFER:
+                        raise MovedError
+                if recorder := _recorder():
+                    recorder.called(queue, args)
+                if self.tensors:
+                    waits = self._feeds >= _FEEDS or recorder
+                    for slot in self.tensors:
+                        cell = args[slot]._cell
+                        if cell.maker is not None:
+                            cell.maker._feeds += 1
+                            cell.maker = None
+                        if cell.block is None:
+                            waits = True
+                    if waits and queue.merges and (result := queue.offer(self, args)) is not None:
+                        return result
+                if queue.waiting or queue.write:
+                    queue.settle(args, self.written_arguments)
+                return self.execute([*args])
+            finally:
+                stream.busy = busy
 
     def execute(self, slots: list[Any]) -> Any:
         """Allocate the further slots and record. Call with the lock held, on stored operands."""

@@ -1,11 +1,11 @@
 """Operators of installed packages, found through the entry-point group `vkarray.ops`."""
 
-import threading
 import warnings
 
+from vkarray._core.concurrency import at_fork, new_lock
 from vkarray._dispatch.upward import Families
 
-_lock = threading.RLock()
+_lock = new_lock()
 
 
 class _State:
@@ -26,6 +26,15 @@ def load() -> None:
             _load_all()
         finally:
             _State.done = True
+
+
+def _finish_loading() -> None:
+    """A forked child would wait for good on a module that another thread was importing."""
+    if Families.begun:
+        load()
+
+
+at_fork(before=_finish_loading)
 
 
 def _load_all() -> None:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 active: ContextVar["Recorder | None"] = ContextVar("vkarray.recorder", default=None)
 current = active.get
-_recorders: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
+# Not a WeakSet, which cannot be listed while a thread on another device adds to it.
+_recorders: "set[weakref.ref[Recorder]]" = set()
 
 
 class Place(NamedTuple):
@@ -45,7 +46,7 @@ class Recorder:
         self.stale = False
         self.partners: dict[int, Stored] = {}  # each argument's stand-in, and the reverse, by id
         self._cells = {cell.block: cell for cell in arguments}
-        _recorders.add(self)
+        _recorders.add(weakref.ref(self, _recorders.discard))
 
     def end(self) -> None:
         self._cells.clear()
@@ -92,7 +93,7 @@ class Recorder:
 def relocate(x: Stored, like: Stored) -> None:
     """Give `x` the memory of `like`, where recordings made until now would not find it."""
     block, inside = x._cell.block, current()
-    for recorder in list(_recorders):
+    for recorder in filter(None, [each() for each in _recorders.copy()]):
         # While a function records, the steps that read `x` may still be waiting.
         moved_inside = recorder is inside and block not in recorder.inner
         if block is not None and (block in recorder.outer or moved_inside):

@@ -11,12 +11,13 @@ class Families:
     """The built-in operators, most of which `import vkarray` leaves for later."""
 
     importer: Callable[[], None]
-    loaded = False
+    begun = loaded = False
 
     @classmethod
     def load(cls) -> None:
         """Python's import locks make this safe in threads, and an interrupted one is resumed."""
         if not cls.loaded:
+            cls.begun = True
             cls.importer()
             cls.loaded = True
 

@@ -4,11 +4,11 @@ The `vulkan` package's wrappers cost six times the calls they wrap and let neste
 so the runtime uses its cffi `lib` and builds structs here.
 """
 
-import functools
 import re
 import weakref
 from typing import Any, TypeAlias
 
+from vkarray._core.concurrency import cached_property
 from vkarray._core.errors import DeviceLostError, NoDeviceError, OutOfMemoryError, VulkanError
 from vkarray._runtime import software
 
@@ -26,7 +26,7 @@ class Binding:
     def __init__(self) -> None:
         self._referents: weakref.WeakKeyDictionary[Handle, list[Any]] = weakref.WeakKeyDictionary()
 
-    @functools.cached_property
+    @cached_property
     def _package(self) -> Any:
         software.preload()
         try:
@@ -35,7 +35,7 @@ class Binding:
             raise NoDeviceError(f"No Vulkan loader is installed. {DRIVER_ADVICE}") from None
         return vulkan
 
-    @functools.cached_property
+    @cached_property
     def ffi(self) -> Any:
         return self._package.ffi
 

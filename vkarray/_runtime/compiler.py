@@ -4,16 +4,16 @@ import functools
 import importlib.util
 import os
 import re
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from vkarray._core import counters
+from vkarray._core.concurrency import new_lock
 from vkarray._core.errors import CompileError, VulkanError
 from vkarray._runtime import diskcache
 
-_lock = threading.Lock()
+_lock = new_lock()
 
 # glslang writes `ERROR: file:7: text`, and glslc `file:7: error: text`.
 _LOCATED = re.compile(r"^(?:ERROR: (\S+):(\d+):|(\S+):(\d+): error:)(.*)$", re.MULTILINE)
@@ -57,8 +57,9 @@ def _glslang() -> Callable[[str], bytes]:
 
 
 def _hephaistos(source: str) -> bytes:
+    compile_source = _glslang()
     with _lock:
-        return _glslang()(source)
+        return compile_source(source)
 
 
 def _glslc(path: str, source: str) -> bytes:

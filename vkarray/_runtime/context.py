@@ -36,10 +36,16 @@ class Context:
         self.flush: Callable[[], None] = lambda: None
 
     def synchronize(self) -> None:
-        with self.stream.lock:
-            self.flush()
-            self.stream.finish()
-            self.faults.raise_any()
+        self.stream.alone(self._synchronize)
+
+    def _synchronize(self) -> None:
+        self.flush()
+        self.stream.finish()
+        self.faults.raise_any()
+
+    def empty_cache(self) -> None:
+        self.stream.alone(self.flush)
+        self.stream.alone(self.pool.release)
 
     def close(self) -> None:
         """Let queued work end before the interpreter unloads the driver under it."""

@@ -105,7 +105,7 @@ class Pool:
         # An image's memory counts as used by the image, so an idle image gives it back here.
         used = sum(
             bin.size * ((0 if bin.extents else count) - len(bin.free))
-            for bin, count in self._stock.items()
+            for bin, count in self._stock.copy().items()  # which a finalizer may not disturb
         )
         return used, self.reserved - used
 

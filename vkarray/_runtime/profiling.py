@@ -51,14 +51,12 @@ def profile() -> Iterator[Profile]:
         finally:
             active.reset(token)
         for context in open_contexts():
-            with context.stream.lock:
-                _deliver(context.stream)
+            context.stream.alone(_deliver, context.stream)
 
 
 def _flush() -> None:
     for context in open_contexts():
-        with context.stream.lock:
-            context.flush()
+        context.stream.alone(context.flush)
 
 
 def note(op: str, key: str, merged: tuple[str, ...] = ()) -> Event:

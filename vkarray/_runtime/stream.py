@@ -5,9 +5,9 @@ import math
 import operator
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap, takewhile
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from vkarray._core.errors import DeviceLostError
 from vkarray._runtime.binding import Handle, api
@@ -16,9 +16,15 @@ from vkarray._runtime.capabilities import PUSH_DESCRIPTORS, Capabilities
 from vkarray._runtime.instance import findings, raise_findings
 from vkarray._runtime.timestamps import Timestamps
 
+T = TypeVar("T")
+
 FORKED = (
     "vkarray was in use before this process was forked, and a Vulkan device does not survive a "
     "fork. Start processes with multiprocessing's 'spawn' method."
+)
+REENTERED = (
+    "A finalizer or a signal handler used the device while the call that it interrupted was using "
+    "it. Let it only note what is to be done, and do that after it has returned."
 )
 
 # A batch is submitted once its commands cost this much, counted in bytes moved. That is 0.1 ms on
@@ -93,7 +99,7 @@ class _Refusal:
 
 
 class Stream:
-    """Call every method with `lock` held.
+    """Call every other method from inside `alone`.
 
     An epoch is the stretch between two barriers. A command needs a new one if it touches a block
     written in this epoch, or writes one read in it. A barrier also covers earlier submissions,
@@ -102,6 +108,7 @@ class Stream:
 
     def __init__(self, device: Handle, family: int, clock_bits: int, offers: Capabilities) -> None:
         self.lock: Any = threading.RLock()
+        self.busy: object = None  # see `alone`
         self.dispatches = 0
         self.submissions = 0  # batch n signals the value n
         self.timestamps = Timestamps(device, clock_bits, offers.limits["timestampPeriod"])
@@ -176,6 +183,22 @@ class Stream:
 
         self._between = dependency(self._stages, self._accesses)
         self._to_host = dependency(api.VK_PIPELINE_STAGE_2_HOST_BIT, api.VK_ACCESS_2_HOST_READ_BIT)
+
+    def alone(self, work: Callable[..., T], *args: Any, admit: object = True) -> T:
+        """`work(*args)`, while nothing else uses the device.
+
+        The lock keeps other threads out, but not this thread's finalizers and signal handlers,
+        which would find commands half recorded. `busy` refuses those. It lets in only operators
+        whose first operand is `admit`.
+        """
+        with self.lock:
+            if self.busy is not None:
+                raise RuntimeError(REENTERED)
+            try:
+                self.busy = admit
+                return work(*args)
+            finally:
+                self.busy = None
 
     def refuse(self, error: Exception) -> None:
         """Make every later use of the device raise `error`."""

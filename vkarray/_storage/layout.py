@@ -2,11 +2,11 @@
 
 import functools
 import math
-import threading
 import weakref
 from dataclasses import dataclass
 
 from vkarray._core import shapes
+from vkarray._core.concurrency import cached_property
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._runtime.block import Bin
@@ -34,24 +34,24 @@ class Layout:
     writeable: bool
     scalar: bool  # a 0-d result, which acts as a NumPy scalar: `+=` rebinds it
 
-    @functools.cached_property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @functools.cached_property
+    @cached_property
     def dense(self) -> bool:
         return shapes.is_dense(self.shape, self.strides)
 
-    @functools.cached_property
+    @cached_property
     def span(self) -> tuple[int, int]:
         return shapes.span(self.shape, self.strides)
 
-    @functools.cached_property
+    @cached_property
     def extents(self) -> Shape | None:
         is_buffer = self.storage is Storage.BUFFER
         return None if is_buffer else placement.extents(self.shape, self.storage)
 
-    @functools.cached_property
+    @cached_property
     def bin(self) -> Bin:
         """Where a new tensor of this layout gets its memory."""
         pool = context(self.device).pool
@@ -62,15 +62,11 @@ class Layout:
 
 _Fields = tuple[Device, Shape, Shape, DType, Storage, bool, bool, bool]
 _layouts: weakref.WeakValueDictionary[_Fields, Layout] = weakref.WeakValueDictionary()
-_lock = threading.RLock()
 
 
 def _intern(fields: _Fields) -> Layout:
-    with _lock:
-        layout = _layouts.get(fields)
-        if layout is None:
-            layout = _layouts[fields] = Layout(*fields)
-        return layout
+    with context(fields[0]).stream.lock:
+        return _layouts.setdefault(fields, Layout(*fields))
 
 
 def is_aligned(offset: int, dtype: DType) -> bool:

@@ -13,6 +13,7 @@ from vkarray._dispatch import recording
 from vkarray._dispatch.queue.queue import queue_of
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime.device import Device, context, narrowed
+from vkarray._runtime.transfer import Transfers
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 
 def allocate(layout: Layout) -> "VkTensor":
     """A tensor that holds anything."""
-    with context(layout.device).stream.lock:
-        return cast("VkTensor", queue_of(layout.device).allocate(layout))
+    queue = queue_of(layout.device)
+    return cast("VkTensor", context(layout.device).stream.alone(queue.allocate, layout))
 
 
 def upload(
@@ -44,17 +45,21 @@ def upload(
     if dtype == dtypes.BOOL:
         array = np.asarray(array.view(np.uint8) != 0)  # a view of other bytes can hold any value
     buffer = layouts.placed(op, device, layout.shape, dtype, Storage.BUFFER)
+    recorder, stream = recording.current(), context(device).stream
+    tensor = stream.alone(_send, array, buffer, recorder)
     # A replay must start from these values, whatever the function then does to them.
-    recorder, queue, opened = recording.current(), queue_of(device), context(device)
-    tensor: VkTensor
-    with opened.stream.lock:
-        tensor = queue.allocate_constant(buffer, recorder) if recorder else queue.allocate(buffer)
-        opened.transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
-        if recorder or layout.extents:
-            tensor = ops.copy(tensor, storage=layout.storage)
-            if not recorder:
-                queue.settle([tensor])
+    if recorder or layout.extents:
+        tensor = ops.copy(tensor, storage=layout.storage)
+        if not recorder:
+            stream.alone(queue_of(device).settle, [tensor])
     return tensor
+
+
+def _send(array: NDArray[Any], buffer: Layout, recorder: recording.Recorder | None) -> "VkTensor":
+    queue = queue_of(buffer.device)
+    tensor = queue.allocate_constant(buffer, recorder) if recorder else queue.allocate(buffer)
+    context(buffer.device).transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
+    return cast("VkTensor", tensor)
 
 
 def first_tensor(values: Any) -> "VkTensor | None":
@@ -123,16 +128,19 @@ def download(x: "VkTensor") -> NDArray[Any]:
         )
     if x._layout.storage is not Storage.BUFFER or not x._layout.dense:
         x = ops.copy(x, storage=Storage.BUFFER)
+    opened = context(x._layout.device)
+    return opened.stream.alone(_receive, x, opened.transfers)
+
+
+def _receive(x: "VkTensor", transfers: Transfers) -> NDArray[Any]:
     layout = x._layout
-    opened = context(layout.device)
     size = layout.size * layout.dtype.itemsize
-    with opened.stream.lock:
-        queue = queue_of(layout.device)
-        if queue.waiting or queue.write:
-            queue.settle([x])
-        if size <= opened.transfers.step:
-            staged = opened.transfers.read(x._cell.block, x._offset, size)
-            return np.ndarray(layout.shape, layout.dtype, staged).copy()
-        array = np.empty(layout.shape, layout.dtype)
-        opened.transfers.download(x._cell.block, x._offset, array.reshape(-1).view(np.uint8))
+    queue = queue_of(layout.device)
+    if queue.waiting or queue.write:
+        queue.settle([x])
+    if size <= transfers.step:
+        staged = transfers.read(x._cell.block, x._offset, size)
+        return np.ndarray(layout.shape, layout.dtype, staged).copy()
+    array = np.empty(layout.shape, layout.dtype)
+    transfers.download(x._cell.block, x._offset, array.reshape(-1).view(np.uint8))
     return array

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from vkarray._core import shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
-from vkarray._dispatch import recording
+from vkarray._dispatch import plugins, recording
 from vkarray._runtime.device import context
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
@@ -24,8 +24,16 @@ def move_to_buffer(x: "VkTensor") -> None:
     """Only a Buffer has strides, so a texture becomes one before it is viewed."""
     if x._layout.storage is Storage.BUFFER:
         return
-    with context(x.device).stream.lock:
-        recording.relocate(x, x.to_storage(Storage.BUFFER))
+    plugins.load()  # which may compute
+    # A write between the copy and the move would be lost, so only this alias may use the device.
+    alias = object.__new__(type(x))
+    context(x.device).stream.alone(_move, x, alias, admit=alias)
+
+
+def _move(x: "VkTensor", alias: "VkTensor") -> None:
+    if x._layout.storage is not Storage.BUFFER:
+        alias._cell, alias._layout, alias._offset = x._cell, x._layout, x._offset
+        recording.relocate(x, alias.to_storage(Storage.BUFFER))
 
 
 def view(
@@ -128,8 +136,7 @@ def owner(x: "VkTensor") -> "VkTensor":
 
 def relayout(x: "VkTensor", like: "VkTensor") -> None:
     """Change `x` itself into `like`, for NumPy's few methods that do so."""
-    with context(x.device).stream.lock:
-        recording.relocate(x, like)
+    context(x.device).stream.alone(recording.relocate, x, like)
 
 
 def permute(x: "VkTensor", axes: Sequence[int]) -> "VkTensor":

@@ -3,11 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from vkarray._core.concurrency import cached_property
 from vkarray._core.errors import CompileError
 from vkarray._dispatch.operator import caller_place
 

@@ -13,6 +13,7 @@ from vkarray._api.linalg.arguments import (
 )
 from vkarray._api.numpy.operands import flat, moved_last, named, shaped
 from vkarray._core import shapes
+from vkarray._core.concurrency import collector_paused
 from vkarray._core.shapes import ShapeLike
 from vkarray._dispatch import recording
 from vkarray._runtime.device import context
@@ -37,7 +38,7 @@ def _checked(op: str, *operands: VkTensor, **attrs: Any) -> VkTensor:
             "which a replay could not repeat"
         )
     opened = context(operands[0].device)
-    with opened.stream.lock:
+    with opened.stream.lock, collector_paused():  # a finalizer's read would take the error
         result: VkTensor = getattr(ops, op)(*operands, **attrs)
         opened.synchronize()
     return result

@@ -1,6 +1,5 @@
 """One call of a distribution that is composed of several kinds of samples."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -10,6 +9,7 @@ from vkarray._api.numpy.operands import as_scalar
 from vkarray._api.random.samples import Size, anywhere, as_real, device_of, placement_of
 from vkarray._api.random.stream import Stream, seeded
 from vkarray._core import dtypes
+from vkarray._core.concurrency import cached_property
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import Device, narrowed
 from vkarray._storage.kinds import Storage
@@ -51,17 +51,17 @@ class Sampling:
     def shape(self, shape: Shape) -> None:
         self._placement["shape"] = shape
 
-    @functools.cached_property
+    @cached_property
     def parameters(self) -> list[VkTensor]:
         return [self._tensor(each) for each in self.reals]
 
-    @functools.cached_property
+    @cached_property
     def largest(self) -> float:
         """The greatest real that the widest integer dtype holds."""
         bound = self.dtype.type(2.0 ** (8 * narrowed(self.device, dtypes.INT64).itemsize - 1))
         return float(np.nextafter(bound, self.dtype.type(0)))
 
-    @functools.cached_property
+    @cached_property
     def _stream(self) -> Stream:
         return seeded(self.op, list(self._parent.advance()))
 

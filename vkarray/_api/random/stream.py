@@ -1,11 +1,11 @@
 """A generator's state, and the draws that it hands out."""
 
-import threading
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from vkarray._api.arguments import TensorLike
+from vkarray._core.concurrency import new_lock
 from vkarray._dispatch import recording
 from vkarray._tensor.tensor import VkTensor
 
@@ -19,6 +19,7 @@ Seed: TypeAlias = (
 )
 
 _WORD = 2**32
+_lock = new_lock()
 
 
 class Draw(NamedTuple):
@@ -36,7 +37,6 @@ class Stream:
     def __init__(self, key: int, number: int) -> None:
         self.key = key
         self.number = number
-        self._lock = threading.Lock()
 
     def advance(self) -> Draw:
         """The next draw. Every sampler calls this once, and nothing else moves the count."""
@@ -45,7 +45,7 @@ class Stream:
                 "capture: the function draws random numbers, and each replay would repeat them. "
                 "Draw them outside, and pass them as an argument"
             )
-        with self._lock:
+        with _lock:
             number = self.number
             self.number = (number + 1) % _WORD**2
         return Draw(self.key % _WORD, self.key // _WORD, number % _WORD, number // _WORD)

@@ -38,7 +38,7 @@ _serial = operator.attrgetter("serial")
 
 
 class Queue:
-    """Call every method with the stream's lock held.
+    """Call every method from inside `Stream.alone`.
 
     A result waits in its cell until something needs it in memory. The latest write waits too, so
     that in `x += 2 * x` the product is gone before the choice of whether to store it.
@@ -50,7 +50,6 @@ class Queue:
         self.waiting: set[Any] = set()  # weak references to cells
         self.write: tuple[Value, Use] | None = None
         self._context = context(device)
-        self._context.flush = self.flush
         self._forget = self.waiting.discard
         self.orphans: list[weakref.ref[Value]] = []
         # Under a profile, results that nothing has read, which would else be dropped unmeasured.
@@ -322,12 +321,13 @@ def flush() -> None:
     """
     for queue in (*_queues.values(),):
         if queue.waiting or queue.write:
-            with context(queue.device).stream.lock:
-                queue.flush()
+            context(queue.device).stream.alone(queue.flush)
 
 
 def queue_of(device: Device) -> Queue:
     if device not in _queues:
-        with context(device).stream.lock:
-            _queues[device] = _queues.get(device) or Queue(device)
+        opened, queue = context(device), Queue(device)
+        with opened.stream.lock:
+            if device not in _queues:
+                _queues[device], opened.flush = queue, queue.flush
     return _queues[device]
