@@ -13,9 +13,11 @@ from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.source import Source
 from vkarray._runtime.binding import api
 from vkarray._runtime.block import Block
+from vkarray._runtime.context import Context
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.faults import Fault
 from vkarray._runtime.pipelines import Variant
+from vkarray._runtime.stream import Command
 from vkarray._storage.kinds import Storage
 from vkarray._storage.placement import channels_first
 
@@ -76,7 +78,8 @@ class Launch:
         cost = work.cost or sum(x.size * x.dtype.itemsize for x in operands.values())
         self._command = opened.pipelines.command(variant, work.groups, 8 if spilled else size, cost)
         self._context = opened
-        self._dispatch = opened.stream.dispatch
+        self.may_fault = work.fault is not None
+        self._dispatch = _watched(opened) if self.may_fault else opened.stream.dispatch
         self._spill = opened.pool.buffers(size) if spilled else None
         self._block = api.ffi.new("char[]", size) if spilled else self._command.constants
         self._bytes = memoryview(api.ffi.buffer(self._block))
@@ -144,6 +147,16 @@ class Loop:
             for launch in self.body:
                 launch._step = (step,)
                 launch.record(slots)
+
+
+def _watched(opened: Context) -> Callable[..., None]:
+    """The stream's `dispatch`, for a kernel that may report a fault."""
+
+    def dispatch(command: Command, reads: Sequence[Block], writes: Sequence[Block]) -> None:
+        opened.faults.expect()
+        opened.stream.dispatch(command, reads, writes)
+
+    return dispatch
 
 
 def unrolled(launches: Iterable[Launch | Loop]) -> Iterator[Launch]:

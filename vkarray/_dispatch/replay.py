@@ -61,6 +61,8 @@ class Replay:
                     self._actions += [*self._prerecorded(run), action]
                     run = []
         self._actions += self._prerecorded(run)
+        if any(launch.may_fault for step in recorder.steps for launch in unrolled(step.launches)):
+            self._actions.insert(0, self._context.faults.expect)
 
     def _slots(self, step: Step) -> list[Any]:
         slots = list(step.slots)

@@ -28,9 +28,9 @@ class Context:
         self.heap = Heap(physical, self.handle, offers)
         self.stream = Stream(self.handle, family, families[family].timestampValidBits, offers)
         self.pool = Pool(self.heap, self.stream)
-        self.faults = FaultLog(self.heap)
+        self.faults = FaultLog(self.heap, self.stream)
         self.transfers = Transfers(self.pool, self.stream, self.faults)
-        self.pipelines = Pipelines(self.handle, offers)
+        self.pipelines = Pipelines(self.handle, offers, self.stream)
         self.sequences = Sequences(self.handle, family, self.stream)
         # Records the commands that wait to be merged. Their queue, in a layer above, sets it.
         self.flush: Callable[[], None] = lambda: None
@@ -46,17 +46,19 @@ class Context:
     def empty_cache(self) -> None:
         self.stream.alone(self.flush)
         self.stream.alone(self.pool.release)
+        self.stream.alone(self.pipelines.residents.destroy_retired)
 
     def close(self) -> None:
-        """Let queued work end before the interpreter unloads the driver under it."""
-        # A daemon thread may hold the lock for good.
+        """Let queued work end before the interpreter unloads the driver under it.
+
+        This thread keeps the lock: its finalizers may still compute, and daemon threads may not.
+        """
         with contextlib.suppress(VulkanError):
             if self.stream.lock.acquire(timeout=5):
-                try:
-                    self.stream.drain()
-                    self.pipelines.save()
-                finally:
-                    self.stream.lock.release()
+                self.stream.drain()
+                self.pipelines.save()
+            else:
+                self.stream.refuse(VulkanError("A daemon thread held the device at exit"))
 
 
 def _compute_family(families: Handle) -> int:

@@ -1,13 +1,12 @@
 """The devices of this machine, and the choice among them."""
 
 import atexit
-import os
-import threading
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from vkarray._core import dtypes, settings
+from vkarray._core.concurrency import at_fork, new_lock
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import NoDeviceError, VulkanError
 from vkarray._runtime import capabilities
@@ -49,18 +48,25 @@ DeviceLike: TypeAlias = Device | int | str | None
 class _Machine:
     """Process-wide state, filled in by the first use of a device."""
 
-    lock = threading.Lock()
+    lock = new_lock()  # a finalizer may enter it again, and then its results stand
     instance: Instance | None = None
     devices: tuple[Device, ...] = ()
     default: Device | None = None
-    forked = False
+    loading = forked = False
 
 
 def devices() -> tuple[Device, ...]:
     """Every usable device, best first: discrete, integrated, then the newest software driver."""
     if not _Machine.devices:
+        if _Machine.forked:
+            raise VulkanError(FORKED)
         with _Machine.lock:
-            _Machine.devices = _Machine.devices or _discover()
+            try:
+                _Machine.loading = True
+                found = _Machine.devices or _discover()
+                _Machine.devices = _Machine.devices or found
+            finally:
+                _Machine.loading = False
     return _Machine.devices
 
 
@@ -71,7 +77,8 @@ def preference(offers: capabilities.Capabilities) -> tuple[int, int]:
 
 
 def _discover() -> tuple[Device, ...]:
-    _Machine.instance = instance = _Machine.instance or Instance()
+    instance = _Machine.instance or Instance()
+    _Machine.instance = _Machine.instance or instance
     found = [
         (each, capabilities.query(instance.handle, each)) for each in instance.physical_devices
     ]
@@ -124,7 +131,8 @@ def context(device: Device) -> Context:
         if _Machine.forked:
             raise VulkanError(FORKED)
         with _Machine.lock:
-            device._context = device._context or Context(device._physical, device._offers)
+            opened = device._context or Context(device._physical, device._offers)
+            device._context = device._context or opened
     return device._context
 
 
@@ -146,19 +154,29 @@ def require_dtype(op: str, device: Device, dtype: DType) -> DType:
     return dtype
 
 
-@atexit.register
-def _close() -> None:
-    if not _Machine.forked:
-        for each in open_contexts():
-            each.close()
+class _Closer:
+    """Closes the devices after every `atexit` handler, which is when `atexit` lets go of this.
+
+    A handler itself would run before those registered earlier, which may compute or join threads.
+    """
+
+    armed = False
+
+    def arm(self) -> None:
+        self.armed = True
+
+    def __del__(self) -> None:
+        if self.armed and not _Machine.forked:
+            _Machine.lock.acquire(timeout=5)  # for good, so that no daemon thread opens a device
+            for each in open_contexts():
+                each.close()
 
 
 def _after_fork() -> None:
-    _Machine.lock = threading.Lock()
-    _Machine.forked = _Machine.instance is not None
+    _Machine.forked |= _Machine.loading or _Machine.instance is not None
     for each in open_contexts():
         each.stream.refuse(VulkanError(FORKED))
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+atexit.register(_Closer().arm)
+at_fork(after_in_child=_after_fork)

@@ -1,10 +1,12 @@
 """Errors that only a kernel can find, such as an index out of range. The next host read raises."""
 
+import itertools
 import struct
 import threading
 from dataclasses import dataclass
 
 from vkarray._runtime.heap import Heap
+from vkarray._runtime.stream import Stream
 
 # Written by `report` in shaders/core/fault.glsl: code, padding, value, bound.
 _RECORD = struct.Struct("<I4xqq")
@@ -20,25 +22,63 @@ class Fault:
 
 
 class FaultLog:
-    """Host memory where the first kernel to find a fault leaves it."""
+    """Host memory where the first kernel to find a fault leaves it.
 
-    def __init__(self, heap: Heap) -> None:
+    The next read raises it, since any thread may have been handed the result. If that read is
+    another thread's, the thread that made the call still gets it at its own.
+    """
+
+    def __init__(self, heap: Heap, stream: Stream) -> None:
+        self._stream = stream
         self._record = heap.buffer(_RECORD.size, host=True)
         self._record.mapped[:] = bytes(_RECORD.size)
+        self._numbers = itertools.count(1)
         self._codes: dict[Fault, int] = {}
-        self._lock = threading.Lock()
+        self._faults: dict[int, Fault] = {}
+        self._caller: threading.Thread | None = None  # of the kernels since the last look
+        self._owed: dict[threading.Thread, Exception] = {}
+        self._unraised: set[threading.Thread] = set()  # those whose faults nobody has been told
         self.address = self._record.address
 
     def code(self, fault: Fault) -> int:
-        with self._lock:
-            return self._codes.setdefault(fault, len(self._codes) + 1)
+        code = self._codes.get(fault) or self._codes.setdefault(fault, next(self._numbers))
+        self._faults[code] = fault
+        return code
 
-    def raise_any(self) -> None:
-        """Raise the fault, once. The stream must have finished."""
+    def expect(self) -> None:
+        """Call before recording a kernel that may report. The log serves one thread at a time."""
+        thread = threading.current_thread()
+        if thread is not self._caller:
+            if self._caller is not None:
+                self._stream.finish()
+                self._collect()
+            self._caller = thread
+
+    def _collect(self) -> None:
         code, value, bound = _RECORD.unpack(self._record.mapped)
         if code:
-            self._record.mapped[:] = bytes(_RECORD.size)
-            fault = list(self._codes)[code - 1]
+            fault, thread = self._faults[code], self._caller or threading.current_thread()
             if fault.unsigned_bits:
                 value %= 1 << fault.unsigned_bits
-            raise fault.kind(fault.message.format(value=value, bound=bound))
+            if thread not in self._unraised:
+                self._owed[thread] = fault.kind(fault.message.format(value=value, bound=bound))
+                self._unraised.add(thread)
+            self._record.mapped[:] = bytes(_RECORD.size)
+        self._caller = None
+
+    def raise_any(self) -> None:
+        """Raise this thread's fault, else one that is news. The stream must have finished."""
+        self._collect()
+        if not self._owed:
+            return
+        if (thread := threading.current_thread()) in self._owed:
+            self._unraised.discard(thread)
+            raise self._owed.pop(thread)
+        for thread, error in list(self._owed.items()):
+            if thread in self._unraised:
+                self._unraised.remove(thread)
+                relayed = type(error)(*error.args)
+                relayed.add_note(f"The call was made in the thread {thread.name!r}.")
+                raise relayed
+            if not thread.is_alive():
+                del self._owed[thread]

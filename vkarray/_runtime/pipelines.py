@@ -1,6 +1,5 @@
 """Compute pipelines, cached by shader variant, and the commands that run them."""
 
-import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
@@ -12,7 +11,8 @@ from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.capabilities import Capabilities
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.instance import raise_findings
-from vkarray._runtime.stream import Command
+from vkarray._runtime.residents import Residents
+from vkarray._runtime.stream import Command, Stream
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Variant:
 
 
 class Pipelines:
-    def __init__(self, device: Handle, offers: Capabilities) -> None:
+    def __init__(self, device: Handle, offers: Capabilities, stream: Stream) -> None:
         limits = offers.limits
         self._device = device
         self._limits = limits
-        self._lock = threading.Lock()
-        self._built: dict[Hashable, Handle] = {}
+        self._stream = stream
+        self.residents = Residents(device, stream)
         self._layouts: dict[int, Handle] = {}
         self._cache_name = f"vkarray-{offers.cache_id}.pipelines"
         self._stored = diskcache.load(self._cache_name) or b""
@@ -66,11 +66,11 @@ class Pipelines:
         _check(variant.threads, self.max_threads, "threads", "maxComputeWorkGroupInvocations")
         _check(variant.images, self.max_images, "images", "maxPerStageDescriptorStorageImages")
         grid = fold_grid(groups, self._limits["maxComputeWorkGroupCount"])
-        with self._lock:
+        # With a lock of its own, a finalizer that computes could take the two in either order.
+        with self._stream.lock:
             layout = self._layout(variant.images)
-            if variant.key not in self._built:
-                self._built[variant.key] = self._build(variant, layout)
-        return Command(self._built[variant.key], layout, grid, push_bytes, variant.images, cost)
+            pipeline = self.residents.get(variant.key, lambda: self._build(variant, layout))
+        return Command(pipeline, layout, grid, push_bytes, variant.images, cost)
 
     def _layout(self, images: int) -> Handle:
         if images not in self._layouts:

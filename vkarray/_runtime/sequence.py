@@ -37,6 +37,7 @@ class Sequence:
         self._dispatches = self._batch = 0
         self._read: set[Block] = set()  # since the last barrier
         self._written: set[Block] = set()
+        self._pipelines: set[object] = set()  # which must outlive the plans that they came from
         self._pointer = sequences.take()
         info = api.new(
             "VkCommandBufferBeginInfo",
@@ -53,6 +54,7 @@ class Sequence:
         hazard = not (self._written.isdisjoint([*reads, *writes]) and self._read.isdisjoint(writes))
         if hazard:
             self._read, self._written = set(), set()
+        self._pipelines.add(command.owner)
         self._read.update(reads)
         self._written.update(writes)
         self._stream.write(self._pointer[0], command, barrier=hazard)

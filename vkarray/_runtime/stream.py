@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap, takewhile
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from vkarray._core.errors import DeviceLostError
 from vkarray._runtime.binding import Handle, api
@@ -15,6 +15,9 @@ from vkarray._runtime.block import Block
 from vkarray._runtime.capabilities import PUSH_DESCRIPTORS, Capabilities
 from vkarray._runtime.instance import findings, raise_findings
 from vkarray._runtime.timestamps import Timestamps
+
+if TYPE_CHECKING:
+    from vkarray._runtime.residents import Pipeline
 
 T = TypeVar("T")
 
@@ -52,6 +55,7 @@ class Command:
         "descriptors",
         "grid",
         "layout",
+        "owner",
         "pipeline",
         "size",
         "views",
@@ -59,14 +63,14 @@ class Command:
 
     def __init__(
         self,
-        pipeline: Handle,
+        pipeline: "Pipeline",
         layout: Handle,
         grid: tuple[int, int, int],
         size: int,
         images: int,
         cost: int,
     ) -> None:
-        self.pipeline = pipeline
+        self.owner, self.pipeline = pipeline, pipeline.handle
         self.layout = layout
         self.grid = grid
         self.size = size
@@ -183,6 +187,11 @@ class Stream:
 
         self._between = dependency(self._stages, self._accesses)
         self._to_host = dependency(api.VK_PIPELINE_STAGE_2_HOST_BIT, api.VK_ACCESS_2_HOST_READ_BIT)
+
+    @property
+    def completed(self) -> int:
+        """The last batch that is known to have ended."""
+        return self._completed
 
     def alone(self, work: Callable[..., T], *args: Any, admit: object = True) -> T:
         """`work(*args)`, while nothing else uses the device.
