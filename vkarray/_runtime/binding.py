@@ -5,19 +5,23 @@ so the runtime uses its cffi `lib` and builds structs here.
 """
 
 import re
+import sys
 import weakref
 from typing import Any, TypeAlias
 
 from vkarray._core.concurrency import cached_property
 from vkarray._core.errors import DeviceLostError, NoDeviceError, OutOfMemoryError, VulkanError
-from vkarray._runtime import software
+from vkarray._runtime import loader
 
 Handle: TypeAlias = Any  # cffi data has no static type
 
+_DRIVER = "MoltenVK 1.3 or later" if sys.platform == "darwin" else "your GPU's Vulkan driver"
 DRIVER_ADVICE = (
-    "Install your GPU's Vulkan driver, or run on the CPU: install vkarray's `software` extra, "
+    f"Install {_DRIVER}, or run on the CPU: install vkarray's `software` extra, "
     "then run `python -m vkarray setup` (no root needed)."
 )
+_EXHAUSTED = ("_DEVICE_MEMORY", "_HOST_MEMORY", "_TOO_MANY_OBJECTS", "_MEMORY_MAP_FAILED")
+_LISTING_TRIES = 8
 
 
 class Binding:
@@ -27,24 +31,22 @@ class Binding:
         self._referents: weakref.WeakKeyDictionary[Handle, list[Any]] = weakref.WeakKeyDictionary()
 
     @cached_property
-    def _package(self) -> Any:
-        software.preload()
-        try:
-            import vulkan
-        except OSError:
-            raise NoDeviceError(f"No Vulkan loader is installed. {DRIVER_ADVICE}") from None
-        return vulkan
+    def _loaded(self) -> tuple[Any, Any]:
+        if loaded := loader.load():
+            return loaded
+        raise NoDeviceError(f"No Vulkan loader is installed. {DRIVER_ADVICE}")
 
     @cached_property
     def ffi(self) -> Any:
-        return self._package.ffi
+        return self._loaded[0]
 
     def __getattr__(self, name: str) -> Any:
         if not name.lower().startswith("vk"):
             raise AttributeError(name)
-        value = getattr(self._package.lib, name, None)
-        if value is None:
-            value = getattr(self._package, name)
+        try:
+            value = getattr(self._loaded[1], name)
+        except self.ffi.error:
+            raise AttributeError(f"The Vulkan loader has no {name}") from None
         setattr(self, name, value)
         return value
 
@@ -82,28 +84,33 @@ class Binding:
     def create(self, function: str, handle_type: str, *args: Any) -> Handle:
         """Call a `vkCreate*` or `vkAllocateMemory` function and return the new handle."""
         handle = self.ffi.new(f"{handle_type}*")
-        self.call(function, *args, self.ffi.NULL, handle)
+        if result := self.call(function, *args, self.ffi.NULL, handle):
+            raise self.error(function, result)  # no other code of success comes with a handle
         return handle[0]
 
     def listed(self, function: str, item_type: str, *args: Any) -> Handle:
-        """The C array that a count-then-fill function lists."""
+        """The C array that a count-then-fill function lists, even if the list changes meanwhile."""
         count = self.ffi.new("uint32_t*")
-        self.call(function, *args, count, self.ffi.NULL)
-        items = self.ffi.new(f"{item_type}[]", count[0])
-        self.call(function, *args, count, items)
-        return items
+        for _ in range(_LISTING_TRIES):
+            self.call(function, *args, count, self.ffi.NULL)
+            items = self.ffi.new(f"{item_type}[]", count[0])
+            if self.call(function, *args, count, items) != self.VK_INCOMPLETE:
+                break
+        return self.ffi.new(f"{item_type}[]", list(items)[: count[0]])
 
-    def call(self, function: str, *args: Any) -> None:
-        result = getattr(self, function)(*args)
-        if result is not None and result < 0:
+    def call(self, function: str, *args: Any) -> int:
+        """Raise for a code of error, and return a code of success."""
+        result: int = getattr(self, function)(*args) or 0
+        if result < 0:
             raise self.error(function, result)
+        return result
 
     def error(self, function: str, result: int) -> Exception:
         name = self.ffi.string(self.ffi.cast("VkResult", result))
         message = f"{function} failed with {name}"
         if name == "VK_ERROR_DEVICE_LOST":
             return DeviceLostError(f"{message}; restart the process to use the device again")
-        if name.endswith(("_DEVICE_MEMORY", "_HOST_MEMORY", "_TOO_MANY_OBJECTS")):
+        if name.endswith(_EXHAUSTED):
             return OutOfMemoryError(message)
         return VulkanError(message)
 

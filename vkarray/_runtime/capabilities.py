@@ -98,13 +98,14 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
 
     overrides = settings.limit_overrides()
     _lower(limits, features, overrides)
+    uuid = bytes(base.pipelineCacheUUID).hex()
     missing = [feature for feature in REQUIRED_FEATURES if not features[feature]]
     return Capabilities(
         name=name,
         kind=kind,
         driver=f"{api.text(versions[1].driverName)} {api.text(versions[1].driverInfo)}",
         driver_version=_release(api.text(versions[1].driverInfo)),
-        cache_id=bytes(base.pipelineCacheUUID).hex(),
+        cache_id=f"{base.vendorID:x}-{base.deviceID:x}-{base.driverVersion:x}-{uuid}",
         extensions=extensions,
         limits=limits,
         features=features,

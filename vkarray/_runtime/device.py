@@ -11,7 +11,7 @@ from vkarray._core.dtypes import DType
 from vkarray._core.errors import NoDeviceError, VulkanError
 from vkarray._runtime import capabilities
 from vkarray._runtime.binding import DRIVER_ADVICE, Handle
-from vkarray._runtime.context import Context
+from vkarray._runtime.context import Context, obstacle
 from vkarray._runtime.instance import Instance
 from vkarray._runtime.stream import FORKED
 
@@ -79,13 +79,20 @@ def preference(offers: capabilities.Capabilities) -> tuple[int, int]:
 def _discover() -> tuple[Device, ...]:
     instance = _Machine.instance or Instance()
     _Machine.instance = _Machine.instance or instance
-    found = [
-        (each, capabilities.query(instance.handle, each)) for each in instance.physical_devices
-    ]
-    usable = sorted((f for f in found if not f[1].shortcoming), key=lambda f: preference(f[1]))
+    usable, reasons = [], ""
+    for physical in instance.physical_devices:
+        try:
+            offers = capabilities.query(instance.handle, physical)
+        except VulkanError as error:  # one broken driver must not hide the others
+            reasons += f" A device did not answer ({error})."
+            continue
+        if shortcoming := offers.shortcoming or obstacle(physical, offers):
+            reasons += f" {offers.name} {shortcoming}."
+        else:
+            usable.append((physical, offers))
     if not usable:
-        reasons = "".join(f" {offers.name} {offers.shortcoming}." for _, offers in found)
         raise NoDeviceError(f"No usable Vulkan device was found.{reasons} {DRIVER_ADVICE}")
+    usable.sort(key=lambda entry: preference(entry[1]))
     return tuple(Device(index, *entry) for index, entry in enumerate(usable))
 
 

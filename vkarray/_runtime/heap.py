@@ -3,9 +3,11 @@
 import functools
 from dataclasses import dataclass
 
-from vkarray._core.errors import OutOfMemoryError
+from vkarray._core.errors import OutOfMemoryError, VulkanError
+from vkarray._runtime import memory_types
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.capabilities import Capabilities
+from vkarray._runtime.memory_types import DEVICE, HOST, STAGING, WINDOW, MemoryType, Purpose
 
 # Every dtype is stored as unsigned bits. Float formats would round stores toward zero, flush
 # subnormals and rewrite NaNs; these keep every bit, and Vulkan guarantees storage support for them.
@@ -14,6 +16,10 @@ _FORMATS = {
     2: "VK_FORMAT_R16G16B16A16_UINT",
     4: "VK_FORMAT_R32G32B32A32_UINT",
 }
+# Kernels load this many bytes at once, and Vulkan may align a buffer's address to fewer.
+_ADDRESS_ALIGNMENT = 16
+# A window may be just 256 MiB, and the driver and every other program need it too.
+_WINDOW_SHARE = 8
 
 
 @dataclass(eq=False)
@@ -23,6 +29,9 @@ class Allocation:
     buffer: Handle = None  # spans the allocation; images' memory has none
     address: int = 0
     mapped: Handle = None
+    memory_size: int = 0  # which may exceed the buffer's
+    start: int = 0  # of the buffer in the memory
+    in_window: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,14 @@ class ImageNeeds:
     memory_type: int
 
 
-def _window() -> int:
-    """The flags of device memory that the host can read: a PCIe window, or shared memory."""
-    return int(api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | _mappable())
-
-
-def _mappable() -> int:
-    return int(api.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | api.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+def _buffer_info(size: int) -> Handle:
+    usage = (
+        api.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+        | api.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+        | api.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
+        | api.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+    )
+    return api.new("VkBufferCreateInfo", size=size, usage=usage)
 
 
 class Heap:
@@ -47,31 +57,27 @@ class Heap:
         self._device = device
         self._limits = offers.limits | {"maxMemoryAllocationSize": offers.largest_allocation}
         self.allocations_left: int = self._limits["maxMemoryAllocationCount"]
-        memory = api.new("VkPhysicalDeviceMemoryProperties")
-        api.vkGetPhysicalDeviceMemoryProperties(physical, memory)
-        types = memory.memoryTypes[0 : memory.memoryTypeCount]
-        self._type_flags = [entry.propertyFlags for entry in types]
-        local = self._memory_type(-1, 0, api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
-        self.size: int = memory.memoryHeaps[types[local].heapIndex].size
+        self._types = {each.number: each for each in memory_types.usable(physical)}
+        # Buffers of one usage all allow the same types.
+        self._buffer_types = self._buffer_needs(_ADDRESS_ALIGNMENT).memoryTypeBits
+        self.size: int = self._memory_type(self._buffer_types, DEVICE).heap_size
         bounds = {name: self._limits[name] for name in ("maxBufferSize", "maxMemoryAllocationSize")}
         bounds["the device's heap"] = self.size
         self.largest_limit = min(bounds, key=bounds.__getitem__)
         self.largest: int = bounds[self.largest_limit]
-        self.has_window = any(flags & _window() == _window() for flags in self._type_flags)
+        window = memory_types.choose(self._types.values(), self._buffer_types, WINDOW)
+        self.has_window = window is not None
+        self._window_left = window.heap_size // _WINDOW_SHARE if window else 0
+        staging = self._memory_type(self._buffer_types, STAGING)
+        self.stages_coherently = bool(staging.flags & memory_types.COHERENT)
         self.image_limits = functools.cache(self._image_limits)
 
-    def _memory_type(self, allowed: int, required: int, preferred: int) -> int:
-        # Vulkan orders the types so that the first match is the plainest.
-        fitting = [
-            index
-            for index, flags in enumerate(self._type_flags)
-            if allowed >> index & 1 and flags & required == required
-        ]
-        if not fitting:
-            raise OutOfMemoryError("the device has no such memory")
-        return next((i for i in fitting if self._type_flags[i] & preferred), fitting[0])
+    def _memory_type(self, allowed: int, purpose: Purpose) -> MemoryType:
+        if chosen := memory_types.choose(self._types.values(), allowed, purpose):
+            return chosen
+        raise OutOfMemoryError("the device has no such memory")
 
-    def _allocate(self, size: int, memory_type: int, flags: int) -> Handle:
+    def _allocate(self, size: int, memory_type: MemoryType, flags: int) -> Handle:
         count = self._limits["maxMemoryAllocationCount"] - self.allocations_left + 1
         for name, wanted in [
             ("maxMemoryAllocationCount", count),
@@ -79,11 +85,13 @@ class Heap:
         ]:
             if wanted > self._limits[name]:
                 raise OutOfMemoryError(f"{wanted} exceeds {name} = {self._limits[name]}")
+        if size > memory_type.heap_size:
+            raise OutOfMemoryError(f"{size} exceeds the heap's size, {memory_type.heap_size}")
         info = api.new(
             "VkMemoryAllocateInfo",
             pNext=api.new("VkMemoryAllocateFlagsInfo", flags=flags),
             allocationSize=size,
-            memoryTypeIndex=memory_type,
+            memoryTypeIndex=memory_type.number,
         )
         memory = api.create("vkAllocateMemory", "VkDeviceMemory", self._device, info)
         self.allocations_left -= 1
@@ -91,43 +99,80 @@ class Heap:
 
     def buffer(self, size: int, *, host: bool = False, window: bool = False) -> Allocation:
         """Addressable memory. It is mapped and coherent on the `host`, or behind the `window`."""
-        usage = (
-            api.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
-            | api.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
-            | api.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
-            | api.VK_BUFFER_USAGE_TRANSFER_DST_BIT
-        )
-        required, preferred = 0, api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        if host or window:
-            # Uncached memory reads at a thousandth of the speed.
-            preferred = api.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-            required = _window() if window else _mappable()
-        info = api.new("VkBufferCreateInfo", size=size, usage=usage)
-        result = Allocation(
-            None, size, api.create("vkCreateBuffer", "VkBuffer", self._device, info)
-        )
+        if not window:
+            return self._buffer(size, HOST if host else DEVICE)
+        if size > self._window_left:
+            raise OutOfMemoryError("our share of the window is used up")
+        result = self._buffer(size, WINDOW)
+        result.in_window = True
+        self._window_left -= size
+        return result
+
+    def staging(self, size: int) -> Allocation:
+        """Mapped memory. Unless the heap `stages_coherently`, it needs `flush` and `invalidate`."""
+        return self._buffer(size, STAGING)
+
+    def _buffer_needs(self, size: int) -> Handle:
+        needs = api.new("VkMemoryRequirements2")
+        asked = api.new("VkDeviceBufferMemoryRequirements", pCreateInfo=_buffer_info(size))
+        api.vkGetDeviceBufferMemoryRequirements(self._device, asked, needs)
+        return api.ffi.new("VkMemoryRequirements*", needs.memoryRequirements)
+
+    def _buffer(self, size: int, purpose: Purpose) -> Allocation:
+        needs = self._buffer_needs(size)
+        slack = max(_ADDRESS_ALIGNMENT - needs.alignment, 0)
+        result = Allocation(None, size, memory_size=needs.size + slack)
         try:
-            needs = api.new("VkMemoryRequirements")
-            api.vkGetBufferMemoryRequirements(self._device, result.buffer, needs)
             result.memory = self._allocate(
-                needs.size,
-                self._memory_type(needs.memoryTypeBits, required, preferred),
+                result.memory_size,
+                self._memory_type(needs.memoryTypeBits, purpose),
                 api.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
             )
-            api.call("vkBindBufferMemory", self._device, result.buffer, result.memory, 0)
-            if host or window:
+            self._place_buffer(result)
+            if slack and result.address % _ADDRESS_ALIGNMENT:
+                result.start = -result.address % _ADDRESS_ALIGNMENT
+                self._place_buffer(result)
+            if result.address % _ADDRESS_ALIGNMENT:
+                raise VulkanError(f"The driver gave a misaligned address, {result.address:#x}")
+            if purpose is not DEVICE:
                 pointer = api.ffi.new("void**")
-                api.call("vkMapMemory", self._device, result.memory, 0, size, 0, pointer)
-                result.mapped = api.ffi.buffer(pointer[0], size)
+                whole = 0, result.memory_size
+                api.call("vkMapMemory", self._device, result.memory, *whole, 0, pointer)
+                first = api.ffi.cast("char*", pointer[0]) + result.start
+                result.mapped = api.ffi.buffer(first, size)
         except BaseException:
             self.free(result)
             raise
-        info = api.new("VkBufferDeviceAddressInfo", buffer=result.buffer)
-        result.address = api.vkGetBufferDeviceAddress(self._device, info)
         return result
 
+    def _place_buffer(self, over: Allocation) -> None:
+        """Give an allocation a new buffer at its `start`. A buffer cannot be bound twice."""
+        old, over.buffer = over.buffer, None
+        if old is not None:
+            api.vkDestroyBuffer(self._device, old, api.ffi.NULL)
+        info = _buffer_info(over.size)
+        over.buffer = api.create("vkCreateBuffer", "VkBuffer", self._device, info)
+        api.call("vkBindBufferMemory", self._device, over.buffer, over.memory, over.start)
+        info = api.new("VkBufferDeviceAddressInfo", buffer=over.buffer)
+        over.address = api.vkGetBufferDeviceAddress(self._device, info)
+
+    def flush(self, allocation: Allocation, size: int) -> None:
+        """Let the device see the first `size` bytes, after the host wrote them."""
+        api.call("vkFlushMappedMemoryRanges", self._device, 1, self._atoms(allocation, size))
+
+    def invalidate(self, allocation: Allocation, size: int) -> None:
+        """Let the host see the first `size` bytes, after the batch that wrote them has ended."""
+        api.call("vkInvalidateMappedMemoryRanges", self._device, 1, self._atoms(allocation, size))
+
+    def _atoms(self, allocation: Allocation, size: int) -> Handle:
+        """A range must end at a whole atom, or with the memory."""
+        end = allocation.start + size
+        end += -end % self._limits["nonCoherentAtomSize"]
+        end = min(end, allocation.memory_size)
+        return api.new("VkMappedMemoryRange", memory=allocation.memory, size=end)
+
     def image_memory(self, size: int, memory_type: int) -> Allocation:
-        return Allocation(self._allocate(size, memory_type, 0), size)
+        return Allocation(self._allocate(size, self._types[memory_type], 0), size)
 
     def free(self, allocation: Allocation) -> None:
         if allocation.buffer is not None:
@@ -135,6 +180,8 @@ class Heap:
         if allocation.memory is not None:
             api.vkFreeMemory(self._device, allocation.memory, api.ffi.NULL)
             self.allocations_left += 1
+        if allocation.in_window:
+            self._window_left += allocation.size
 
     def _image_limits(self, itemsize: int, rank: int) -> tuple[tuple[int, ...], int]:
         """The largest extents and byte size that the format allows; zeros if it is unsupported."""
@@ -148,8 +195,10 @@ class Heap:
             0,
             found,
         )
-        if result < 0:
+        if result == api.VK_ERROR_FORMAT_NOT_SUPPORTED:
             return (0,) * rank, 0
+        if result:
+            raise api.error("vkGetPhysicalDeviceImageFormatProperties", result)
         extents = (found.maxExtent.width, found.maxExtent.height, found.maxExtent.depth)
         return extents[:rank], found.maxResourceSize
 
@@ -169,9 +218,12 @@ class Heap:
         image = api.create("vkCreateImage", "VkImage", self._device, info)
         needs = api.new("VkMemoryRequirements")
         api.vkGetImageMemoryRequirements(self._device, image, needs)
-        local = api.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        memory_type = self._memory_type(needs.memoryTypeBits, 0, local)
-        return image, ImageNeeds(needs.size, needs.alignment, memory_type)
+        try:
+            memory_type = self._memory_type(needs.memoryTypeBits, DEVICE)
+        except BaseException:
+            self.destroy(image, None)
+            raise
+        return image, ImageNeeds(needs.size, needs.alignment, memory_type.number)
 
     def bind(self, image: Handle, itemsize: int, rank: int, to: Allocation, offset: int) -> Handle:
         """Give an image its memory, and return its view."""

@@ -40,8 +40,19 @@ def extension_names(function: str, *args: Any) -> frozenset[str]:
     return frozenset(api.text(extension.extensionName) for extension in listed)
 
 
+def _check_loader() -> None:
+    """An older loader lacks functions that we call, whatever the driver has."""
+    version = api.ffi.new("uint32_t*", 1 << 22)
+    if hasattr(api, "vkEnumerateInstanceVersion"):  # it came with 1.1
+        api.call("vkEnumerateInstanceVersion", version)
+    if version[0] < VULKAN_1_3:
+        found = f"{version[0] >> 22}.{version[0] >> 12 & 0x3FF}"
+        raise NoDeviceError(f"The Vulkan loader has version {found}, not 1.3. {DRIVER_ADVICE}")
+
+
 class Instance:
     def __init__(self) -> None:
+        _check_loader()
         validate = settings.switch("VKARRAY_VALIDATE")
         portable = _PORTABILITY in extension_names("vkEnumerateInstanceExtensionProperties")
         extensions = [_PORTABILITY] if portable else []

@@ -36,15 +36,13 @@ class Pipelines:
         self._layouts: dict[int, Handle] = {}
         self._cache_name = f"vkarray-{offers.cache_id}.pipelines"
         self._stored = diskcache.load(self._cache_name) or b""
-        data = api.ffi.from_buffer(self._stored)
-        info = api.new("VkPipelineCacheCreateInfo", initialDataSize=len(data), pInitialData=data)
-        self._cache = api.create("vkCreatePipelineCache", "VkPipelineCache", device, info)
-        # Left alone, some drivers pick another subgroup size for each shader.
-        self._pins_subgroups = offers.features["subgroupSizeControl"] and bool(
-            limits["requiredSubgroupSizeStages"] & api.VK_SHADER_STAGE_COMPUTE_BIT
-        )
-        steady = self._pins_subgroups or limits["minSubgroupSize"] == limits["maxSubgroupSize"]
-        self._matrix_shapes = offers.matrix_shapes if steady else {}
+        try:
+            self._cache = self._open_cache()
+        except VulkanError:  # a driver should ignore data that it cannot use, but some refuse it
+            self._stored = b""
+            self._cache = self._open_cache()
+        self._pins_subgroups = pins_subgroups(offers)
+        self._matrix_shapes = offers.matrix_shapes
         self.push_bytes: int = min(limits["maxPushConstantsSize"], 256) // 4 * 4
         self.max_threads: int = min(
             limits["maxComputeWorkGroupInvocations"],
@@ -52,8 +50,16 @@ class Pipelines:
             limits["maxComputeWorkgroupSubgroups"] * limits["subgroupSize"],
         )
         self.max_images: int = offers.features["pushDescriptor"] and min(
-            limits["maxPushDescriptors"], limits["maxPerStageDescriptorStorageImages"]
+            limits["maxPushDescriptors"],
+            limits["maxPerStageDescriptorStorageImages"],
+            limits["maxDescriptorSetStorageImages"],
+            limits["maxPerStageResources"],
         )
+
+    def _open_cache(self) -> Handle:
+        data = api.ffi.from_buffer(self._stored)
+        info = api.new("VkPipelineCacheCreateInfo", initialDataSize=len(data), pInitialData=data)
+        return api.create("vkCreatePipelineCache", "VkPipelineCache", self._device, info)
 
     def matrix_shapes(self, extension: str) -> tuple[MatrixShape, ...]:
         """An extension's cooperative matrices, if both the device and the compiler have it."""
@@ -137,6 +143,12 @@ class Pipelines:
             data = api.ffi.new("char[]", size[0])
             api.call("vkGetPipelineCacheData", self._device, self._cache, size, data)
             diskcache.store(self._cache_name, api.ffi.buffer(data, size[0])[:])
+
+
+def pins_subgroups(offers: Capabilities) -> bool:
+    """Whether a kernel can ask for a subgroup size. Left alone, some drivers pick one for each."""
+    stages = offers.limits["requiredSubgroupSizeStages"]
+    return offers.features["subgroupSizeControl"] and bool(stages & api.VK_SHADER_STAGE_COMPUTE_BIT)
 
 
 def fold_grid(groups: int, limits: tuple[int, int, int]) -> tuple[int, int, int]:

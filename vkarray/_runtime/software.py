@@ -22,8 +22,8 @@ def _loader() -> "Path":
     return prefix() / _LOADERS.get(sys.platform, "lib/libvulkan.so.1")
 
 
-def preload() -> None:
-    """Select the installed loader, if any. It finds its own driver and the system's too."""
+def preload() -> str | None:
+    """Load the installed loader, if any, and give its path. It finds the system's drivers too."""
     if _loader().exists():
         try:
             ctypes.CDLL(str(_loader()))
@@ -32,6 +32,8 @@ def preload() -> None:
                 f"The software driver in {prefix()} does not load ({error}). "
                 "Delete that folder, then run `python -m vkarray setup` if you still need it."
             ) from None
+        return str(_loader())
+    return None
 
 
 def install() -> None:

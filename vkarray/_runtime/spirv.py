@@ -42,12 +42,15 @@ def make_strict(code: bytes, limits: Mapping[str, Any]) -> bytes:
     words = array("I", code)
     entry = after_entry = first_type = 0
     decorations: list[int] = []
+    precise: set[int] = set()  # already decorated, and twice is invalid
     for at, opcode, operands in _instructions(words):
         if opcode == _ENTRY_POINT:
             entry, after_entry = operands[1], at + 1 + len(operands)
         elif _FIRST_TYPE <= opcode <= _LAST_TYPE:
             first_type = first_type or at
-        elif opcode in _FLOAT_ARITHMETIC:
+        elif opcode == _DECORATE and operands[1] == _NO_CONTRACTION:
+            precise.add(operands[0])
+        elif opcode in _FLOAT_ARITHMETIC and operands[1] not in precise:
             decorations += _encode(_DECORATE, operands[1], _NO_CONTRACTION)
     capabilities: list[int] = []
     modes: list[int] = []

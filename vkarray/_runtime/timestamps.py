@@ -45,10 +45,11 @@ class Timestamps:
         """Give each receiver its seconds (NaN without a clock). The stream must have finished."""
         receivers, self._receivers = self._receivers, []
         ticks = api.ffi.new("uint64_t[]", 2 * len(receivers))
+        known = False
         if receivers and self._bits:
             flags = api.VK_QUERY_RESULT_64_BIT | api.VK_QUERY_RESULT_WAIT_BIT
             span = (self._queries, 0, len(ticks), 8 * len(ticks), ticks, 8, flags)
-            api.call("vkGetQueryPoolResults", self._device, *span)
+            known = api.call("vkGetQueryPoolResults", self._device, *span) != api.VK_NOT_READY
         for index, receiver in enumerate(receivers):
             elapsed = (ticks[2 * index + 1] - ticks[2 * index]) % (1 << self._bits)
-            receiver(elapsed * self._tick if self._bits else float("nan"))
+            receiver(elapsed * self._tick if known else float("nan"))

@@ -28,6 +28,7 @@ class _Stage:
     allocation: Allocation
     data: Bytes
     batch: int = 0  # the last that uses it
+    unflushed: int = 0  # bytes that the host wrote, where memory is not coherent
 
 
 class Transfers:
@@ -93,7 +94,7 @@ class Transfers:
         self._faults.raise_any()
 
     def _new_stage(self, size: int) -> _Stage:
-        allocation = self._heap.buffer(size, host=True)
+        allocation = self._heap.staging(size)
         return _Stage(allocation, np.frombuffer(allocation.mapped, np.uint8))
 
     def _stages_for(self, size: int) -> list[_Stage]:
@@ -139,3 +140,39 @@ class Transfers:
     def _receive(self, stage: _Stage, piece: Bytes, copy: Copy) -> None:
         self._stream.wait(stage.batch)
         copy(piece, stage.data[: piece.size])
+
+
+class NonCoherentTransfers(Transfers):
+    """For a device that does not see the host's cache, as on many phones and small boards."""
+
+    def read(self, block: Block, offset: int, size: int) -> Any:
+        result = super().read(block, offset, size)
+        if block.chunk.allocation.mapped is None and size:
+            self._heap.invalidate(self._stages[0].allocation, size)
+        return result
+
+    def _flush(self, stage: _Stage) -> None:
+        if stage.unflushed:
+            self._heap.flush(stage.allocation, stage.unflushed)
+            stage.unflushed = 0
+
+    def _next_stage(self, stages: list[_Stage]) -> _Stage:
+        stage = super()._next_stage(stages)
+        # What an interrupted upload left in the cache could later land on the device's writes.
+        self._flush(stage)
+        return stage
+
+    def _send(
+        self, stages: list[_Stage], block: Block, offset: int, piece: Bytes, copy: Copy
+    ) -> None:
+        def copy_and_flush(target: Bytes, source: Bytes) -> None:
+            stages[0].unflushed = source.size
+            copy(target, source)
+            self._flush(stages[0])
+
+        super()._send(stages, block, offset, piece, copy_and_flush)
+
+    def _receive(self, stage: _Stage, piece: Bytes, copy: Copy) -> None:
+        self._stream.wait(stage.batch)
+        self._heap.invalidate(stage.allocation, piece.size)
+        super()._receive(stage, piece, copy)

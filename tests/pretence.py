@@ -1,0 +1,223 @@
+"""Make the real driver look like one that we do not have, by standing in for its functions.
+
+Each takes `patch`, which is `monkeypatch.setattr` or, in a process of its own, `setattr`.
+"""
+
+import functools
+from types import SimpleNamespace
+
+import numpy as np
+
+from vkarray._runtime.binding import api
+from vkarray._runtime.memory_types import CACHED, COHERENT, LOCAL, VISIBLE
+
+MAPPED = VISIBLE | COHERENT
+LAZY, PROTECTED, AMD_COHERENT = 0x10, 0x20, 0xC0
+SUBSET = "VK_KHR_portability_subset"
+GIB = 1 << 30
+
+# Memory types, as flags and a heap, and heaps, as a size and flags.
+PHONE = (
+    [(LOCAL, 0), (LOCAL | MAPPED, 0), (LOCAL | VISIBLE | CACHED, 0), (LOCAL | LAZY, 0)],
+    [(GIB, 1)],
+)
+APPLE = (
+    [(LOCAL, 0), (LOCAL | MAPPED | CACHED, 0), (LOCAL | VISIBLE | CACHED, 0), (LOCAL | LAZY, 0)],
+    [(GIB, 1)],
+)
+CARD = (
+    [(LOCAL, 0), (MAPPED, 1), (LOCAL | MAPPED, 2), (MAPPED | CACHED, 1)],
+    [(GIB, 1), (GIB // 4, 0), (16 << 20, 1)],
+)
+
+
+def wrap(patch, function):
+    """A decorator: its function stands in for `function`, and is given the real one first."""
+    return lambda new: patch(api, function, functools.partial(new, getattr(api, function)))
+
+
+def _number(handle):
+    return int(api.ffi.cast("uintptr_t", handle))
+
+
+def _bytes(pointer, size):
+    return np.frombuffer(api.ffi.buffer(pointer, size), np.uint8)
+
+
+def memory(patch, types, heaps, *, atom=256):
+    """These memory types. Returns the allocations, by handle, with their `flags` and `size`.
+
+    Where a type is not coherent, the host works on a copy that only a flush or an invalidation
+    brings into line, and whatever it leaves unflushed later lands on the device's own writes.
+    """
+    allocations, real_flags = {}, []
+
+    @wrap(patch, "vkGetPhysicalDeviceMemoryProperties")
+    def _(real, physical, found):
+        real(physical, found)
+        real_flags[:] = [t.propertyFlags for t in found.memoryTypes[0 : found.memoryTypeCount]]
+        found.memoryTypeCount, found.memoryHeapCount = len(types), len(heaps)
+        found.memoryTypes[0 : len(types)], found.memoryHeaps[0 : len(heaps)] = types, heaps
+
+    @wrap(patch, "vkGetPhysicalDeviceProperties")
+    def _(real, physical, found):
+        real(physical, found)
+        found.limits.nonCoherentAtomSize = atom
+
+    @wrap(patch, "vkGetDeviceBufferMemoryRequirements")
+    def _(real, device, asked, needs):
+        real(device, asked, needs)
+        needs.memoryRequirements.memoryTypeBits = (1 << len(types)) - 1
+
+    @wrap(patch, "vkGetImageMemoryRequirements")
+    def _(real, device, image, needs):
+        real(device, image, needs)
+        needs.memoryTypeBits = (1 << len(types)) - 1
+
+    @wrap(patch, "vkAllocateMemory")
+    def _(real, device, info, allocator, handle):
+        flags, heap = types[info.memoryTypeIndex]
+        assert info.allocationSize <= heaps[heap][0]
+        wanted = VISIBLE | COHERENT | CACHED if flags & VISIBLE else LOCAL
+        info.memoryTypeIndex = next(n for n, f in enumerate(real_flags) if f & wanted == wanted)
+        result = real(device, info, allocator, handle)
+        made = SimpleNamespace(flags=flags, heap=heap, size=info.allocationSize)
+        allocations[_number(handle[0])] = made
+        return result
+
+    @wrap(patch, "vkMapMemory")
+    def _(real, device, handle, offset, size, flags, pointer):
+        made = allocations[_number(handle)]
+        assert made.flags & VISIBLE
+        result = real(device, handle, offset, size, flags, pointer)
+        if not made.flags & COHERENT:
+            assert (offset, size) == (0, made.size)
+            made.device = _bytes(pointer[0], size)
+            made.host, made.clean = np.full((2, size), 0xA5, np.uint8)
+            pointer[0] = api.ffi.from_buffer(made.host)
+        return result
+
+    def copies(count, span):
+        made, end = allocations[_number(span.memory)], span.offset + span.size
+        assert count == 1
+        assert span.offset % atom == 0
+        assert end == made.size or (end < made.size and end % atom == 0)
+        return (each[span.offset : end] for each in (made.device, made.host, made.clean))
+
+    @wrap(patch, "vkFlushMappedMemoryRanges")
+    def _(_real, _device, count, span):
+        device, host, clean = copies(count, span)
+        device[:] = clean[:] = host
+        return 0
+
+    @wrap(patch, "vkInvalidateMappedMemoryRanges")
+    def _(_real, _device, count, span):
+        device, host, clean = copies(count, span)
+        np.copyto(device, host, where=host != clean)
+        host[:] = clean[:] = device
+        return 0
+
+    return allocations
+
+
+def misaligned_memory(patch):
+    """Buffers that are aligned to four bytes, in allocations that start four short of more."""
+    shift, remainders = 252, {}
+
+    @wrap(patch, "vkGetDeviceBufferMemoryRequirements")
+    def _(real, device, asked, needs):
+        real(device, asked, needs)
+        needs.memoryRequirements.alignment = 4
+
+    @wrap(patch, "vkAllocateMemory")
+    def _(real, device, info, *rest):
+        info.allocationSize += shift
+        return real(device, info, *rest)
+
+    @wrap(patch, "vkBindBufferMemory")
+    def _(real, device, buffer, handle, offset):
+        remainders[_number(buffer)] = remainder = (offset + shift) % 256
+        return real(device, buffer, handle, offset + shift - remainder)
+
+    @wrap(patch, "vkGetBufferDeviceAddress")
+    def _(real, device, info):
+        return real(device, info) + remainders[_number(info.buffer)]
+
+    @wrap(patch, "vkMapMemory")
+    def _(real, device, handle, offset, size, flags, pointer):
+        result = real(device, handle, offset, size + shift, flags, pointer)
+        pointer[0] = api.ffi.cast("char*", pointer[0]) + shift
+        return result
+
+
+def linked(head, struct):
+    """The struct of this type in a `pNext` chain."""
+    kind, link = api.new(struct).sType, api.ffi.cast("VkBaseOutStructure*", head)
+    while link.sType != kind:
+        link = link.pNext
+    return api.ffi.cast(f"{struct}*", link)
+
+
+def properties(patch, **values):
+    """Other values for properties that came with Vulkan 1.3."""
+
+    @wrap(patch, "vkGetPhysicalDeviceProperties2")
+    def _(real, physical, head):
+        real(physical, head)
+        for name, value in values.items():
+            setattr(linked(head, "VkPhysicalDeviceVulkan13Properties"), name, value)
+
+
+def _enabled(info):
+    return [api.text(name) for name in info.ppEnabledExtensionNames[0 : info.enabledExtensionCount]]
+
+
+def portability_driver(patch):
+    """MoltenVK: it is listed only on request, and may lack each feature of the subset."""
+    formats = {}
+
+    @wrap(patch, "vkGetPhysicalDeviceProperties")
+    def _(real, physical, found):
+        real(physical, found)
+        found.deviceName = b"Apple M1"
+
+    @wrap(patch, "vkGetPhysicalDeviceProperties2")
+    def _(real, physical, head):
+        real(physical, head)
+        linked(head, "VkPhysicalDeviceVulkan12Properties").driverName = b"MoltenVK"
+
+    @wrap(patch, "vkCreateInstance")
+    def _(real, info, *rest):
+        asked = info.flags & 1 and "VK_KHR_portability_enumeration" in _enabled(info)
+        return real(info, *rest) if asked else api.VK_ERROR_INCOMPATIBLE_DRIVER
+
+    @wrap(patch, "vkEnumerateDeviceExtensionProperties")
+    def _(real, physical, layer, count, items):
+        result = real(physical, layer, count, items)
+        if items:
+            items[count[0]].extensionName = SUBSET.encode()
+        count[0] += 1
+        return result
+
+    @wrap(patch, "vkCreateDevice")
+    def _(real, physical, info, *rest):
+        names = _enabled(info)
+        names.remove(SUBSET)  # which must be there
+        kept = [api.ffi.new("char[]", name.encode()) for name in names]
+        info.ppEnabledExtensionNames[0 : len(kept)], info.enabledExtensionCount = kept, len(kept)
+        return real(physical, info, *rest)
+
+    @wrap(patch, "vkCreateImage")
+    def _(real, device, info, allocator, handle):
+        assert (info.flags, info.samples) == (0, 1)
+        result = real(device, info, allocator, handle)
+        formats[_number(handle[0])] = info.format
+        return result
+
+    @wrap(patch, "vkCreateImageView")
+    def _(real, device, info, *rest):
+        assert info.format == formats[_number(info.image)]
+        assert not any(getattr(info.components, lane) for lane in "rgba")
+        return real(device, info, *rest)
+
+    patch(api, "vkCreateEvent", None)
