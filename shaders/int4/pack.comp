@@ -7,7 +7,8 @@ uint nibble_at(index_t row, index_t span, int i) {
     index_t at = coefficient_index(row, span);
     float scale = load_coefficients(at), offset = load_coefficients(at + 1);
     float q = scale > 0.0 ? (load_x(row * p.features + 32 * span + i) - offset) / scale : 0.0;
-    return uint(clamp(roundEven(q), -8.0, 7.0) + 8.0);
+    // A NaN is refused later, but converting one is undefined.
+    return q > -8.0 ? uint(min(roundEven(q), 7.0) + 8.0) : 0u;
 }
 #else
 uint nibble_at(index_t row, index_t span, int i) {

@@ -7,7 +7,7 @@
 // x = n ln 2 + r, with |r| <= ln 2 / 2, for |x| up to twice EXP_LIMIT.
 Twofold reduce_by_ln2(Twofold x, out int n) {
     T multiple = roundEven(x.hi * MATH.log2_e);
-    n = int(multiple);
+    n = whole_to_int(multiple);
     Twofold ln2 = MATH.base_e.of_two;
     return ordered_sum(fma(multiple, -ln2.hi, x.hi), fma(multiple, -ln2.lo, x.lo));
 }

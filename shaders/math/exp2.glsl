@@ -6,5 +6,5 @@ T op_exp2(T x) {
     T whole = roundEven(x);
     int n;
     T significand = exp_significand(times(MATH.ln2, x - whole), n).hi;
-    return is_nan(x) ? x : scaled_far(significand, int(whole) + n);
+    return is_nan(x) ? x : scaled_far(significand, whole_to_int(whole) + n);
 }

@@ -5,7 +5,7 @@
 // exp(x) / 2^n - 1, to twice the precision.
 Twofold precise_expm1(T x, out int n) {
     T multiple = roundEven(x * MATH.log2_e);
-    n = int(multiple);
+    n = whole_to_int(multiple);
     Twofold r = plus(
         exact_product(multiple, -MATH.ln2_pieces[1]), fma(multiple, -MATH.ln2_pieces[0], x)
     );

@@ -52,7 +52,7 @@ Twofold reduce_large_angle(T x, out int quadrant) {
 Twofold reduce_angle(T x, out int quadrant) {
     if (x > MATH.half_pi_pieces_reach && is_finite(x)) return reduce_large_angle(x, quadrant);
     T multiple = roundEven(x * MATH.two_over_pi);
-    quadrant = int(multiple);
+    quadrant = whole_to_int(multiple);
     // The first three products are exact, and so are the first two differences.
     T near = fma(multiple, -MATH.half_pi_pieces[1], fma(multiple, -MATH.half_pi_pieces[0], x));
     Twofold rest = ordered_sum(near, multiple * -MATH.half_pi_pieces[2]);

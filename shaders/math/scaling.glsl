@@ -19,6 +19,13 @@ T scaled_far(T x, int n) {
     return scaled(scaled(x, n >> 1), n - (n >> 1));
 }
 
+// A whole x as an int, for |x| below 2^22, or 2^31 in double. Unlike `int(x)`, which is undefined for
+// NaN and infinity, it gives them some number: the sum leaves x in the last bits.
+int whole_to_int(T x) {
+    T sum = x + T(1.5) * TWO_TO(SIGNIFICAND_BITS - 1);
+    return int(BITS == 32 ? high_word(sum) - 0x4b400000u : low_word(sum));
+}
+
 bool is_zero(T x) { return ((high_word(x) << 1) | low_word(x)) == 0u; }
 
 bool is_positive_normal(T x) {

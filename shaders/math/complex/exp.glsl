@@ -10,7 +10,7 @@ void cos_and_sin(Twofold angle, out Twofold cosine, out Twofold sine) {
         r = plus(r, flip_sign(angle.lo, angle.hi));
         R more = roundEven(r.hi * MATH.two_over_pi);
         r = plus(r, times(MATH.half_pi, -more));
-        quadrant += int(more);
+        quadrant += whole_to_int(more);
     }
     cosine = turned_sine(r, quadrant + 1);
     sine = times_exactly(turned_sine(r, quadrant), copy_sign(R(1), angle.hi));
