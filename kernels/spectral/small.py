@@ -57,7 +57,8 @@ def factor_small(
         classes = [classes[0], (classes[-1][0], 128)]
     cells, threads = next(each for each in classes if each[0] >= _cells(x, extra_rows, kept))
     cells = min(cells, _most_cells(plan, x))
-    threads = max(min(threads, plan.max_threads), plan.subgroup)
+    # A team's lanes are a power of two, which a device's limit need not be.
+    threads = max(min(threads, 1 << plan.max_threads.bit_length() - 1), plan.subgroup)
     teams = ceil_pow2(columns if name == "qr" else ceil_div(columns, 2))
     lanes = max(1, min(plan.subgroup, threads // teams, ceil_pow2(rows) // 2))
     cost = 4 * rows * columns * min(rows, columns) * x.dtype.itemsize

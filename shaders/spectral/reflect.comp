@@ -42,6 +42,11 @@ void run(index_t group) {
     }
 #endif
     scalar_t pivot_first = load_a(pivot + p.step * stride);
+#if MEASURES && APPLIES
+    // Every lane must have read `first` before one overwrites it, and a barrier alone orders only
+    // shared memory.
+    groupMemoryBarrier();
+#endif
     sum_over_team(product, tail, lanes, int(p.spacing));
     if (!present) return;
 
