@@ -130,8 +130,8 @@ def _registers(plan: Plan, sizes: Sizes, size: int) -> Iterator[Tiling]:
 
 def _fragments(plan: Plan, sizes: Sizes) -> Iterator[Tiling]:
     offered = context(plan.device).pipelines.matrix_shapes(cooperative.KHR)
-    for m, n, k, _ in sorted(offered, reverse=True):
-        if n % RUN or k % RUN or 2 * n % k or plan.subgroup % m:
+    for m, n, k, _, has_float16_sums in sorted(offered, reverse=True):
+        if n % RUN or k % RUN or 2 * n % k or plan.subgroup % m or not has_float16_sums:
             continue
         depth = ceil_div(sizes.depth, k) * k
         slab = min(ceil_div(sizes.value_depth, n) * n, _WIDEST_SLAB)

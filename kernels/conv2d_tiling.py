@@ -49,7 +49,7 @@ class Tiling:
     @property
     def defines(self) -> dict[str, int]:
         """Sizes in shared memory count runs: of eight float16 values, or else of four sums."""
-        m, n, k, team = self.fragment or (1, 1, 1, 1)
+        m, n, k, team, _ = self.fragment or MatrixShape(1, 1, 1, 1)
         if self.fragment:  # A run of padding spreads a column over the banks.
             x_pitch, weight_pitch = self.depth // self.slide // 8 + 1, self.columns // 8 + 1
             x_size, passing = self.rows * x_pitch, self.threads // team * m * (self.piece // 4 + 1)

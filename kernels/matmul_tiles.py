@@ -130,7 +130,7 @@ def tiled(
 
 def _defines(tiling: Tiling, along_terms: tuple[bool, bool]) -> dict[str, object]:
     a, b = map(tiling.panel, (tiling.rows, tiling.columns), along_terms)
-    m, n, k, _ = tiling.fragment or (1, 1, 1, 1)
+    m, n, k, *_ = tiling.fragment or (1, 1, 1)
     a_size, b_size = a.size * tiling.panels[0], b.size * tiling.panels[1]
     return {
         "ROWS": tiling.rows,

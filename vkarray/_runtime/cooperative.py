@@ -30,6 +30,7 @@ class MatrixShape(NamedTuple):
     columns: int
     depth: int
     threads: int
+    has_float16_sums: bool = True  # whether a shader may also declare float16 sums of this size
 
 
 def _struct(kind: int, members: str) -> Any:
@@ -81,8 +82,9 @@ def query_shapes(owner: Handle, physical: Handle, subgroup: int) -> tuple[Matrix
     if function(physical, count, _pointer(listed)) < 0:
         return ()
     wanted = _FLOAT16, _FLOAT16, _FLOAT32, _FLOAT32, _SUBGROUP
+    halves = {(s.rows, s.columns) for s in listed if (s.c, s.scope) == (_FLOAT16, _SUBGROUP)}
     return tuple(
-        MatrixShape(s.rows, s.columns, s.depth, subgroup)
+        MatrixShape(s.rows, s.columns, s.depth, subgroup, (s.rows, s.columns) in halves)
         for s in listed
         if (s.a, s.b, s.c, s.result, s.scope) == wanted
     )
