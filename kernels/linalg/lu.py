@@ -50,7 +50,7 @@ class _Panel(NamedTuple):
 
 def _panel_shape(plan: Plan, rows: int, itemsize: int) -> _Panel:
     if plan.device.kind == "cpu":  # one shader for every height, since each compiles slowly
-        return _Panel(64, 2, 16, tall=True)
+        return _Panel(max(64, plan.subgroup), 2, 16, tall=True)
     threads = _FEW_THREADS if rows <= 2 * _FEW_THREADS else min(_PANEL_THREADS, plan.max_threads)
     threads = 1 << threads.bit_length() - 1
     held = _HELD_BYTES // itemsize

@@ -10,7 +10,7 @@ from vkarray._core import shapes
 from vkarray._dispatch import glsl
 from vkarray._dispatch.constants import Constants, Value, reach
 from vkarray._dispatch.operands import Operand, Scalar
-from vkarray._dispatch.source import Source
+from vkarray._dispatch.source import Source, uses_subgroups
 from vkarray._runtime.binding import api
 from vkarray._runtime.block import Block
 from vkarray._runtime.context import Context
@@ -18,6 +18,7 @@ from vkarray._runtime.device import Device, context
 from vkarray._runtime.faults import Fault
 from vkarray._runtime.pipelines import Variant
 from vkarray._runtime.stream import Command
+from vkarray._runtime.subgroups import WRONG_SIZE
 from vkarray._storage.kinds import Storage
 from vkarray._storage.placement import channels_first
 
@@ -63,9 +64,13 @@ class Launch:
             constants.add_address(name)
         for name, scalar in scalars.items():
             constants.add_scalar(name, scalar)
-        if work.fault:
+        unsteady = not opened.pipelines.subgroups.steady
+        checked = unsteady and uses_subgroups(work.shader, work.generated)
+        if fault := work.fault or (WRONG_SIZE if checked else None):
             constants.add_fixed_address("fault_log", opened.faults.address)
-            constants.add("fault_code", opened.faults.code(work.fault))
+            constants.add("fault_code", opened.faults.code(fault))
+        if checked:
+            constants.add("wrong_size_code", opened.faults.code(WRONG_SIZE))
         for name, texture in textures.items():
             constants.add(f"{name}_nchw", channels_first(texture.layout.shape))
         for name, value in {**work.values, "groups": work.groups}.items():
@@ -74,11 +79,11 @@ class Launch:
 
         size = len(constants.data)
         spilled = size > opened.pipelines.push_bytes
-        variant = _variant(device, work, constants.declaration(spilled), wide)
+        variant = _variant(device, work, constants.declaration(spilled), wide, checked)
         cost = work.cost or sum(x.size * x.dtype.itemsize for x in operands.values())
         self._command = opened.pipelines.command(variant, work.groups, 8 if spilled else size, cost)
         self._context = opened
-        self.may_fault = work.fault is not None
+        self.may_fault = fault is not None
         self._dispatch = _watched(opened) if self.may_fault else opened.stream.dispatch
         self._spill = opened.pool.buffers(size) if spilled else None
         self._block = api.ffi.new("char[]", size) if spilled else self._command.constants
@@ -184,11 +189,12 @@ def needs_wide_indices(op: str, device: Device, work: Work) -> bool:
     return largest > _NARROW_INDICES
 
 
-def _variant(device: Device, work: Work, constants: str, wide: bool) -> Variant:
+def _variant(device: Device, work: Work, constants: str, wide: bool, checked: bool) -> Variant:
     operands = {**work.writes, **work.reads}
     defines = {
         "THREADS": work.threads,
         "SUBGROUP": device.limits["subgroupSize"],
+        "CHECKS_SUBGROUP": checked,
         "WIDE": wide,
         "HAS_INT64": device.features["shaderInt64"],
         "HAS_FLOAT64": device.features["shaderFloat64"],
@@ -221,7 +227,7 @@ def _variant(device: Device, work: Work, constants: str, wide: bool) -> Variant:
         source = Source(defines, work.generated)
         source.include("core/index.glsl")
         source.write(constants)
-        if work.fault:
+        if work.fault or checked:
             source.include("core/fault.glsl")
         for path, macros in accessors:
             source.expand(path, macros)

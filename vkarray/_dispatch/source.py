@@ -11,6 +11,7 @@ import re
 from collections.abc import Mapping
 
 _INCLUDE = re.compile(r'^#include "([^"]+)"[ \t]*(\w*).*$', re.MULTILINE)
+_SUBGROUP_WORD = re.compile(r"\b(?:gl_Subgroup|subgroup[A-Z])")
 _KINDS = {"b": "IS_BOOL", "i": "IS_SIGNED", "u": "IS_UNSIGNED", "f": "IS_FLOAT", "c": "IS_COMPLEX"}
 
 # A generic type's kind, its real part `R`, the unsigned type `U` of R's width, and that width.
@@ -42,6 +43,14 @@ def read(path: str) -> str:
     if path in _registered:
         return _registered[path]
     return resources.files("vkarray._shaders").joinpath(*path.split("/")).read_text("utf-8")
+
+
+def uses_subgroups(path: str, generated: Mapping[str, str]) -> bool:
+    """Whether a file, or one that it includes, names a subgroup's variable or function."""
+    text = generated[path] if path in generated else read(path)
+    return bool(_SUBGROUP_WORD.search(text)) or any(
+        uses_subgroups(needed, generated) for needed, _ in _INCLUDE.findall(text)
+    )
 
 
 class Source:

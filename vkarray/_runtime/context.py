@@ -8,10 +8,11 @@ from vkarray._runtime import capabilities, cooperative
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.faults import FaultLog
 from vkarray._runtime.heap import Heap
-from vkarray._runtime.pipelines import Pipelines, pins_subgroups
+from vkarray._runtime.pipelines import Pipelines
 from vkarray._runtime.pool import Pool
 from vkarray._runtime.sequence import Sequences
 from vkarray._runtime.stream import Stream
+from vkarray._runtime.subgroups import Subgroups
 from vkarray._runtime.transfer import NonCoherentTransfers, Transfers
 
 # Vulkan demands the portability extension wherever a driver offers it. We use none of its features.
@@ -69,7 +70,7 @@ def obstacle(physical: Handle, offers: capabilities.Capabilities) -> str | None:
     least, most = offers.limits["minSubgroupSize"], offers.limits["maxSubgroupSize"]
     # Apple's GPUs always run 32 wide. MoltenVK's lower bound for them is only a guess.
     apple = offers.driver.startswith("MoltenVK") and offers.name.startswith("Apple")
-    if least != most and not pins_subgroups(offers) and not apple:
+    if not Subgroups(offers).steady and not apple:
         return f"varies its subgroup size from {least} to {most}, and cannot be held to one"
     return None
 

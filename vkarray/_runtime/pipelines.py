@@ -13,6 +13,7 @@ from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.instance import raise_findings
 from vkarray._runtime.residents import Residents
 from vkarray._runtime.stream import Command, Stream
+from vkarray._runtime.subgroups import Subgroups
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,11 @@ class Pipelines:
         except VulkanError:  # a driver should ignore data that it cannot use, but some refuse it
             self._stored = b""
             self._cache = self._open_cache()
-        self._pins_subgroups = pins_subgroups(offers)
-        self._matrix_shapes = offers.matrix_shapes
+        self.subgroups = Subgroups(offers)
+        self._matrix_shapes = offers.matrix_shapes if self.subgroups.steady else {}
         self.push_bytes: int = min(limits["maxPushConstantsSize"], 256) // 4 * 4
         self.max_threads: int = min(
-            limits["maxComputeWorkGroupInvocations"],
-            limits["maxComputeWorkGroupSize"][0],
-            limits["maxComputeWorkgroupSubgroups"] * limits["subgroupSize"],
+            self.subgroups.max_threads, limits["maxComputeWorkGroupSize"][0]
         )
         self.max_images: int = offers.features["pushDescriptor"] and min(
             limits["maxPushDescriptors"],
@@ -110,21 +109,19 @@ class Pipelines:
         _check(spirv.shared_bytes(code), self._limits[name], "bytes of shared memory", name)
         if variant.strict:
             code = spirv.make_strict(code, self._limits)
+        code = self.subgroups.hold(code)
         words = api.ffi.from_buffer("uint32_t[]", code)
         info = api.new("VkShaderModuleCreateInfo", codeSize=len(code), pCode=words)
         module = api.create("vkCreateShaderModule", "VkShaderModule", self._device, info)
         try:
             raise_findings()  # a driver may crash on what the layer objects to
-            pinned = api.new(
-                "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
-                requiredSubgroupSize=self._limits["subgroupSize"],
-            )
+            options = self.subgroups.stage_options(variant.threads)
             stage = api.new(
                 "VkPipelineShaderStageCreateInfo",
-                pNext=pinned if self._pins_subgroups else api.ffi.NULL,
                 stage=api.VK_SHADER_STAGE_COMPUTE_BIT,
                 module=module,
                 pName="main",
+                **options,
             )
             info = api.new("VkComputePipelineCreateInfo", stage=stage, layout=layout)
             pipeline = api.create(
@@ -143,12 +140,6 @@ class Pipelines:
             data = api.ffi.new("char[]", size[0])
             api.call("vkGetPipelineCacheData", self._device, self._cache, size, data)
             diskcache.store(self._cache_name, api.ffi.buffer(data, size[0])[:])
-
-
-def pins_subgroups(offers: Capabilities) -> bool:
-    """Whether a kernel can ask for a subgroup size. Left alone, some drivers pick one for each."""
-    stages = offers.limits["requiredSubgroupSizeStages"]
-    return offers.features["subgroupSizeControl"] and bool(stages & api.VK_SHADER_STAGE_COMPUTE_BIT)
 
 
 def fold_grid(groups: int, limits: tuple[int, int, int]) -> tuple[int, int, int]:

@@ -1,0 +1,53 @@
+// Cooperative matrices of AMD's shape, 16 x 16 x 16 over 64 lanes. A lane holds four neighbours of
+// a row, so a vector has every operator that a fragment needs.
+#define FRAGMENT_float vec4
+#define FRAGMENT_float16_t f16vec4
+
+#define FRAGMENT_ROW (SELF % 64 / 4)
+#define FRAGMENT_COLUMN (SELF % 4 * 4)
+
+// Memory is an array of any of these.
+uint words_in(uvec4 cell) { return 4u; }
+uint words_in(uint cell) { return 1u; }
+uint words_in(float cell) { return 1u; }
+uint word_in(uvec4 cell, uint word) { return cell[word % 4]; }
+uint word_in(uint cell, uint word) { return cell; }
+uint word_in(float cell, uint word) { return floatBitsToUint(cell); }
+
+uint per_word(vec4 fragment) { return 1u; }
+uint per_word(f16vec4 fragment) { return 2u; }
+void set_element(inout vec4 fragment, uint i, uint word, uint place) { fragment[i] = uintBitsToFloat(word); }
+void set_element(inout f16vec4 fragment, uint i, uint word, uint place) { fragment[i] = unpackFloat2x16(word)[place % 2]; }
+uvec4 words_of(vec4 fragment) { return floatBitsToUint(fragment); }
+uvec4 words_of(f16vec4 fragment) { return uvec4(packFloat2x16(fragment.xy), packFloat2x16(fragment.zw), 0, 0); }
+
+#define emulated_coopMatLoad(fragment, memory, start, stride, order) \
+    [[unroll]] for (uint i_ = 0u; i_ < 4u; ++i_) { \
+        uvec2 at_ = uvec2(FRAGMENT_ROW, FRAGMENT_COLUMN + i_); \
+        if ((order) != gl_CooperativeMatrixLayoutRowMajor) at_ = at_.yx; \
+        uint word_ = at_.y / per_word(fragment); \
+        uint cell_ = (start) + at_.x * (stride) + word_ / words_in(memory[0]); \
+        set_element(fragment, i_, word_in(memory[cell_], word_), at_.y); \
+    }
+
+// Only by rows. Lanes share cells, and some drivers store a whole vector for one component.
+#define emulated_coopMatStore(fragment, memory, start, stride, order) \
+    [[unroll]] for (uint i_ = 0u; i_ < 4u / per_word(fragment); ++i_) { \
+        uint word_ = FRAGMENT_COLUMN / per_word(fragment) + i_; \
+        uint cell_ = (start) + FRAGMENT_ROW * (stride) + word_ / words_in(memory[0]); \
+        atomicExchange(memory[cell_] WORD_OF_CELL(word_), words_of(fragment)[i_]); \
+    }
+#if CHANNELS
+#define WORD_OF_CELL(word)
+#else
+#define WORD_OF_CELL(word) [word % 4]
+#endif
+
+vec4 emulated_coopMatMulAdd(f16vec4 a, f16vec4 b, vec4 sums) {
+    post(uvec4(words_of(a).xy, words_of(b).xy));
+    [[dont_unroll]] for (uint k = 0u; k < 16u; ++k) {
+        uvec4 left = posted_by(4 * FRAGMENT_ROW + k / 4), right = posted_by(4 * k + SELF % 4);
+        sums += unpackHalf2x16(left[k / 2 % 2])[k % 2] * vec4(unpackHalf2x16(right.z), unpackHalf2x16(right.w));
+    }
+    return sums;
+}

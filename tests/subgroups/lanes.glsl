@@ -1,0 +1,109 @@
+// Subgroups of SUBGROUP lanes on a device whose own are smaller. Lanes talk through shared memory.
+#if THREADS % SUBGROUP != 0
+#error "a shader that uses subgroups needs whole ones"
+#endif
+
+#define SELF gl_LocalInvocationIndex
+// THREAD runs backwards, since Vulkan does not tie it to the lanes.
+#define emulated_gl_LocalInvocationIndex (THREADS - 1u - SELF)
+#define emulated_gl_SubgroupID (SELF / SUBGROUP)
+#define emulated_gl_SubgroupInvocationID (SELF % SUBGROUP)
+#define emulated_gl_SubgroupLtMask lanes_below()
+
+shared uvec4 posted[2][THREADS];
+shared uint arrivals[THREADS / SUBGROUP];
+uint arrivals_due = 0u, posting = 0u;
+// It runs out only if some threads never come. The results are then wrong, and nothing hangs.
+int patience = 1 << 20;
+
+#if TAKES_TURNS
+// Lavapipe runs each few threads up to their next barrier, whichever that is, and then the next few.
+// So one barrier keeps a subgroup in step, and a workgroup's must count who has come.
+void emulated_subgroupBarrier() { barrier(); }
+
+void emulated_barrier() {
+    arrivals_due += THREADS;
+    atomicAdd(arrivals[0], 1u);
+    do barrier(); while (atomicOr(arrivals[0], 0u) < arrivals_due && --patience > 0);
+}
+#else
+void emulated_barrier() { barrier(); }
+
+void emulated_subgroupBarrier() {
+    arrivals_due += SUBGROUP;
+    memoryBarrierShared();
+    atomicAdd(arrivals[SELF / SUBGROUP], 1u);
+    while (atomicOr(arrivals[SELF / SUBGROUP], 0u) < arrivals_due && --patience > 0) {}
+    if (patience > 0) patience = 1 << 20;
+    memoryBarrierShared();
+}
+#endif
+#define emulated_subgroupMemoryBarrierShared emulated_subgroupBarrier
+
+void emulated_main();
+
+void main() {
+    if (SELF < THREADS / SUBGROUP) arrivals[SELF] = 0u;
+    barrier();
+    emulated_main();
+#if TAKES_TURNS
+    emulated_barrier();  // lavapipe ends a workgroup when its first threads end
+#endif
+}
+
+// Every lane calls this, and may then read what the others posted.
+void post(uvec4 words) {
+    posting ^= 1u;
+    posted[posting][SELF] = words;
+    emulated_subgroupBarrier();
+}
+
+uvec4 posted_by(uint lane) {
+    return lane < SUBGROUP ? posted[posting][SELF / SUBGROUP * SUBGROUP + lane] : uvec4(~0u);
+}
+
+#define SHUFFLES(type, encoded, decoded) \
+    type emulated_subgroupShuffle(type x, uint lane) { \
+        post(uvec4(uvec2(encoded), 0, 0)); \
+        uvec2 words = posted_by(lane).xy; \
+        return type(decoded); \
+    } \
+    type emulated_subgroupShuffleXor(type x, uint bits) { \
+        return emulated_subgroupShuffle(x, SELF % SUBGROUP ^ bits); \
+    }
+SHUFFLES(int, x, words)
+SHUFFLES(uint, x, words)
+SHUFFLES(uvec2, x, words)
+SHUFFLES(float, floatBitsToUint(x), uintBitsToFloat(words))
+SHUFFLES(vec2, floatBitsToUint(x), uintBitsToFloat(words))
+#if HAS_FLOAT64
+SHUFFLES(double, unpackDouble2x32(x), packDouble2x32(words))
+#endif
+
+// `step` folds each lane's `other` into `result`.
+#define FOLD(name, type, result_type, start, step) \
+    result_type emulated_##name(type x) { \
+        post(uvec4(x)); \
+        result_type result = start; \
+        [[dont_unroll]] for (uint lane = 0u; lane < SUBGROUP; ++lane) { \
+            type other = type(posted_by(lane).x); \
+            step; \
+        } \
+        return result; \
+    }
+FOLD(subgroupAdd, int, int, 0, result += other)
+FOLD(subgroupMax, int, int, x, result = max(result, other))
+FOLD(subgroupExclusiveAdd, uint, uint, 0u, result += lane < SELF % SUBGROUP ? other : 0u)
+FOLD(subgroupAll, bool, bool, true, result = result && other)
+FOLD(subgroupAny, bool, bool, false, result = result || other)
+FOLD(subgroupBallot, bool, uvec4, uvec4(0), result[lane / 32] |= uint(other) << lane % 32)
+
+uint emulated_subgroupBallotBitCount(uvec4 lanes) {
+    ivec4 counts = bitCount(lanes);
+    return counts.x + counts.y + counts.z + counts.w;
+}
+
+uvec4 lanes_below() {
+    ivec4 counts = int(SELF % SUBGROUP) - ivec4(0, 32, 64, 96);
+    return mix((uvec4(1) << clamp(counts, 0, 31)) - 1u, uvec4(~0u), greaterThan(counts, ivec4(31)));
+}

@@ -1,0 +1,51 @@
+"""Makes a driver run shaders in full subgroups of the size that they were compiled for."""
+
+from array import array
+
+from vkarray._core.errors import VulkanError
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.capabilities import Capabilities
+from vkarray._runtime.faults import Fault
+
+_VERSION_WORD, _SPIRV_1_5 = 1, 0x10500
+
+WRONG_SIZE = Fault(
+    VulkanError,
+    "The driver ran a kernel in subgroups of {value} threads, but its subgroupSize is {bound}. "
+    "vkarray cannot use this device.",
+)
+
+
+class Subgroups:
+    def __init__(self, offers: Capabilities) -> None:
+        limits = offers.limits
+        self._size: int = limits["subgroupSize"]
+        self._fills = offers.features["computeFullSubgroups"]
+        # Left alone, some drivers pick another size for each shader.
+        self._pinned = offers.features["subgroupSizeControl"] and bool(
+            limits["requiredSubgroupSizeStages"] & api.VK_SHADER_STAGE_COMPUTE_BIT
+        )
+        # If not, shaders check the size, and raise WRONG_SIZE.
+        self.steady: bool = self._pinned or limits["minSubgroupSize"] == limits["maxSubgroupSize"]
+        self.max_threads: int = limits["maxComputeWorkGroupInvocations"]
+        if self._pinned:  # the count of subgroups is limited only then
+            most = limits["maxComputeWorkgroupSubgroups"] * self._size
+            self.max_threads = min(self.max_threads, most)
+
+    def hold(self, code: bytes) -> bytes:
+        """SPIR-V 1.6 lets a driver vary the size, and 1.5 does not. No shader needs more of 1.6."""
+        if self.steady:
+            return code
+        words = array("I", code)
+        words[_VERSION_WORD] = _SPIRV_1_5
+        return words.tobytes()
+
+    def stage_options(self, threads: int) -> dict[str, Handle]:
+        """Members of a `VkPipelineShaderStageCreateInfo`. Keep them while it is used."""
+        options: dict[str, Handle] = {}
+        if self._pinned:
+            struct = "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"
+            options["pNext"] = api.new(struct, requiredSubgroupSize=self._size)
+        if self._fills and threads % self._size == 0:
+            options["flags"] = api.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+        return options
