@@ -13,7 +13,7 @@ FILES = [
         "linalg_spectral", "attention", "recurrent", "int4_linear", "matmul_tiers", "conv2d",
     )
 ]  # fmt: skip
-GENERATED = "distribution", "generated/butterflies.glsl", "pass", "program", "reduction"
+GENERATED = "distribution", "function", "generated/butterflies.glsl", "program", "reduction"
 LARGER = (64, "TILED"), (128, "QUICK"), (128, "TILED")
 
 
