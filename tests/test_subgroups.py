@@ -5,6 +5,8 @@ from helpers import ROOT, run_python, run_script
 
 import vkarray as vk
 from vkarray._dispatch.source import uses_subgroups
+from vkarray._runtime import cooperative
+from vkarray._runtime.device import context
 
 FILES = [
     f"tests/test_{name}.py"
@@ -59,8 +61,7 @@ def test_each_family_in_large_subgroups(size, which):
 @pytest.mark.long
 def test_the_calls_reach_every_shader_that_uses_subgroups():
     require_emulation()
-    if not vk.empty(0).device._offers.matrix_shapes:
-        pytest.skip("the device lacks cooperative matrices")
+    matrix_shapes()
     script = """
         from subgroups import calls, emulation
         emulation.install(64)
@@ -94,6 +95,37 @@ def test_whole_files_in_large_subgroups(size):
     require_emulation()
     arguments = "-m", "pytest", "-q", "-p", "subgroups.emulation", *FILES
     run_python(*arguments, timeout=3600, EMULATED_SUBGROUP=size)
+
+
+def matrix_shapes():
+    shapes = context(vk.empty(0).device).pipelines.matrix_shapes(cooperative.KHR)
+    if not shapes:
+        pytest.skip("the device lacks cooperative matrices")
+    return shapes
+
+
+@pytest.mark.long
+def test_each_shape_of_cooperative_matrix_alone():
+    for n in range(len(matrix_shapes())):
+        run_script(
+            f"""
+            from subgroups import calls
+            from vkarray._runtime.device import context
+            offered = context(vk.empty(0).device).pipelines._matrix_shapes
+            shape = offered["{cooperative.KHR}"][{n}]
+            offered["{cooperative.KHR}"] = (shape,)
+            assert "matmul/fragments.comp" in calls.run(shape.threads, calls.TILED)
+            """
+        )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("shape", ["8 8 16 32", "8 16 16 32", "16 16 16 64", "16 16 16 32 0"])
+def test_the_cooperative_matrices_of_intel_and_amd_compile(shape):
+    matrix_shapes()
+    compiled = run_python("-m", "subgroups.other_matrices", *shape.split()).stdout.split()
+    families = ["conv2d", "matmul"] if shape.endswith(" 0") else ["attention", "conv2d", "matmul"]
+    assert compiled == [f"{family}/fragments.comp" for family in families]
 
 
 # The driver says that it may vary the size, and cannot be told one.

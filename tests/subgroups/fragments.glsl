@@ -3,8 +3,8 @@
 #define FRAGMENT_float vec4
 #define FRAGMENT_float16_t f16vec4
 
-#define FRAGMENT_ROW (SELF % 64 / 4)
-#define FRAGMENT_COLUMN (SELF % 4 * 4)
+#define FRAGMENT_ROW (SELF % 16)
+#define FRAGMENT_COLUMN (SELF % 64 / 16 * 4)
 
 // Memory is an array of any of these.
 uint words_in(uvec4 cell) { return 4u; }
@@ -46,7 +46,7 @@ uvec4 words_of(f16vec4 fragment) { return uvec4(packFloat2x16(fragment.xy), pack
 vec4 emulated_coopMatMulAdd(f16vec4 a, f16vec4 b, vec4 sums) {
     post(uvec4(words_of(a).xy, words_of(b).xy));
     [[dont_unroll]] for (uint k = 0u; k < 16u; ++k) {
-        uvec4 left = posted_by(4 * FRAGMENT_ROW + k / 4), right = posted_by(4 * k + SELF % 4);
+        uvec4 left = posted_by(FRAGMENT_ROW + k / 4 * 16), right = posted_by(k + 4 * FRAGMENT_COLUMN);
         sums += unpackHalf2x16(left[k / 2 % 2])[k % 2] * vec4(unpackHalf2x16(right.z), unpackHalf2x16(right.w));
     }
     return sums;

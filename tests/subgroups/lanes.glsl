@@ -4,8 +4,8 @@
 #endif
 
 #define SELF gl_LocalInvocationIndex
-// THREAD runs backwards, since Vulkan does not tie it to the lanes.
-#define emulated_gl_LocalInvocationIndex (THREADS - 1u - SELF)
+// THREAD is scrambled, since Vulkan does not tie it to the lanes.
+#define emulated_gl_LocalInvocationIndex ((37u * SELF + 5u) % THREADS)
 #define emulated_gl_SubgroupID (SELF / SUBGROUP)
 #define emulated_gl_SubgroupInvocationID (SELF % SUBGROUP)
 #define emulated_gl_SubgroupLtMask lanes_below()

@@ -1,0 +1,55 @@
+"""Plans and compiles for a GPU whose cooperative matrices no device here has. Nothing computes.
+
+The arguments are the fields of its `MatrixShape`.
+"""
+
+import sys
+from dataclasses import replace
+
+import vkarray as vk
+from vkarray._runtime import capabilities, compiler, cooperative, spirv
+from vkarray._runtime.pipelines import Pipelines
+
+SHAPE = cooperative.MatrixShape(*map(int, sys.argv[1:]))
+_query, _build = capabilities.query, Pipelines._build
+compiled = set()
+
+
+def query(*handles):
+    offers = _query(*handles)
+    if not offers.matrix_shapes:
+        return offers
+    offers.limits |= dict.fromkeys(
+        ("subgroupSize", "minSubgroupSize", "maxSubgroupSize"), SHAPE.threads
+    )
+    offers.features["subgroupSizeControl"] = False
+    return replace(offers, kind="discrete", matrix_shapes={cooperative.KHR: (SHAPE,)})
+
+
+def build(self, variant, layout):
+    code = compiler.compile_shader(variant.source())
+    assert spirv.shared_bytes(code) <= self._limits["maxComputeSharedMemorySize"]
+    if variant.key[0].endswith("fragments.comp"):
+        assert variant.threads % SHAPE.threads == 0
+        compiled.add(variant.key[0])
+    return _build(
+        self, replace(variant, source=lambda: "#version 460\nvoid main() {}", threads=1), layout
+    )
+
+
+def halves(*shape, storage="buffer"):
+    return vk.empty(shape, "float16", storage=storage)
+
+
+capabilities.query, Pipelines._build = query, build
+for side in (20, 150, 700, 2100):
+    halves(side, 300) @ halves(300, side)
+    stack = halves(8, side // 4, side // 4, storage="texture3d")
+    stack @ stack
+    vk.nn.linear_int4(halves(side, 256), vk.nn.quantize_int4(halves(side, 256), 32))
+    for window in (1, 3):
+        vk.nn.conv2d(halves(2, 32, 40, side), halves(side // 8, 32, window, window))
+for depth in (16, 80, 128):
+    vk.nn.scaled_dot_product_attention(*[halves(2, 300, depth)] * 3)
+vk.synchronize()
+print(*sorted(compiled))
