@@ -39,6 +39,26 @@ def pytest_collection_modifyitems(config, items):
     items[:] = chosen
 
 
+def pytest_runtest_setup(item):
+    import lacking
+
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if lacking.dtypes() and (asked := lacking.named_in(parameters)):
+        pytest.skip(f"the device lacks {min(map(str, asked))}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    import lacking
+
+    try:
+        return (yield)
+    except (Exception, pytest.fail.Exception) as error:
+        if asked := lacking.asked_for(error):
+            pytest.skip(f"the device lacks {asked}")
+        raise
+
+
 @pytest.fixture(params=["texture3d", "texture2d", "buffer"])
 def storage(request):
     return request.param

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from vkarray._core.profiles import PROFILES
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -32,20 +34,27 @@ def switch(name: str, *, default: bool = False) -> bool:
 
 
 def limit_overrides() -> dict[str, int]:
-    """`VKARRAY_LIMITS` as names, spelt as given, and numbers."""
+    """`VKARRAY_LIMITS` as names, spelt as given, and numbers.
+
+    Of several profiles the lowest value holds. An item replaces it, wherever the item stands.
+    """
+    profiled: dict[str, int] = {}
     overrides = {}
     for entry in filter(str.strip, text("VKARRAY_LIMITS").split(",")):
         name, _, value = (part.strip() for part in entry.partition("="))
-        if value.lower() in _SWITCH_WORDS:
+        if profile := PROFILES.get(entry.strip().lower()):
+            profiled |= {key: min(n, profiled.get(key, n)) for key, n in profile.items()}
+        elif value.lower() in _SWITCH_WORDS:
             overrides[name] = int(_SWITCH_WORDS[value.lower()])
         elif value.isdecimal() and len(value) <= 20:
             overrides[name] = int(value)
         else:
             raise ValueError(
-                f"VKARRAY_LIMITS: {entry.strip()!r} is not a name and a whole number, "
-                "as in maxImageDimension3D=2048,shaderFloat64=0"
+                f"VKARRAY_LIMITS: {entry.strip()!r} is not a name and a whole number, as in "
+                f"maxImageDimension3D=2048,shaderFloat64=0, nor a profile: {', '.join(PROFILES)}"
             )
-    return overrides
+    replaced = {name.lower() for name in overrides}
+    return {key: n for key, n in profiled.items() if key.lower() not in replaced} | overrides
 
 
 def user_cache() -> "Path":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vkarray._core import settings
-from vkarray._runtime import cooperative
+from vkarray._runtime import cooperative, spirv
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.instance import VULKAN_1_3, extension_names
 
@@ -30,6 +30,8 @@ OPTIONAL_FEATURES = (
     "vulkanMemoryModel",
     "vulkanMemoryModelDeviceScope",
 )
+
+_BASIC_SUBGROUPS = 1  # the one class of subgroup operations that every device has
 
 # In order of preference.
 KINDS = ("discrete", "integrated", "virtual", "other", "cpu")
@@ -57,6 +59,14 @@ class Capabilities:
     def caps_loops(self) -> bool:
         """Whether the driver silently ends a thread's loops after 65535 iterations in all."""
         return self.driver.startswith("llvmpipe") and self.driver_version < _UNCAPPED_LAVAPIPE
+
+    def lacking(self, code: bytes) -> list[str]:
+        """What a shader needs and the opened device has not. A driver would do anything with it."""
+        enabled = {name for name in (*REQUIRED_FEATURES, *OPTIONAL_FEATURES) if self.features[name]}
+        enabled |= {name for each in self.matrix_shapes for name in cooperative.FEATURES[each]}
+        operations = self.limits["subgroupSupportedOperations"]
+        enabled |= {name for name, bit in spirv.SUBGROUP_CLASSES.items() if operations & bit}
+        return sorted(spirv.needs(code) - enabled)
 
 
 def chain(*structs: str) -> list[Handle]:
@@ -156,6 +166,8 @@ def _lower(limits: dict[str, Any], features: dict[str, bool], overrides: dict[st
             features[name] &= bool(value)
         elif name.startswith("shader"):  # float controls: switches that Vulkan lists as properties
             limits[name] &= bool(value)
+        elif name == "subgroupSupportedOperations":
+            limits[name] &= value | _BASIC_SUBGROUPS
         elif not name.startswith("max"):
             import difflib
 

@@ -34,6 +34,7 @@ class Pipelines:
         self._limits = limits
         self._stream = stream
         self.residents = Residents(device, stream)
+        self._lacking = offers.lacking
         self._layouts: dict[int, Handle] = {}
         self._cache_name = f"vkarray-{offers.cache_id}.pipelines"
         self._stored = diskcache.load(self._cache_name) or b""
@@ -105,6 +106,8 @@ class Pipelines:
 
     def _build(self, variant: Variant, layout: Handle) -> Handle:
         code = compiler.compile_shader(variant.source())
+        if lacking := self._lacking(code):
+            raise VulkanError(f"A kernel needs {' and '.join(lacking)}, which the device lacks")
         name = "maxComputeSharedMemorySize"
         _check(spirv.shared_bytes(code), self._limits[name], "bytes of shared memory", name)
         if variant.strict:

@@ -1,4 +1,4 @@
-"""Two passes over SPIR-V: one asks for IEEE arithmetic, one measures shared memory."""
+"""Passes over SPIR-V: asking for IEEE arithmetic, and finding what a shader needs of a device."""
 
 from array import array
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,29 @@ _MODES = {
     "shaderSignedZeroInfNanPreserveFloat": (4466, 4461),
     "shaderRoundingModeRTEFloat": (4467, 4462),
 }
+
+# Their bits in `subgroupSupportedOperations`, in the order of their capabilities.
+_CLASSES = ("vote", "arithmetic", "ballot", "shuffle", "relative shuffle", "clustered", "quad")
+SUBGROUP_CLASSES = {f"subgroup {name}": 2 << n for n, name in enumerate(_CLASSES)}
+# The capabilities that any device has, and the feature that each other one needs.
+_UNIVERSAL = {0, 1, 49, 50, 51, 61}
+_FEATURES = {
+    9: "shaderFloat16",
+    10: "shaderFloat64",
+    11: "shaderInt64",
+    22: "shaderInt16",
+    39: "shaderInt8",
+    **dict(enumerate(SUBGROUP_CLASSES, 62)),
+    4433: "storageBuffer16BitAccess",
+    4448: "storageBuffer8BitAccess",
+    5345: "vulkanMemoryModel",
+    5346: "vulkanMemoryModelDeviceScope",
+    5347: "bufferDeviceAddress",
+    5433: "cooperativeMatrixTensorAddressing",
+    5439: "cooperativeMatrixTensorAddressing",
+    6022: "cooperativeMatrix",
+}
+_SUBGROUP_OPERATIONS = range(334, 367)
 
 
 def _instructions(words: "array[int]") -> Iterator[tuple[int, int, "array[int]"]]:
@@ -64,6 +87,23 @@ def make_strict(code: bytes, limits: Mapping[str, Any]) -> bytes:
     words[after_entry:after_entry] = array("I", modes)
     words[_HEADER_WORDS:_HEADER_WORDS] = array("I", capabilities)
     return words.tobytes()
+
+
+def needs(code: bytes) -> set[str]:
+    """The features and the classes of subgroup operations without which a shader is invalid."""
+    needed = set()
+    extended: set[int] = set()  # the types that subgroup operations take only with a feature
+    for _, opcode, operands in _instructions(array("I", code)):
+        if opcode == _CAPABILITY and operands[0] not in _UNIVERSAL:
+            needed.add(_FEATURES.get(operands[0], f"SPIR-V capability {operands[0]}"))
+        elif opcode in (_INT, _FLOAT):
+            if operands[1] != 32 and (opcode, operands[1]) != (_FLOAT, 64):
+                extended.add(operands[0])
+        elif opcode == _VECTOR and operands[1] in extended:
+            extended.add(operands[0])
+        elif opcode in _SUBGROUP_OPERATIONS and operands[0] in extended:
+            needed.add("shaderSubgroupExtendedTypes")
+    return needed
 
 
 def shared_bytes(code: bytes) -> int:

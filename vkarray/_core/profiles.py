@@ -1,0 +1,46 @@
+"""The smaller devices that `VKARRAY_LIMITS` can name, as the limits and features that they lower."""
+
+_WIDTHS = (16, 32, 64)
+_ARITHMETIC = ("shaderFloat64", "shaderInt64", "shaderFloat16")
+_FLOAT_CONTROLS = [
+    f"shader{mode}Float{width}"
+    for mode in ("DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE")
+    for width in _WIDTHS
+]
+
+PROFILES: dict[str, dict[str, int]] = {
+    # The "Required Limits" of Vulkan 1.3. Push descriptors stay, so that textures are tried.
+    "minimum": {
+        "maxImageDimension2D": 4096,
+        "maxImageDimension3D": 256,
+        "maxComputeWorkGroupInvocations": 128,
+        "maxComputeWorkGroupSize": 128,
+        "maxComputeWorkGroupCount": 65535,
+        "maxComputeSharedMemorySize": 16384,
+        "maxPushConstantsSize": 128,
+        "maxPerStageDescriptorStorageImages": 4,
+        "maxPushDescriptors": 32,
+        "maxMemoryAllocationCount": 4096,
+        "maxMemoryAllocationSize": 1 << 30,
+        "maxBufferSize": 1 << 30,
+        "subgroupSupportedOperations": 1,  # the basic class alone
+        **dict.fromkeys((*_ARITHMETIC, "shaderInt16", "shaderInt8", "cooperativeMatrix"), 0),
+        **dict.fromkeys(_FLOAT_CONTROLS, 0),
+    },
+    # Where its drivers differ, the lower value.
+    "adreno740": {
+        "maxImageDimension2D": 16384,
+        "maxImageDimension3D": 2048,
+        "maxComputeWorkGroupInvocations": 1024,
+        "maxComputeWorkGroupSize": 1024,
+        "maxComputeWorkGroupCount": 65535,
+        "maxComputeSharedMemorySize": 32768,
+        "maxPushConstantsSize": 128,
+        "maxPushDescriptors": 32,
+        "maxMemoryAllocationCount": 4096,
+        "maxMemoryAllocationSize": 1 << 30,
+        **dict.fromkeys(("shaderFloat64", "shaderInt64", "cooperativeMatrix"), 0),
+        **{f"shaderDenormPreserveFloat{width}": 0 for width in _WIDTHS},
+    },
+    "32bit": dict.fromkeys(_ARITHMETIC, 0),
+}
