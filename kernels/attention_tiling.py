@@ -68,7 +68,7 @@ def choose(plan: Plan, sizes: Sizes, operands: Sequence[DType]) -> Tiling:
             tilings += _fragments(plan, sizes)
         tilings += _registers(plan, sizes, size)
     tilings += _teams(plan, sizes, size)
-    room = plan.device.limits["maxComputeSharedMemorySize"]
+    room = plan.shared_bytes
     return next(t for t in tilings if t.shared_bytes <= room and t.threads <= plan.max_threads)
 
 

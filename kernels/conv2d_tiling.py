@@ -137,7 +137,7 @@ def offered(plan: Plan, sums: DType, *, halves: bool, sliding: bool) -> list[Til
     """The tilings within the device's limits: on its matrix units if both operands are `halves`."""
 
     def fitting(tilings: Iterable[Tiling]) -> list[Tiling]:
-        runs = plan.device.limits["maxComputeSharedMemorySize"] // (4 * sums.itemsize)
+        runs = plan.shared_bytes // (4 * sums.itemsize)
         return [t for t in tilings if t.threads <= plan.max_threads and t.defines["SHARED"] <= runs]
 
     fragments = _with_fragments(plan, FRAGMENTS + (SLIDING if sliding else ())) if halves else ()

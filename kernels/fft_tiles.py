@@ -132,7 +132,7 @@ def special_tile(plan: Plan, dtype: DType, rows: int, access: Access, *, real: b
 
 
 def _room(plan: Plan, dtype: DType, most_bytes: int) -> int:
-    room: int = min(most_bytes, plan.device.limits["maxComputeSharedMemorySize"]) // dtype.itemsize
+    room = min(most_bytes, plan.shared_bytes) // dtype.itemsize
     return room
 
 

@@ -63,7 +63,7 @@ def _stream(plan: Plan, batch: int, geometry: Geometry, dtype: DType) -> Tiling 
     def fits(columns: int) -> bool:
         runs = max(4 * shape.threads // shape.columns, columns // 4) + 1
         size = _STREAM_SUBGROUPS * 16 * 16 * runs + 4 * columns + 2 * shape.depth * shape.columns
-        return bool(size <= plan.device.limits["maxComputeSharedMemorySize"])
+        return size <= plan.shared_bytes
 
     def time(columns: int) -> int:
         """A workgroup's pass over x costs about as much as 24 more columns."""

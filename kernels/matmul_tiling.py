@@ -197,7 +197,7 @@ def fitting(
         if tiling.threads <= plan.max_threads
         and tiling.shared(along_terms) * (16 if tiling.fragment else itemsize)
         + reserved * tiling.columns
-        <= plan.device.limits["maxComputeSharedMemorySize"]
+        <= plan.shared_bytes
     ]
 
 

@@ -63,7 +63,7 @@ def sort_rows(
 
 def _items(plan: Plan, dtype: DType, threads: int, most: int, reserved: int = 0) -> int:
     """How many elements each thread can keep in shared memory, beside `reserved` bytes."""
-    room: int = plan.device.limits["maxComputeSharedMemorySize"] - reserved
+    room = plan.shared_bytes - reserved
     return min(most, room // (threads * max(dtype.itemsize, 4)))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from lacking import held
 
 import vkarray as vk
 from vkarray.testing import assert_matches_numpy
@@ -49,7 +50,7 @@ class Call:
 
         with warnings.catch_warnings(action="ignore"):
             try:
-                wanted = self.on(np, np.copy)
+                wanted = self.on(np, lambda array: held(array).copy("K"))
             except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
                 kind = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
                 with pytest.raises(kind, match=self.name.rpartition(".")[2]):
@@ -85,7 +86,7 @@ def assert_same_results(got, wanted, ulp=64):
 
 def normal(*shape, dtype="float64", seed=0):
     values = np.random.default_rng([seed, *shape]).standard_normal((2, *shape))
-    return np.asarray(values[0] + 1j * values[1] if "complex" in dtype else values[0], dtype)
+    return held(np.asarray(values[0] + 1j * values[1] if "complex" in dtype else values[0], dtype))
 
 
 def whole(*shape, below=5, dtype="int64", seed=0):

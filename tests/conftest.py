@@ -43,7 +43,8 @@ def pytest_runtest_setup(item):
     import lacking
 
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if lacking.dtypes() and (asked := lacking.named_in(parameters)):
+    marked = [mark.args for mark in item.iter_markers("needs")]
+    if lacking.dtypes() and (asked := lacking.named_in([parameters, marked])):
         pytest.skip(f"the device lacks {min(map(str, asked))}")
 
 

@@ -1,7 +1,8 @@
 """The one rule by which a test is skipped on a device that lacks a dtype: the test asked for it.
 
-It asked if the dtype is among its parameters, or if it named the dtype to the function that refused
-it. A refusal of a dtype that vkarray chose by itself is a fault, and fails the test.
+It asked if the dtype is among its parameters or in its `needs` mark, which is for values that only
+that dtype holds, or if it named the dtype to the function that refused it.
+A refusal of a dtype that vkarray chose by itself is a fault, and fails the test.
 """
 
 import functools
@@ -12,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-import vkarray as vk
 from vkarray._core.dtypes import OPTIONAL
+from vkarray._runtime.device import default_device, narrowed
 
 _REFUSAL = re.compile(r"dtype (\w+) needs the feature")
 _TESTS = str(Path(__file__).parent)
@@ -21,8 +22,18 @@ _TESTS = str(Path(__file__).parent)
 
 @functools.cache
 def dtypes():
-    features = vk.empty(0, dtype="bool").device.features
-    return {dtype for dtype, (feature, _) in OPTIONAL.items() if not features[feature]}
+    return {dtype for dtype in OPTIONAL if stand_in(dtype) != dtype}
+
+
+def stand_in(dtype):
+    """The dtype in which the device holds a host array of this one."""
+    return narrowed(default_device(), np.dtype(dtype))
+
+
+def held(array):
+    """A host array as the device would hold it, so that NumPy starts from the same values."""
+    with np.errstate(over="ignore"):
+        return array.astype(stand_in(array.dtype), copy=False)
 
 
 def named_in(value):
@@ -34,7 +45,7 @@ def named_in(value):
     if isinstance(value, list | tuple):
         return set().union(*map(named_in, value[:100]))
     if isinstance(value, str):
-        return _spellings().get(value, set())
+        return set().union(*(_spellings().get(word, ()) for word in re.findall(r"\w+", value)))
     if isinstance(value, np.dtype):
         return dtypes() & {value.newbyteorder("=")}
     if isinstance(value, type) and value not in (int, float, complex):  # those mean the default
@@ -44,12 +55,7 @@ def named_in(value):
 
 @functools.cache
 def _spellings():
-    codes = {dtype: dtype.str[1:] for dtype in dtypes()}
-    return {
-        spelling: {dtype}
-        for dtype, code in codes.items()
-        for spelling in (dtype.name, code, f"<{code}", f">{code}")
-    }
+    return {word: {dtype} for dtype in dtypes() for word in (dtype.name, dtype.str[1:])}
 
 
 def asked_for(error):

@@ -183,7 +183,7 @@ class System:
         plan, matrices = self.plan, self.work.shape[0]
         lanes = team_lanes(plan, 32)
         size = min(_TRIANGLE, 4 * lanes)
-        while size**2 * self.work.dtype.itemsize > plan.device.limits["maxComputeSharedMemorySize"]:
+        while size**2 * self.work.dtype.itemsize > plan.shared_bytes:
             size //= 2
         if len(rows) > size:
             first, second = halves(rows)[:: -1 if upper else 1]

@@ -24,7 +24,7 @@ def _side(plan: Plan) -> int:
 
 
 def _most_cells(plan: Plan, x: Operand) -> int:
-    room: int = plan.device.limits["maxComputeSharedMemorySize"]
+    room = plan.shared_bytes
     return (room - 8 * _LONGEST - 64) // x.dtype.itemsize - 4 * _side(plan)
 
 

@@ -1,8 +1,7 @@
 // Generic over float and double.
-#include "math/bits.glsl" T
+#include "math/divide.glsl" T
 
-T op_divide(T a, T b) { return a / b; }
-T op_reciprocal(T a) { return T(1) / a; }
+T op_reciprocal(T a) { return op_divide(T(1), a); }
 T op_negative(T a) { return negated(a); }
 T op_abs(T a) { return magnitude(a); }
 

@@ -1,6 +1,6 @@
 // Generic over float and double: exact remainders, and the floor division that agrees with them.
 #include "elementwise/rounding.glsl" T
-#include "math/bits.glsl" T
+#include "math/divide.glsl" T
 
 // a mod b for finite a >= 0 and normal b > 0, by long division. Every subtraction is exact.
 T reduce_modulo(T a, T b) {
@@ -38,11 +38,12 @@ T op_floor_divide(T x, T y) {
     T scale = scale_for(y);
     // With an infinite operand the standard asks for the plain quotient, unlike Python. If only
     // the scaling overflows, so does the quotient.
-    if (!is_finite(x * scale) || !is_finite(y) || y == T(0)) return x / y;
+    if (y == T(0)) return op_divide(x, copy_sign(T(0), y));  // it may be a flushed subnormal
+    if (!is_finite(x * scale) || !is_finite(y)) return op_divide(x, y);
     x *= scale;
     y *= scale;
     T rest = truncated_remainder(x, y);
-    T quotient = (x - rest) / y;
+    T quotient = op_divide(x - rest, y);
     if (rest != T(0) && sign_bit(rest) != sign_bit(y)) quotient -= T(1);
     if (quotient == T(0)) return copy_sign(quotient, sign_bit(x) != sign_bit(y) ? T(-1) : T(1));
     T whole = op_floor(quotient);

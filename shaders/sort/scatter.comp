@@ -12,6 +12,9 @@ shared x_t staged[TILE];
     [[ITEM_LOOPS]] for (int k = 0, i = TEAM * SUBGROUP * ITEMS + LANE; k < ITEMS; ++k, i += SUBGROUP)
 #define EACH_STORED [[ITEM_LOOPS]] for (int k = 0, i = THREAD; k < ITEMS; ++k, i += THREADS)
 
+#ifndef LOWER_LANES
+#define LOWER_LANES gl_SubgroupLtMask
+#endif
 #if SUBGROUP <= 32
 #define Lanes uint
 uint count_lanes(Lanes lanes) { return bitCount(lanes); }
@@ -27,7 +30,7 @@ uint rank_in_team(uint digit) {
         bool set = (digit & bit) != 0u;
         peers &= Lanes(subgroupBallot(set)) ^ (set ? 0u : ALL_ONES);
     }
-    uint earlier = team_counts[TEAM][digit], lower = count_lanes(peers & Lanes(gl_SubgroupLtMask));
+    uint earlier = team_counts[TEAM][digit], lower = count_lanes(peers & Lanes(LOWER_LANES));
     subgroupBarrier();
     if (lower == 0u) team_counts[TEAM][digit] = earlier + count_lanes(peers);
     subgroupBarrier();

@@ -45,6 +45,8 @@ def brought_in(op: str, indices: VkTensor, size: int, mode: str) -> VkTensor:
     require_choice(op, "mode", mode, ["raise", "wrap", "clip"])
     if mode == "raise" or not size:
         return indices
+    if indices.dtype == dtypes.UINT32 and size < 2**31:  # int32 may be the widest, and would wrap
+        indices = indices % size if mode == "wrap" else ops.minimum(indices, size)
     wide = converted(indices, dtypes.INT64)
     return wide % size if mode == "wrap" else ops.clip(wide, 0, size - 1)
 

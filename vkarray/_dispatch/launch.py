@@ -190,15 +190,18 @@ def needs_wide_indices(op: str, device: Device, work: Work) -> bool:
 
 
 def _variant(device: Device, work: Work, constants: str, wide: bool, checked: bool) -> Variant:
-    operands = {**work.writes, **work.reads}
+    operands, pipelines = {**work.writes, **work.reads}, context(device).pipelines
     defines = {
         "THREADS": work.threads,
         "SUBGROUP": device.limits["subgroupSize"],
         "CHECKS_SUBGROUP": checked,
+        "BASIC_SUBGROUPS": pipelines.basic_subgroups,
+        "LAVAPIPE": device.driver.startswith("llvmpipe"),
         "WIDE": wide,
         "HAS_INT64": device.features["shaderInt64"],
         "HAS_FLOAT64": device.features["shaderFloat64"],
         "HAS_FLOAT16": device.features["shaderFloat16"],
+        "LOOSE_DIVISION": work.strict and not pipelines.divides_exactly,
         "PACKS_FLOAT16": work.strict and all(device.limits[mode] for mode in _EXACT_FLOAT16),
         **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},
         **work.defines,

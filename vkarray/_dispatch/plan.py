@@ -69,6 +69,7 @@ class Plan:
         # The usual workgroup size: a power of two, and whole subgroups.
         self.threads = 1 << min(256, self._context.pipelines.max_threads).bit_length() - 1
         self.max_threads = self._context.pipelines.max_threads
+        self.shared_bytes = self._context.pipelines.shared_bytes
         self.max_images = self._context.pipelines.max_images
         self.subgroup: int = device.limits["subgroupSize"]
         self._copy = copy

@@ -12,6 +12,8 @@ from collections.abc import Mapping
 
 _INCLUDE = re.compile(r'^#include "([^"]+)"[ \t]*(\w*).*$', re.MULTILINE)
 _SUBGROUP_WORD = re.compile(r"\b(?:gl_Subgroup|subgroup[A-Z])")
+_EXCHANGE = re.compile(r"\bsubgroup(?:Shuffle|Add|ExclusiveAdd|Max|Any|All|Ballot)")
+_EXCHANGE_FILE = "core/exchange.glsl"
 _KINDS = {"b": "IS_BOOL", "i": "IS_SIGNED", "u": "IS_UNSIGNED", "f": "IS_FLOAT", "c": "IS_COMPLEX"}
 
 # A generic type's kind, its real part `R`, the unsigned type `U` of R's width, and that width.
@@ -75,6 +77,10 @@ class Source:
     def expand(self, path: str, macros: Mapping[str, object]) -> None:
         """Add a file under `macros`, however often it was added before."""
         text = self._generated[path] if path in self._generated else read(path)
+        # A user's shader is left alone, since it may exchange values among some lanes only.
+        built_in = path not in self._generated and path not in _registered
+        if self._defines.get("BASIC_SUBGROUPS") and built_in and _EXCHANGE.search(text):
+            self.include(_EXCHANGE_FILE)
         for needed, generic in _INCLUDE.findall(text):
             self.include(needed, str({**self._defines, **macros}.get(generic, generic)))
         self._parts += [*_define(macros), f'#line 1 "{path}"', _INCLUDE.sub("", text)]

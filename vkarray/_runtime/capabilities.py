@@ -60,6 +60,13 @@ class Capabilities:
         """Whether the driver silently ends a thread's loops after 65535 iterations in all."""
         return self.driver.startswith("llvmpipe") and self.driver_version < _UNCAPPED_LAVAPIPE
 
+    @property
+    def divides_exactly(self) -> bool:
+        """Whether `/` is known to be correctly rounded in a strict shader. Vulkan does not ask it."""
+        modes = ("RoundingModeRTE", "SignedZeroInfNanPreserve")
+        has_modes = all(self.limits[f"shader{mode}Float{n}"] for mode in modes for n in (32, 64))
+        return has_modes and self.driver.startswith(("llvmpipe", "NVIDIA"))
+
     def lacking(self, code: bytes) -> list[str]:
         """What a shader needs and the opened device has not. A driver would do anything with it."""
         enabled = {name for name in (*REQUIRED_FEATURES, *OPTIONAL_FEATURES) if self.features[name]}

@@ -15,6 +15,11 @@ from vkarray._runtime.residents import Residents
 from vkarray._runtime.stream import Command, Stream
 from vkarray._runtime.subgroups import Subgroups
 
+_USUAL_CLASSES = sum(
+    spirv.SUBGROUP_CLASSES[f"subgroup {name}"]
+    for name in ("vote", "arithmetic", "ballot", "shuffle")
+)
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -49,6 +54,11 @@ class Pipelines:
         self.max_threads: int = min(
             self.subgroups.max_threads, limits["maxComputeWorkGroupSize"][0]
         )
+        # Without these classes, subgroups exchange values through a shared word for each thread.
+        self.basic_subgroups: bool = bool(_USUAL_CLASSES & ~limits["subgroupSupportedOperations"])
+        reserved = 4 * min(self.max_threads, 1024) * self.basic_subgroups
+        self.shared_bytes: int = limits["maxComputeSharedMemorySize"] - reserved
+        self.divides_exactly = offers.divides_exactly
         self.max_images: int = offers.features["pushDescriptor"] and min(
             limits["maxPushDescriptors"],
             limits["maxPerStageDescriptorStorageImages"],

@@ -37,8 +37,6 @@ _FEATURES = {
     5345: "vulkanMemoryModel",
     5346: "vulkanMemoryModelDeviceScope",
     5347: "bufferDeviceAddress",
-    5433: "cooperativeMatrixTensorAddressing",
-    5439: "cooperativeMatrixTensorAddressing",
     6022: "cooperativeMatrix",
 }
 _SUBGROUP_OPERATIONS = range(334, 367)
