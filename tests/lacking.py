@@ -1,8 +1,8 @@
 """The one rule by which a test is skipped on a device that lacks a dtype: the test asked for it.
 
-It asked if the dtype is among its parameters or in its `needs` mark, which is for values that only
-that dtype holds, or if it named the dtype to the function that refused it.
-A refusal of a dtype that vkarray chose by itself is a fault, and fails the test.
+It asked if the dtype is among its parameters or in its `needs` mark, or if it gave the function that
+refused either the dtype or an integer that only the dtype holds. A refusal of a dtype that vkarray
+chose by itself is a fault, and fails the test.
 """
 
 import functools
@@ -17,6 +17,7 @@ from vkarray._core.dtypes import OPTIONAL
 from vkarray._runtime.device import default_device, narrowed
 
 _REFUSAL = re.compile(r"dtype (\w+) needs the feature")
+_TOO_WIDE = re.compile(r"(fit in|bounds for) u?int32|this device's integers")
 _TESTS = str(Path(__file__).parent)
 
 
@@ -58,16 +59,30 @@ def _spellings():
     return {word: {dtype} for dtype in dtypes() for word in (dtype.name, dtype.str[1:])}
 
 
+def _holds_a_wide_integer(value):
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_a_wide_integer, value.values() if type(value) is dict else value))
+    whole = isinstance(value, np.ndarray | np.generic) and value.dtype.name in ("int64", "uint64")
+    return (whole or type(value) is int) and bool(np.any((value < -(2**31)) | (value >= 2**31)))
+
+
+def _arguments(error):
+    """Those of the call from a test into vkarray that raised."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    last = max(n for n, f in enumerate(frames) if f.f_code.co_filename.startswith(_TESTS))
+    if last + 1 == len(frames):
+        return []
+    given = inspect.getargvalues(frames[last + 1])
+    return [given.locals.get(name) for name in (*given.args, given.varargs, given.keywords)]
+
+
 def asked_for(error):
-    """The lacking dtype that `error` refuses, if the line of the test that raised it named it."""
+    """The lacking dtype that `error` is about, if the test asked for it."""
     if isinstance(error, BaseExceptionGroup):  # from Hypothesis
         found = [asked_for(each) for each in error.exceptions]
         return found[0] if all(found) else None
-    refusal = _REFUSAL.search(str(error))
-    if not (refusal and isinstance(error, TypeError)):
-        return error.__context__ and asked_for(error.__context__)
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    last = max(n for n, f in enumerate(frames) if f.f_code.co_filename.startswith(_TESTS))
-    given = inspect.getargvalues(frames[last + 1])
-    arguments = [given.locals.get(name) for name in (*given.args, given.varargs, given.keywords)]
-    return refusal[1] if np.dtype(refusal[1]) in named_in(arguments) else None
+    if isinstance(error, TypeError) and (refusal := _REFUSAL.search(str(error))):
+        return refusal[1] if np.dtype(refusal[1]) in named_in(_arguments(error)) else None
+    if isinstance(error, OverflowError | ValueError) and _TOO_WIDE.search(str(error)):
+        return "int64" if named_in("int64") and _holds_a_wide_integer(_arguments(error)) else None
+    return error.__context__ and asked_for(error.__context__)  # `pytest.raises` wanted another

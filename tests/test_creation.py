@@ -7,6 +7,7 @@ import pytest
 from helpers import random_array, run_script
 from hypothesis import given
 from hypothesis import strategies as st
+from lacking import stand_in
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -39,7 +40,8 @@ RANGES = [
 @pytest.mark.parametrize(("args", "dtype"), RANGES)
 def test_arange(args, dtype, storage):
     result = vk.arange(*args, dtype=dtype, storage=storage)
-    assert_matches_numpy(result, np.arange(*args, dtype=dtype))
+    wanted = np.arange(*args, dtype=dtype)
+    assert_matches_numpy(result, np.arange(*args, dtype=stand_in(wanted.dtype)))
     assert result.storage == vk.empty_like(result, storage=storage).storage
 
 
@@ -72,9 +74,13 @@ def test_ranges_take_0d_tensors():
 )
 def test_linspace(args, dtype, endpoint, storage):
     result = vk.linspace(*args, endpoint=endpoint, dtype=dtype, storage=storage)
-    assert_matches_numpy(result, np.linspace(*args, endpoint=endpoint, dtype=dtype))
+    wanted = np.linspace(*args, endpoint=endpoint, dtype=dtype)
+    # Without float64, the step, its multiple and the sum are each rounded to float32.
+    atol = 0 if stand_in(float) == "float64" else 3 * 2.0**-24 * abs(args[1] - args[0])
+    assert_matches_numpy(result, wanted, atol=atol)
 
 
+@pytest.mark.needs("float64")
 def test_linspace_keeps_its_ends_when_their_distance_overflows():
     assert vk.linspace(-1e308, 1e308, 2).tolist() == [-1e308, 1e308]
 
@@ -97,7 +103,7 @@ def test_eye(shape, storage):
     for k in (0, 2, -1, 10**30, -(10**30)):
         result = vk.eye(*shape, k=k, dtype=vk.float32, storage=storage)
         assert_matches_numpy(result, np.eye(*shape, k=k, dtype=np.float32))
-    assert result.storage == (storage if result.size else "buffer")
+    assert result.storage == vk.empty_like(result, storage=storage).storage
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)

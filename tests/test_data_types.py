@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import edge_values, random_array, run_script
+from lacking import stand_in
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -16,10 +17,10 @@ KINDS += ["real floating", "complex floating", "numeric"]
 def test_promotion_and_kinds_are_numpys(dtype):
     x = vk.empty(2, dtype)
     for other in ALL:
-        assert vk.result_type(x, other.type) == np.result_type(dtype, other)
+        assert vk.result_type(x, other.type) == stand_in(np.result_type(dtype, other))
         assert vk.can_cast(x, other) is vk.can_cast(dtype.name, other) is np.can_cast(dtype, other)
     for number in (True, 1000, 0.5, 1j, np.float64(1)):
-        assert vk.result_type(number, x) == np.result_type(number, dtype)
+        assert vk.result_type(number, x) == stand_in(np.result_type(number, dtype))
     for kind in (*KINDS, vk.float32, ("bool", vk.int8), ()):
         assert vk.isdtype(x.dtype, kind) is vk.isdtype(dtype.type, kind) is np.isdtype(dtype, kind)
 
@@ -124,7 +125,8 @@ def test_inspection():
     assert info.devices() == tuple(vk.devices())
     assert info.default_dtypes()["real floating"] == x.dtype
     for kind in (None, *KINDS, ("bool", "real floating")):
-        assert info.dtypes(kind=kind) == np.__array_namespace_info__().dtypes(kind=kind)
+        wanted = np.__array_namespace_info__().dtypes(kind=kind)
+        assert info.dtypes(kind=kind) == {k: v for k, v in wanted.items() if stand_in(v) == v}
 
 
 def test_a_device_without_64_bits_says_so():

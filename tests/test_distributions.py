@@ -66,7 +66,7 @@ def assert_follows(samples, law):
         ((abs(edges) > 1e-30) | (values.dtype.kind == "i")) & (law.sf(edges) > 5 / values.size)
     ]
     if values.dtype == "float32":  # whose rounding would move samples out of narrow bins
-        edges = edges[np.diff(edges, append=law.support()[1]) > 1e-4 * abs(edges)]
+        edges = edges[np.diff(edges, append=law.support()[1]) > 1e-5 * abs(edges)]
     found = np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
     expected = np.diff([0, *law.cdf(edges), 1]) * values.size
     assert stats.chisquare(found, expected).pvalue > 1e-4
@@ -79,7 +79,9 @@ def check(name, args, law, size):
 
 
 @pytest.mark.parametrize(
-    ("name", "args", "law"), CASES + HUGE, ids=lambda x: str(x)[:20] * (not hasattr(x, "cdf"))
+    ("name", "args", "law"),
+    [*CASES, *(pytest.param(*case, marks=pytest.mark.needs("float64", "int64")) for case in HUGE)],
+    ids=lambda x: str(x)[:20] * (not hasattr(x, "cdf")),
 )
 @pytest.mark.parametrize("size", [1 << 13, pytest.param(1 << 19, marks=pytest.mark.long)])
 def test_distributions(name, args, law, size):

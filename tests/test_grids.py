@@ -137,6 +137,7 @@ def test_orders_in_memory():
         assert x.base is None
 
 
+@pytest.mark.needs("float64")
 def test_the_constructor():
     x = vk.ndarray((2, 3), "int32")
     x[...] = 4

@@ -38,7 +38,7 @@ CALLS = [
     *(call("histogram", V, bins) for bins in (0, 2.5, [2, 1], [[1, 2]], "best")),
     *(call("histogram", V, 3, span) for span in ((1, 0), (0, np.inf), (1, 2, 3))),
     call("histogram", [np.nan, 1]),
-    call("histogram", [1.0, 1 + 2e-16], 10),
+    call("histogram", 1 + np.finfo(V.dtype).eps * np.arange(2, dtype=V.dtype), 10),
     call("histogram", V, weights=W[1:]),
     call("histogram", V, "auto", weights=W),
     *(call("histogram_bin_edges", x, name) for name in ESTIMATORS for x in (V**3, COUNTS, [1.0])),

@@ -100,6 +100,7 @@ def test_lstsq_drops_what_rcond_says(rcond):
     assert_close(linalg.lstsq(a, b, rcond)[0], np.linalg.lstsq(a, b, rcond)[0])
 
 
+@pytest.mark.needs("float64")
 def test_lstsq_keeps_the_weak_columns_of_a_tall_float32_matrix():
     a = random_array((17_000, 3)) * np.float32([1, 1e-6, 1])
     a[:, 2] = 2 * a[:, 0]

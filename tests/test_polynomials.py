@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import replace
 
+import lacking
 import numpy as np
 import pytest
 from calls import assert_same_results, call, normal
@@ -61,6 +62,14 @@ def test_a_poor_fit_warns():
         vk.polyfit([1, 1, 1], [1, 2, 3], 1)
 
 
+def shown(p):
+    """The repr, less the dtypes that stand in for NumPy's defaults, which it would not name."""
+    text = repr(p)
+    for dtype in lacking.dtypes():
+        text = text.replace(f", dtype={lacking.stand_in(dtype)}", "")
+    return text
+
+
 def plain(result):
     if isinstance(result, tuple | list):
         return [plain(each) for each in result]
@@ -85,7 +94,7 @@ def test_poly1d():
                 bool(p == p),
                 bool(p != q),
                 str(q),
-                repr(p),
+                shown(p),
                 xp.polyder(p),
             ),
             *(xp.polyadd(p, [1]), xp.polyval(p, 1.5), np.asarray(p).tolist()),
@@ -167,7 +176,16 @@ def test_series_classes(name, real_roots):
             *(p + q, 1 - p, -p, p * q, 2 * p, p / 2, divmod(p, q), p // q, 3 % q, q**2),
             *(p(GRID), p(2), q(q), p.deriv(2), p.integ(), p.integ(1, 2, 1), q.roots(), p.degree()),
             *(p.convert(), p.convert([0, 2], xp.polynomial.Legendre), p.mapparms(), p.linspace(4)),
-            *(p.cutdeg(2), p.trim(1), list(q), p == p.copy(), p != q, str(q), repr(q), kind.domain),
+            *(
+                p.cutdeg(2),
+                p.trim(1),
+                list(q),
+                p == p.copy(),
+                p != q,
+                str(q),
+                shown(q),
+                kind.domain,
+            ),
             *(kind.fit(X, Y[:, 0], 2), kind.fit(X, Y[:, 0], 1, []), kind.fromroots(Q, None)),
             *(kind.identity([1, 3]), kind.basis(2), xp.polynomial.Hermite.cast(q)),
             *([kind.interpolate(xp.exp, 4, [0, 1])] if name == "Chebyshev" else []),

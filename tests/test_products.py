@@ -59,7 +59,7 @@ def test_cross_of_2_vectors(m, n):
 def test_out():
     out = vk.empty((3, 3))
     assert vk.dot(M, M.T, out=out) is out
-    assert_matches_numpy(out, M @ M.T, atol=1e-14)
+    assert_matches_numpy(out, M @ M.T, atol=45 * np.finfo(out.dtype).eps)
     with pytest.raises(ValueError, match=r"dot: .*\(3,\) does not fit"):
         vk.dot(M, V, out=out)
     with pytest.raises(TypeError, match="outer: out must be a VkTensor"):

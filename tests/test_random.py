@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import run_script
+from lacking import stand_in
 
 import vkarray as vk
 from vkarray.random import Generator, RandomState, default_rng
@@ -216,7 +217,7 @@ def test_weighted_choices():
     rng, p = default_rng(6), np.array([0, 1, 0, 30, 2, 0.1, 8, 0, 4, 1, 0]) / 46.1
     assert_frequencies(rng.choice(11, N, p=p), p)
     assert rng.choice(1, 2, p=[1]).tolist() == [0, 0]
-    tiny = [0, 1e-300, 1, 0, 1e-100]
+    tiny = [0, 1e-300, 1, 0, 1e-100] if stand_in(float) == "float64" else [0, 1e-37, 1, 0, 1e-20]
     assert rng.choice(5, 3, replace=False, p=tiny).tolist() == [2, 4, 1]
 
     p = np.array([0.5, 0, 0.3, 0.15, 0.05])
@@ -285,7 +286,7 @@ def test_shapes_and_dtypes_are_numpys(method, args):
         assert type(got) is type(wanted)
     else:
         assert isinstance(got, vk.VkTensor)
-        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+        assert (got.shape, got.dtype) == (wanted.shape, stand_in(wanted.dtype))
 
 
 def test_storage_and_out_do_not_change_the_values(storage):
@@ -413,6 +414,7 @@ def test_bad_arguments_raise_as_in_numpy_and_draw_nothing(method, args, error):
     assert rng.__getstate__() == default_rng(0).__getstate__()
 
 
+@pytest.mark.needs("float64")
 def test_bad_seeds_and_destinations():
     for seed, error in [(-1, ValueError), (1.5, TypeError), ("seven", TypeError)]:
         with pytest.raises(error, match="default_rng: a seed"):

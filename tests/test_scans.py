@@ -5,6 +5,7 @@ import pytest
 from helpers import random_array
 from hypothesis import given
 from hypothesis import strategies as st
+from lacking import held
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -124,7 +125,8 @@ def test_diff_of_any_order():
     a = random_array((3, 9), "int32")
     for n in (0, 1, 2, 3, 6, 9, 10):
         assert_matches_numpy(vk.diff(a, n), np.diff(a, n))
-    assert_matches_numpy(vk.diff(a, prepend=0.5), np.diff(a, prepend=0.5))
+    joined = held(np.insert(a.astype(float), 0, 0.5, axis=1))
+    assert_matches_numpy(vk.diff(a, prepend=0.5), np.diff(joined))
     assert vk.diff([1, 2], n=0, append=[5]).tolist() == [1, 2, 5]
 
 

@@ -5,6 +5,7 @@ import pytest
 from helpers import run_script
 from hypothesis import given
 from hypothesis import strategies as st
+from lacking import held
 from test_sorting import LONG, awkward
 
 import vkarray as vk
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")
 
 
 def check_unique(x):
-    wanted = np.unique_all(np.asarray(x))
+    wanted = np.unique_all(held(np.asarray(x)))
     for function in (vk.unique_all, vk.unique_counts, vk.unique_inverse):
         got = function(x)
         assert got._fields == getattr(np, function.__name__)([0])._fields
