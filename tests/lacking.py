@@ -1,7 +1,7 @@
 """The one rule by which a test is skipped on a device that lacks a dtype: the test asked for it.
 
-It asked if the dtype is among its parameters or in its `needs` mark, or if it gave the function that
-refused either the dtype or an integer that only the dtype holds. A refusal of a dtype that vkarray
+It asked if the dtype is among its parameters or in its `needs` mark, or if it gave the function
+that refused either the dtype or an integer that only it holds. A refusal of a dtype that vkarray
 chose by itself is a fault, and fails the test.
 """
 

@@ -1,4 +1,4 @@
-"""The smaller devices that `VKARRAY_LIMITS` can name, as the limits and features that they lower."""
+"""The smaller devices that `VKARRAY_LIMITS` can name, as what each of them lowers."""
 
 _WIDTHS = (16, 32, 64)
 _ARITHMETIC = ("shaderFloat64", "shaderInt64", "shaderFloat16")

@@ -62,7 +62,7 @@ class Capabilities:
 
     @property
     def divides_exactly(self) -> bool:
-        """Whether `/` is known to be correctly rounded in a strict shader. Vulkan does not ask it."""
+        """Whether `/` is known to be correctly rounded in a strict shader."""
         modes = ("RoundingModeRTE", "SignedZeroInfNanPreserve")
         has_modes = all(self.limits[f"shader{mode}Float{n}"] for mode in modes for n in (32, 64))
         return has_modes and self.driver.startswith(("llvmpipe", "NVIDIA"))
