@@ -55,7 +55,7 @@ def check_exactly(cases, storage, dtype):
             wanted = conv2d_reference(a, w, b, **options).astype(dtype)
         result = nn.conv2d(poisoned(a, storage), w, b, **options)
         np.testing.assert_array_equal(np.asarray(result), wanted, strict=True)
-        assert result.storage == storage or dtype == "float64"
+        assert result.storage == vk.empty_like(result, storage=storage).storage
 
 
 def choose_tiles(monkeypatch, pick, panels):

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import dispatches, merging, run_script
+from lacking import stand_in
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vkarray as vk
@@ -40,7 +41,7 @@ def check(program, arrays, count, storages=None, rtol=1e-4):
     wanted = results(program(np, *(a.copy() for a in arrays)))
     for got, same, close in zip(merged, unmerged, wanted, strict=True):
         assert got.tobytes() == same.tobytes()
-        assert got.dtype == close.dtype
+        assert got.dtype == stand_in(close.dtype)
         assert_allclose(got, close, rtol=rtol, atol=rtol)
     assert used == count
 

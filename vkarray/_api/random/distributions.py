@@ -48,7 +48,7 @@ class Distributions:
         trials = math.trunc(n) if isinstance(n, float) else n
         s = self._begin("binomial", size, n=(trials, COUNT), p=(p, PROBABILITY))
         count, chance = s.reals
-        s.refuse(count > s.largest, f"n is {n}, too large for this device's integers")
+        s.refuse(count > s.largest, f"n is {n!s}, too large for this device's integers")
         return s.counts(s.variates("binomial", count, chance, 1 - chance))
 
     @or_number
@@ -90,7 +90,9 @@ class Distributions:
         given = {"ngood": (ngood, COUNT), "nbad": (nbad, COUNT), "nsample": (nsample, COUNT)}
         s = self._begin("hypergeometric", size, **given)
         good, bad, wanted = s.reals
-        s.refuse(wanted > s.largest, f"nsample is {nsample}, too large for this device's integers")
+        s.refuse(
+            wanted > s.largest, f"nsample is {nsample!s}, too large for this device's integers"
+        )
         s.refuse(wanted > good + bad, "nsample is more than ngood + nbad")
         return s.counts(s.variates("hypergeometric", good, bad, wanted))
 
