@@ -126,7 +126,10 @@ def test_float16_is_summed_in_float32(side):
 def test_rounding_stays_small():
     a, b = random_array((50, 700)), random_array((700, 60), seed=1)
     exact = (a.astype("float64") @ b).astype("float32")
-    assert_matches_numpy(vk.matmul(a, b), exact, atol=1e-4)
+    # Small workgroups leave the sum in one piece, so it is as good as a plain float32 loop's.
+    plain = abs(np.cumsum(a[:, :, None] * b, axis=1)[:, -1] - exact).max()
+    small = vk.empty(0).device.limits["maxComputeWorkGroupInvocations"] < 256
+    assert_matches_numpy(vk.matmul(a, b), exact, atol=plain if small else 1e-4)
 
 
 def test_infinities_and_nans_stay_in_their_rows_and_columns():

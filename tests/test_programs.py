@@ -5,11 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from lacking import held, stand_in
 
 import vkarray as vk
 from tests import programs
 
 PROGRAMS = [function for _, function in inspect.getmembers(programs, inspect.isfunction)]
+NEEDS = {"sieve": pytest.mark.needs("int64"), "elimination": pytest.mark.needs("float64")}
 NAMES = np.array(["fir", "oak", "elm", "oak"])
 
 
@@ -18,12 +20,15 @@ def assert_same(ours, theirs):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair)
     elif np.asarray(theirs).dtype.kind in "fc":
-        np.testing.assert_allclose(np.asarray(ours), theirs, 1e-10, 1e-12, strict=True)
+        bounds = (1e-10, 1e-12) if stand_in(float) == "float64" else (1e-4, 1e-5)
+        np.testing.assert_allclose(np.asarray(ours), held(np.asarray(theirs)), *bounds, strict=True)
     else:
-        np.testing.assert_array_equal(np.asarray(ours), theirs, strict=True)
+        np.testing.assert_array_equal(np.asarray(ours), held(np.asarray(theirs)), strict=True)
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize(
+    "program", [pytest.param(each, marks=NEEDS.get(each.__name__, ())) for each in PROGRAMS]
+)
 def test_a_program_gives_numpys_results(program):
     before = vk.stats()["host_fallbacks"]
     assert_same(program(vk), program(np))

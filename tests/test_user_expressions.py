@@ -119,7 +119,7 @@ def test_bad_calls():
         (TypeError, "missing a required argument: 'y'", [x], {}),
         (TypeError, "too many", [x, x, x], {}),
         (TypeError, "multiple values", [x, x], {"x": x}),
-        (TypeError, "not defined for int64 and float", [x, 0.5], {}),
+        (TypeError, f"not defined for {x.dtype} and float", [x, 0.5], {}),
         (TypeError, "neither an array nor a number", [x, "x"], {}),
         (ValueError, r"\(3,\).*\(2,\)", [x, x[:2]], {}),
     ]:
@@ -151,6 +151,7 @@ def test_functions_give_the_bits_of_the_built_in_operators(name, row, dtype):
     assert_matches_numpy(op(*operands), wanted)
 
 
+@pytest.mark.needs("float64", "int64")
 def test_every_function_compiles_for_every_type_and_for_vectors():
     def calls(argument, chosen=CALLS):
         arities = ((name, mathematics.FUNCTIONS[row].arity) for name, row in chosen)
@@ -298,6 +299,7 @@ def test_both_compilers_logs_are_understood(log):
     assert compiler.first_diagnostic(error) == ("user0", 7, "'f' : no match")
 
 
+@pytest.mark.needs("float64")
 def test_a_dtype_that_does_not_compile_raises_at_its_call_and_harms_nothing():
     op = new("x", "x & 1", kinds="if")
     with merging(True, at_once=True):

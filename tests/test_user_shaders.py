@@ -183,12 +183,14 @@ def test_subgroup_functions_need_the_devices_support(monkeypatch):
         }
     """)
     x = vk.asarray([7], dtype="int32")
-    assert mapping(shader, items=None, groups=1)(x).tolist() == [7]
+    if x.device.limits["subgroupSupportedOperations"] & 4:
+        assert mapping(shader, items=None, groups=1)(x).tolist() == [7]
     monkeypatch.setattr(x.device, "limits", {**x.device.limits, "subgroupSupportedOperations": 1})
     with pytest.raises(vk.ops.CompileError, match="lacks the feature subgroup arithmetic"):
         mapping(shader, items=None, groups=1)(x)
 
 
+@pytest.mark.needs("int64")
 def test_indices_of_64_bits(monkeypatch):
     monkeypatch.setattr(launch, "_NARROW_INDICES", 0)
     assert new(tree_sum, lambda x: ((), x.dtype))(vk.ones(99, dtype="int32")).item() == 99
@@ -242,7 +244,7 @@ def test_a_compile_error_shows_the_file_and_its_line(tmp_path):
         with pytest.raises(vk.ops.CompileError) as caught:
             call(waiting)
         assert str(caught.value).split("\n") == [
-            f"{op.name}: a shader does not compile for x of float64, y of float64",
+            f"{op.name}: a shader does not compile for x of {waiting.dtype}, y of {waiting.dtype}",
             f"{path}, line 3:",
             "    store_x(i, twice(1));",
             "'store_x' : no matching overloaded function found",
@@ -256,7 +258,9 @@ def test_a_compile_error_shows_the_file_and_its_line(tmp_path):
     [
         ("store_y(gl_GlobalInvocationID.x, 0);", "the argument of `run`"),
         ("store_y(i, p.missing);", "'missing' : no such field"),
-        ("float third = 1 / 3.0;", "0.5f is a float"),
+        pytest.param(
+            "float third = 1 / 3.0;", "0.5f is a float", marks=pytest.mark.needs("float64")
+        ),
     ],
 )
 def test_hints(body, words):
