@@ -1,5 +1,5 @@
 // Every shader ends with this. The host folds a count of workgroups into the three axes that the
-// device allows, which may leave a few over.
+// device allows, which may leave a few over. Long work comes in pieces, each a range of them.
 
 void main() {
 #if CHECKS_SUBGROUP
@@ -14,5 +14,10 @@ void main() {
     index_t plane = index_t(gl_WorkGroupID.z) * index_t(gl_NumWorkGroups.y);
     index_t row = (plane + index_t(gl_WorkGroupID.y)) * index_t(gl_NumWorkGroups.x);
     index_t group = row + index_t(gl_WorkGroupID.x);
+#ifdef IS_PIECE
+    group += p.piece_bounds[0];
+    if (group < p.piece_bounds[1]) run(group);
+#else
     if (group < p.groups) run(group);
+#endif
 }

@@ -3,7 +3,7 @@
 import copy
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vkarray._core import shapes
@@ -24,6 +24,9 @@ from vkarray._storage.placement import channels_first
 
 # Past this, `index_t` has 64 bits. The margin lets a loop step beyond its end without wrapping.
 _NARROW_INDICES = 1 << 30
+# About the most that one dispatch may cost, in bytes moved: a few tenths of a second on a small
+# GPU. Desktop drivers reset a device that spends 2 s on one.
+_DISPATCH_COST = 1 << 33
 # Under these modes, which a strict shader sets, the device's own conversion rounds as NumPy does.
 _EXACT_FLOAT16 = ("shaderRoundingModeRTEFloat16", "shaderDenormPreserveFloat16")
 
@@ -45,6 +48,24 @@ class Work:
     fault: Fault | None
     cost: int | None
     stepped: bool = False  # whether it is one of `Plan.repeated`
+    piece: range | None = None  # the groups to run, if not all
+
+    @property
+    def whole_cost(self) -> int:
+        operands = {**self.writes, **self.reads}.values()
+        return self.cost or sum(x.size * x.dtype.itemsize for x in operands)
+
+
+def pieces(device: Device, work: Work) -> list[Work]:
+    """`work` as dispatches that are each short. Workgroups never wait on one another."""
+    most = _DISPATCH_COST
+    if device.kind == "discrete":  # a card's speed goes with the size of its memory
+        most = max(most, context(device).heap.size // 2)
+    count = min(round(work.whole_cost / most), work.groups)
+    if count <= 1:
+        return [work]
+    groups, step = range(work.groups), shapes.ceil_div(work.groups, count)
+    return [replace(work, piece=groups[first : first + step]) for first in groups[::step]]
 
 
 class Launch:
@@ -76,12 +97,15 @@ class Launch:
         for name, value in {**work.values, "groups": work.groups}.items():
             if name not in scalars:
                 constants.add(name, value)
+        groups = len(work.piece) if work.piece else work.groups
+        if work.piece:
+            constants.add("piece_bounds", (work.piece.start, work.piece.stop))
 
         size = len(constants.data)
         spilled = size > opened.pipelines.push_bytes
         variant = _variant(device, work, constants.declaration(spilled), wide, checked)
-        cost = work.cost or sum(x.size * x.dtype.itemsize for x in operands.values())
-        self._command = opened.pipelines.command(variant, work.groups, 8 if spilled else size, cost)
+        cost = work.whole_cost * groups // work.groups
+        self._command = opened.pipelines.command(variant, groups, 8 if spilled else size, cost)
         self._context = opened
         self.may_fault = fault is not None
         self._dispatch = _watched(opened) if self.may_fault else opened.stream.dispatch
@@ -204,6 +228,7 @@ def _variant(device: Device, work: Work, constants: str, wide: bool, checked: bo
         "LOOSE_DIVISION": work.strict and not pipelines.divides_exactly,
         "PACKS_FLOAT16": work.strict and all(device.limits[mode] for mode in _EXACT_FLOAT16),
         **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},
+        **({"IS_PIECE": True} if work.piece else {}),
         **work.defines,
     }
     accessors: list[tuple[str, dict[str, object]]] = []

@@ -12,7 +12,7 @@ from vkarray._core.shapes import Shape
 from vkarray._dispatch import glsl, recording
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.expression import Apply, Description, Position, nodes
-from vkarray._dispatch.launch import Launch, Loop, Work, needs_wide_indices
+from vkarray._dispatch.launch import Launch, Loop, Work, needs_wide_indices, pieces
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.queue.queue import queue_of
 from vkarray._dispatch.upward import Tensors
@@ -188,7 +188,7 @@ class Plan:
                 strict, fault, cost,
             )  # fmt: skip
             needs_wide_indices(self.op, self.device, work)  # or raises, as a check of the call
-            self._unbuilt.append(work)
+            self._unbuilt += pieces(self.device, work)
             self._written.update(x.slot for x in writes.values())
 
     def compile_latest(self) -> None:
