@@ -1,16 +1,14 @@
 """Check, warm up and time each case beside every installed peer; print ratios and write JSON."""
 
 import argparse
-import importlib
 import json
 import os
-import pkgutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import vkarray as vk
-from bench import cases, harness, libraries
+from bench import harness, libraries
 
 
 def _row(result: dict[str, Any], names: list[str]) -> str:
@@ -55,11 +53,9 @@ def main() -> int:
     options = parser.parse_args()
     os.environ["SCIPY_ARRAY_API"] = "1"  # before anything imports SciPy
     small = options.size == "small" if options.size else vk.zeros(()).device.kind == "cpu"
-    modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
     chosen = [
         case
-        for module in modules
-        for case in importlib.import_module(module).cases(small)
+        for case in harness.all_cases(small)
         if not options.only or any(word.lower() in case.name.lower() for word in options.only)
     ]
     if not chosen:

@@ -1,17 +1,21 @@
 """A benchmark case, and how it is checked and timed."""
 
 import functools
+import importlib
 import math
+import pkgutil
 import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench import cases
 from bench.libraries import NUMPY, Library
 
 # A card runs at 58% of its bandwidth for the first 0.4 s of Vulkan work.
@@ -24,6 +28,17 @@ _CHECKED_ELEMENTS = 1 << 22
 _STRETCH = 1 << 22
 
 _warmed: set[str] = set()
+# The factor on the elements of every small case. Only `python -m bench.growth` raises it.
+growth = ContextVar("growth", default=1)
+
+
+def grown(size: int, axes: int = 1) -> int:
+    """A small case's size along one of the `axes` that share its growth."""
+    return size * round(math.pow(growth.get(), 1 / axes))
+
+
+def grown_power(exponent: int) -> int:
+    return grown(1 << exponent).bit_length() - 1
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,11 @@ class Case:
     reference: Callable[[], NDArray[Any]] | None = None
     summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
     least_rate: float | None = None  # a second target, in calls a second
+
+
+def all_cases(small: bool) -> list[Case]:
+    modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
+    return [case for module in modules for case in importlib.import_module(module).cases(small)]
 
 
 @functools.cache

@@ -26,7 +26,7 @@ class Library:
     compile: Callable[[Any], Any] | None = None  # for a library that runs whole programs only
 
 
-def _vkarray() -> Library:
+def vkarray() -> Library:
     device = vk.zeros(()).device
     about = f"{vk.__version__} on {device.name} ({device.driver})"
     return Library(
@@ -102,7 +102,7 @@ NUMPY = Library("numpy", np, np.__version__, lambda a, **_: a, np.asarray, lambd
 
 def installed(*, compilers: bool) -> list[Library]:
     """vkarray, then each peer that loads."""
-    found = [_vkarray()]
+    found = [vkarray()]
     for load in (_torch, _cupy, *((_torch_compiled, _jax) if compilers else ())):
         try:
             found.append(load())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 _DEPTH = 128
@@ -49,9 +49,9 @@ def _attention(heads: int, key_heads: int, queries: int, keys: int, dtype: str) 
 
 
 def cases(small: bool) -> Iterator[Case]:
-    for keys in (512,) if small else (512, 32768):
+    for keys in (grown(512),) if small else (512, 32768):
         yield _attention(32, 8, 1, keys, "float16")
-    length = 64 if small else 2048
+    length = grown(64) if small else 2048
     yield _attention(32, 8, length, length, "float16")
     # With grouped heads PyTorch has no fused kernel for float32.
     yield _attention(32, 32, length, length, "float32")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vkarray as vk
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 from examples.llama import Config, Llama
 
@@ -26,7 +26,9 @@ _EMBEDDING = "model.embed_tokens.weight"
 
 def _config(small: bool) -> Config:
     keys = "hidden_size", "intermediate_size", "num_hidden_layers", "vocab_size"
-    sizes = (256, 896, 2, 2000) if small else (4096, 14336, 32, 128256)
+    sizes = (
+        (grown(256, 2), grown(896, 2), 2, grown(2000, 2)) if small else (4096, 14336, 32, 128256)
+    )
     heads = {"num_attention_heads": 8 if small else 32, "num_key_value_heads": 2 if small else 8}
     rest = {"max_position_embeddings": 8192, "rope_theta": 5e5, "rms_norm_eps": 1e-5}
     return Config.parse(dict(zip(keys, sizes, strict=True)) | heads | rest)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown_power, normal
 from bench.libraries import Library
 
 
@@ -28,7 +28,7 @@ def _case(
 
 
 def cases(small: bool) -> Iterator[Case]:
-    size = 1 << (18 if small else 24)
+    size = 1 << (grown_power(18) if small else 24)
     side = math.isqrt(size)
     yield _case("fft", (size,), target=0.5)
     yield _case("fft", (side, side), target=0.5)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, grown_power, normal
 from bench.libraries import Library
 
 
@@ -28,5 +28,5 @@ def _mask_read(size: int) -> Case:
 
 
 def cases(small: bool) -> Iterator[Case]:
-    yield _row_gather(1024, 256, 512) if small else _row_gather(262144, 1024, 131072)
-    yield _mask_read(1 << (18 if small else 28))
+    yield _row_gather(grown(1024), 256, grown(512)) if small else _row_gather(262144, 1024, 131072)
+    yield _mask_read(1 << (grown_power(18) if small else 28))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 _GROUP = 128
@@ -125,7 +125,7 @@ def cases(small: bool) -> Iterator[Case]:
     }
     for (outputs, features), by_batch in targets.items():
         if small:
-            outputs, features = outputs // 32, features // 8
+            outputs, features = grown(outputs // 32, 2), grown(features // 8, 2)
         for batch, target in by_batch.items():
             yield _linear(batch, outputs, features, target, small)
-    yield _chain(512, 128, small) if small else _chain(14336, 4096, small)
+    yield _chain(grown(512, 2), grown(128, 2), small) if small else _chain(14336, 4096, small)

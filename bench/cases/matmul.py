@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 _TOLERANCES = {"float16": 1e-3, "float64": 1e-12}
@@ -71,16 +71,17 @@ def _linear(rows: tuple[int, ...], features: int, outputs: int, dtype: str) -> C
 
 
 def cases(small: bool) -> Iterator[Case]:
-    scale = 16 if small else 1
+    scale = 16 // grown(1, 2) if small else 1
     side = 4096 // scale
     square, half = (side,) * 2, (side // 2,) * 2
+    stack = grown(64) if small else 1024
     yield _case(square, square, target=0.8)
     yield _case(square, square, "float16", target=0.4)
     yield _case((side // 8, side), (side, 14336 // scale), "float16")
     yield _case(half, half, "float64")
     yield _gram(500_000 // scale**2, 256)
     yield _case((side // 2 - 1,) * 2, (side // 2 - 1,) * 2, "float16")
-    yield _case((side // 4, 64, 64), (side // 4, 64, 64))
+    yield _case((stack, 64, 64), (stack, 64, 64))
     yield _linear((16,), side, 14336 // scale, "float16")
     for dtype in ("float16", "float32"):
         yield _linear((3 if small else 32, 197), 768 // scale, 3072 // scale, dtype)

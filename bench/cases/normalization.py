@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 
@@ -77,11 +77,11 @@ def _softmax(shape: tuple[int, ...], axis: int) -> Case:
 
 
 def cases(small: bool) -> Iterator[Case]:
-    yield _batch_norm((2, 32, 56, 56) if small else (64, 256, 56, 56))
-    yield _layer_norm((64, 4096) if small else (16384, 4096), 1.3)
-    yield _layer_norm((4, 64, 768) if small else (64, 1024, 768), None)
+    yield _batch_norm((grown(2), 32, 56, 56) if small else (64, 256, 56, 56))
+    yield _layer_norm((grown(64), 4096) if small else (16384, 4096), 1.3)
+    yield _layer_norm((grown(4), 64, 768) if small else (64, 1024, 768), None)
     yield _rms_norm((1, 4096), "float16")
-    yield _rms_norm((64, 4096) if small else (16384, 4096), "float32")
-    yield _softmax((64, 4096) if small else (16384, 4096), 1)
-    yield _softmax((2, 128256) if small else (512, 128256), 1)
-    yield _softmax((1000, 256) if small else (1000, 65536), 0)
+    yield _rms_norm((grown(64), 4096) if small else (16384, 4096), "float32")
+    yield _softmax((grown(64), 4096) if small else (16384, 4096), 1)
+    yield _softmax((grown(2), 128256) if small else (512, 128256), 1)
+    yield _softmax((1000, grown(256)) if small else (1000, 65536), 0)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 
@@ -55,7 +55,7 @@ def _case(kind: str, steps: int, batch: int, size: int) -> Case:
 
 
 def cases(small: bool) -> Iterator[Case]:
-    steps, size = (4, 32) if small else (256, 512)
+    steps, size = (grown(4), 32) if small else (256, 512)
     yield _case("GRU", steps, 1, size)
     yield _case("LSTM", steps, 1, size)
     yield _case("LSTM", steps, 64, size)

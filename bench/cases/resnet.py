@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import vkarray as vk
-from bench.harness import Case, normal, seconds_per_call
+from bench.harness import Case, grown, normal, seconds_per_call
 from bench.libraries import Library
 
 Weights = dict[str, NDArray[Any]]
@@ -158,7 +158,7 @@ def _layer(
 
 
 def cases(small: bool) -> Iterator[Case]:
-    batch, side = (2, 32) if small else (64, 224)
+    batch, side = (2, grown(32, 2)) if small else (64, 224)
     yield _network(1, side, 1.5)
     yield _network(batch, side, 0.35)
     yield _layer((batch, 3, side, side), 64, 7, 2, "float16")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 
@@ -33,7 +33,7 @@ def _case(function: str, shape: tuple[int, ...], target: float | None = None) ->
 
 
 def cases(small: bool) -> Iterator[Case]:
-    side, count = (128, 100) if small else (4096, 10_000)
+    side, count = (grown(128, 2), grown(100)) if small else (4096, 10_000)
     yield _case("cholesky", (side, side), target=0.4)
     yield _case("solve", (side, side), target=0.4)
     yield _case("solve", (count, 16, 16), target=0.8)

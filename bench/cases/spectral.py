@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Case, normal
+from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 # Every factor is computed, but only the one whose signs are not arbitrary is compared.
@@ -36,8 +36,8 @@ def _tall(rows: int, columns: int) -> Case:
 
 
 def cases(small: bool) -> Iterator[Case]:
-    side, count = (48, 20) if small else (1024, 1000)
+    side, count = (grown(48, 2), grown(20)) if small else (1024, 1000)
     for function in _CALLS:
         yield _case(function, (side, side), {"cupy", "numpy"}, target=1.0, peers=("numpy",))
-    yield _tall(*((1000, 8) if small else (500_000, 256)))
+    yield _tall(*((grown(1000), 8) if small else (500_000, 256)))
     yield _case("svd", (count, 16, 16), {"cupy", "numpy"})

@@ -1,0 +1,110 @@
+"""Check that no case's time or device memory grows faster than its algorithm's order."""
+
+import argparse
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from unittest import mock
+
+import vkarray as vk
+from bench import harness, libraries
+from bench.harness import Case
+from bench.libraries import Library
+from vkarray._dispatch.launch import Launch
+
+# The least factor above ten that keeps squares square and powers of two whole.
+_FACTOR = 16
+# Larger tensors fall out of caches, and sizes are rounded up.
+_TIME_SLACK = 2.0
+_MEMORY_SLACK = 1.25
+
+
+class Usage(NamedTuple):
+    time: float
+    memory: float
+
+
+# Powers of the count of elements, by a pattern in the case's name. Any other case is linear.
+_ORDERS = {
+    r"^matmul \w+ \d+x\d+ @": Usage(1.5, 1),
+    r"^(cholesky|solve|inv) \d+x\d+$": Usage(1.5, 1),
+    r"^(qr|eigh|svd) (\d+)x\2$": Usage(1.5, 1),
+    r"^r?fft": Usage(1.08, 1),  # n log n, from 2^18 to 2^22
+    r"^attention causal": Usage(2, 1),
+    r"n-body": Usage(2, 2),
+}
+
+
+def _order(case: Case) -> Usage:
+    return next((_ORDERS[each] for each in _ORDERS if re.search(each, case.name)), Usage(1, 1))
+
+
+def _in_use() -> int:
+    return vk.stats()["bytes_in_use"]
+
+
+def _peak_bytes(library: Library, call: Callable[[], Any]) -> int:
+    """The most that a call adds to the bytes in use. Its temporaries show only as it records."""
+    record, seen = Launch.record, [_in_use()]
+
+    def sampled(*args: Any) -> None:
+        seen.append(_in_use())
+        record(*args)
+
+    with mock.patch.object(Launch, "record", sampled):
+        result = call()
+        library.start(result)
+        library.wait()
+    return max(*seen, _in_use()) - seen[0]
+
+
+def _measure(library: Library, case: Case) -> Usage:
+    gc.collect()
+    library.release()
+    before = _in_use()
+    call = case.prepare(library)
+    assert call is not None
+    library.wait()
+    operands = max(_in_use() - before, 0)  # a case may drop what an earlier one cached
+    peak = operands + _peak_bytes(library, call)
+    return Usage(harness.seconds_per_call(library, call), peak)
+
+
+def _cases(factor: int) -> list[Case]:
+    harness.growth.set(factor)
+    return harness.all_cases(small=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.growth", description=__doc__)
+    parser.add_argument("only", nargs="*", help="run the cases whose names contain one of these")
+    only = [word.lower() for word in parser.parse_args().only]
+    os.environ["SCIPY_ARRAY_API"] = "1"  # before anything imports SciPy
+    library, too_fast = libraries.vkarray(), 0
+    print(f"{library.description}\nEach small case, and its growth at {_FACTOR} times the elements")
+    print(f"{'':<52}{'µs':>9}{'growth':>8}{'order':>7}{'peak KiB':>11}{'growth':>8}{'order':>7}")
+    for small, large in zip(_cases(1), _cases(_FACTOR), strict=True):
+        if only and not any(word in small.name.lower() for word in only):
+            continue
+        if small.name == large.name:
+            print(f"{small.name:<52} has one size")
+            continue
+        start, end = _measure(library, small), _measure(library, large)
+        seen = Usage(end.time / start.time, end.memory / start.memory)
+        due = Usage(*(_FACTOR**power for power in _order(small)))
+        within = seen.time <= _TIME_SLACK * due.time and seen.memory <= _MEMORY_SLACK * due.memory
+        too_fast += not within
+        print(
+            f"{small.name:<52}{start.time * 1e6:9.0f}{seen.time:8.1f}{due.time:7.0f}"
+            f"{start.memory / 1024:11.0f}{seen.memory:8.1f}{due.memory:7.0f}"
+            f"{'' if within else '  GROWS TOO FAST'}",
+            flush=True,
+        )
+    return 1 if too_fast else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
