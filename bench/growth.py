@@ -89,10 +89,10 @@ def main() -> int:
     for small, large in zip(_cases(1), _cases(_FACTOR), strict=True):
         if only and not any(word in small.name.lower() for word in only):
             continue
-        if small.name == large.name:
+        start, end = _measure(library, small), _measure(library, large)
+        if small.name == large.name and start.memory == end.memory:
             print(f"{small.name:<52} has one size")
             continue
-        start, end = _measure(library, small), _measure(library, large)
         seen = Usage(end.time / start.time, end.memory / start.memory)
         due = Usage(*(_FACTOR**power for power in _order(small)))
         within = seen.time <= _TIME_SLACK * due.time and seen.memory <= _MEMORY_SLACK * due.memory

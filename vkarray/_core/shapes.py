@@ -11,6 +11,8 @@ Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 MAX_RANK = 32
+# NumPy's limit. Views and empty tensors take no memory, so nothing else bounds them.
+MAX_BYTES = (1 << 63) - 1
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -48,6 +50,11 @@ def as_shape(op: str, value: ShapeLike) -> Shape:
 def check_rank(op: str, shape: Shape) -> None:
     if len(shape) > MAX_RANK:
         raise ValueError(f"{op}: shape {shape} has {len(shape)} axes; the limit is {MAX_RANK}")
+
+
+def check_size(op: str, shape: Shape, itemsize: int) -> None:
+    if (size := math.prod(filter(None, shape)) * itemsize) > MAX_BYTES:
+        raise ValueError(f"{op}: shape {shape} counts {size} bytes; the limit is {MAX_BYTES}")
 
 
 def as_axis(op: str, axis: Any, rank: int) -> int:

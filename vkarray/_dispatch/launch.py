@@ -24,9 +24,12 @@ from vkarray._storage.placement import channels_first
 
 # Past this, `index_t` has 64 bits. The margin lets a loop step beyond its end without wrapping.
 _NARROW_INDICES = 1 << 30
+_WIDE_INDICES = 1 << 62
 # About the most that one dispatch may cost, in bytes moved: a few tenths of a second on a small
 # GPU. Desktop drivers reset a device that spends 2 s on one.
 _DISPATCH_COST = 1 << 33
+# A card's speed goes with its memory, so there a dispatch may cost this share of it.
+_HEAP_SHARE = 0.5
 # Under these modes, which a strict shader sets, the device's own conversion rounds as NumPy does.
 _EXACT_FLOAT16 = ("shaderRoundingModeRTEFloat16", "shaderDenormPreserveFloat16")
 
@@ -59,8 +62,8 @@ class Work:
 def pieces(device: Device, work: Work) -> list[Work]:
     """`work` as dispatches that are each short. Workgroups never wait on one another."""
     most = _DISPATCH_COST
-    if device.kind == "discrete":  # a card's speed goes with the size of its memory
-        most = max(most, context(device).heap.size // 2)
+    if device.kind == "discrete":
+        most = max(most, int(context(device).heap.size * _HEAP_SHARE))
     count = min(round(work.whole_cost / most), work.groups)
     if count <= 1:
         return [work]
@@ -210,6 +213,8 @@ def needs_wide_indices(op: str, device: Device, work: Work) -> bool:
             f"{op}: indices reach {largest}, but without the feature shaderInt64 "
             f"the limit is {_NARROW_INDICES}"
         )
+    if largest > _WIDE_INDICES:
+        raise ValueError(f"{op}: indices reach {largest}, but the limit is {_WIDE_INDICES}")
     return largest > _NARROW_INDICES
 
 

@@ -81,6 +81,7 @@ def placed(
     """The layout of a new tensor."""
     shapes.check_rank(op, shape)
     storage = placement.place(op, shape, dtype, preference, placement.limits_of(device))
+    shapes.check_size(op, shape, dtype.itemsize)
     strides = shapes.dense_strides(shape)
     return _intern((device, shape, strides, dtype, storage, True, True, scalar and not shape))
 

@@ -29,17 +29,29 @@ def allocate(layout: Layout) -> "VkTensor":
     return cast("VkTensor", context(layout.device).stream.alone(queue.allocate, layout))
 
 
+def require_room(op: str, shape: shapes.Shape, dtype: DType, device: Device) -> None:
+    """Raise now if no such tensor can be made, before work on the host that grows with it."""
+    layouts.placed(op, device, shape, dtype, Storage.BUFFER)
+
+
 def upload(
     op: str, values: Any, device: Device, preference: str, dtype: DType | None = None
 ) -> "VkTensor":
     """A tensor with the values of anything that NumPy can make an array of."""
     if first_tensor(values) is not None:
         return _joined(op, values, device, dtype).to_storage(preference)
-    array = _as_array(op, values, dtype)
+    # A range or a broadcast array is small on the host until it is converted.
+    if isinstance(values, range):
+        whole = narrowed(device, dtypes.INT64) if dtype is None else dtype
+        require_room(op, (len(values),), whole, device)
+    elif dtype is not None and isinstance(values, np.ndarray):
+        require_room(op, values.shape, dtype, device)
+    array, is_implied = _as_array(op, values, dtype), dtype is None
     if dtype is None:
         dtype = narrowed(device, dtypes.as_dtype(op, array.dtype))
-        _check_narrowing(op, array, dtype)
     layout = layouts.placed(op, device, array.shape, dtype, preference)
+    if is_implied:
+        _check_narrowing(op, array, dtype)
     with np.errstate(over="ignore"):
         array = np.asarray(array, dtype, order="C")
     if dtype == dtypes.BOOL:

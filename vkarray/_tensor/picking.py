@@ -115,6 +115,7 @@ def on_device(op: str, x: "VkTensor", indices: Array, axis: Axis, *, used: bool)
         if axis.size if used else indices.ndim:
             return indices
         indices = host.download(indices)
+    host.require_room(op, indices.shape, position_dtype(axis.size), x.device)
     if used or not indices.ndim:
         for index in (int(indices.max()), int(indices.min())):
             if not -axis.size <= index < axis.size:

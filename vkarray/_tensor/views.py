@@ -83,6 +83,8 @@ def remember(x: "VkTensor", how: Hashable, result: "VkTensor") -> "VkTensor":
 
 def reshape(x: "VkTensor", shape: ShapeLike, copy: bool | None = None) -> "VkTensor":
     new = shapes.infer_shape("reshape", x.shape, shape)
+    if 0 in new:
+        shapes.check_size("reshape", new, x.itemsize)
     strides = None if copy else shapes.reshaped_strides(x.shape, x._layout.strides, new)
     if strides is not None:
         return view(x, new, strides)
@@ -151,5 +153,6 @@ def broadcast_to(op: str, x: "VkTensor", shape: Shape) -> "VkTensor":
     """A view that is read-only, since several of its elements may be the same memory."""
     if not shapes.broadcasts_to(x.shape, shape):
         raise ValueError(f"{op}: shape {x.shape} cannot be broadcast to {shape}")
+    shapes.check_size(op, shape, x.itemsize)
     strides = shapes.broadcast_strides(x.shape, x._layout.strides, shape)
     return view(x, shape, strides, writeable=False)

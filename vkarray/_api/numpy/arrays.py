@@ -49,6 +49,8 @@ def array(
         return cast(VkTensor, labels)
     x = asarray(object, dtype, order, device=device, copy=copy, storage=storage, like=like)
     missing = shapes.as_int("array", "ndmin", ndmin) - x.ndim
+    if ndmin > shapes.MAX_RANK:
+        raise ValueError(f"array: ndmin is {ndmin}; the limit is {shapes.MAX_RANK}")
     return shaped(x, (1,) * missing + x.shape) if missing > 0 else x
 
 

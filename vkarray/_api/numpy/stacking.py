@@ -159,7 +159,7 @@ def _split(
             parts = "equal parts" if equal else "parts"
             raise ValueError(f"{op}: an axis of size {length} does not split into {cuts} {parts}")
         size, longer = divmod(length, count)
-        ends = [n * size + min(n, longer) for n in range(count + 1)]
+        ends = [0, *itertools.accumulate([size + 1] * longer + [size] * (count - longer))]
     return [x[(*(slice(None),) * along, slice(*pair))] for pair in itertools.pairwise(ends)]
 
 

@@ -24,6 +24,7 @@ def as_strided(
     op = "as_strided"
     x = as_tensor(op, x)
     sizes = x.shape if shape is None else shapes.as_shape(op, shape)
+    shapes.check_size(op, sizes, x.itemsize)
     if strides is None:
         steps = shapes.dense_strides(sizes) if x._layout.dense else x._layout.strides
     else:
@@ -78,5 +79,6 @@ def sliding_window_view(
             raise ValueError(f"{op}: a window of shape {window} is larger than shape {x.shape}")
         counts[each] -= size - 1
     shape = shapes.as_shape(op, (*counts, *window))
+    shapes.check_size(op, shape, x.itemsize)
     steps = (*strides, *(strides[each] for each in axes))
     return views.view(x, shape, steps, writeable=bool(writeable))

@@ -28,6 +28,7 @@ from vkarray._api.polynomial.coefficients import (
 )
 from vkarray._api.sorting import sort
 from vkarray._core import shapes
+from vkarray._tensor.host import require_room
 from vkarray._tensor.tensor import VkTensor
 
 # For a degree k: the multiples of P(k + 1), P(k) and P(k - 1) that make up something.
@@ -220,6 +221,7 @@ class Basis:
             raise ValueError(f"{op}: lbnd and scl must be numbers, not {lbnd!r} and {scl!r}")
         along = shapes.as_axis(op, axis, c.ndim)
         c = moveaxis(c, along, 0)
+        require_room(op, (len(c) + count, *c.shape[1:]), c.dtype, c.device)
         for constant in constants + [0] * (count - len(constants)):
             c = viewable((c * scl).astype(c.dtype, copy=False))
             if len(c) > 1 or utility.any(c):

@@ -21,6 +21,7 @@ from vkarray._api.polynomial.basis import POWERS, Basis
 from vkarray._api.polynomial.coefficients import as_count, by_degree, trimmed_vectors, with_axis
 from vkarray._api.sorting import sort
 from vkarray._core import shapes
+from vkarray._tensor.host import require_room
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -60,6 +61,7 @@ class Family(Basis):
         """The values at `x` of the basis up to degree `deg`, along a new last axis."""
         op = f"{self.prefix}vander"
         points, count = with_axis(as_tensor(op, x)), as_count(op, "deg", deg) + 1
+        require_room(op, (*points.shape, count), points.dtype, points.device)
         values = self.multiples(points * 0 + 1, lambda p: p * points)
         return stack(list(itertools.islice(values, count)), axis=-1)
 
@@ -100,13 +102,14 @@ class Family(Basis):
         degrees = sorted(as_count(op, "deg", each) for each in shapes.as_ints(op, "deg", deg))
         if not degrees:
             raise TypeError(f"{op}: deg lists no degrees")
+        x, y = given = as_tensors(op, x, y)
+        require_room(op, (x.size, degrees[-1] + 1), x.dtype, x.device)
         if not isinstance(deg, Sequence) and not getattr(deg, "ndim", 0):
             degrees = list(range(degrees[0] + 1))
 
         def design(points: VkTensor) -> VkTensor:
             return take(self.vander(points, degrees[-1]), degrees, 1)
 
-        x, y = given = as_tensors(op, x, y)
         fit = least_squares(op, design, x, y, rcond, w, warn=not full)
         found, dtype = fit.coefficients, common_dtype(*map(inexact, given))
         c = zeros((degrees[-1] + 1, *found.shape[1:]), dtype, device=found.device)
@@ -125,6 +128,7 @@ class Family(Basis):
     def _jacobi(self, n: int, like: VkTensor) -> VkTensor:
         """The matrix of the multiplication by x, cut off at degree n."""
         rule = self.times_x if self.is_power else self._orthonormal
+        require_room(self.prefix, (n, n), like.dtype, like.device)
         bands = np.array([rule(k) for k in range(n)], float).T
         below, on, above = (
             eye(n, k=k, dtype=like.dtype, device=like.device) * by_degree(band, like)

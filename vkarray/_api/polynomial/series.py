@@ -7,7 +7,7 @@ import numpy as np
 
 from vkarray._api import utility
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.creation import linspace, zeros
+from vkarray._api.creation import eye, linspace, zeros
 from vkarray._api.polynomial import family
 from vkarray._api.polynomial.coefficients import (
     as_count,
@@ -281,7 +281,8 @@ class Series:
         symbol: str = "x",
     ) -> Self:
         """The basis function of degree `deg`."""
-        return cls([0] * as_count("basis", "deg", deg) + [1], domain, window, symbol)
+        count = as_count("basis", "deg", deg)
+        return cls(eye(1, count + 1, k=count, storage="buffer")[0], domain, window, symbol)
 
     @classmethod
     def cast(
