@@ -24,6 +24,8 @@ from vkarray._tensor.tensor import VkTensor
 # One thread takes no larger window, which keeps its loop and its sum short. A team of threads does,
 # but where windows overlap much or are huge, they are pooled one axis at a time.
 _LARGEST_WINDOW = 256
+# A team counts the elements under its window in 32 bits.
+_MOST_TAPS = 1 << 30
 _TEAM = 32
 # Fewer windows than this leave a GPU idle, unless a team takes each.
 _FEW_WINDOWS = 1 << 15
@@ -94,6 +96,8 @@ def _pool(
     def launch(y: Operand, source: Operand, along: Sequence[Window], by: int) -> None:
         channels, window = y.shape[-3], tuple(each.size for each in along)
         check_loops(plan, window[0], window[1], f"a window of {window}")
+        if math.prod(map(min, window, source.shape[-2:])) > _MOST_TAPS:
+            raise ValueError(f"{plan.op}: the window is {window}; the limit is {_MOST_TAPS} taps")
         pixels, size = y.size // channels, math.prod(window)
         count = pixels * ceil_div(channels, 4)
         shared = size > _LARGEST_WINDOW or (size >= _TEAM and count < _FEW_WINDOWS)

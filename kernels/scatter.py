@@ -12,6 +12,9 @@ from vkarray._kernels.elementwise import Literal, apply, assign
 from vkarray._kernels.indexing import Picked, bounds_fault, check, locate, move, raw
 from vkarray._tensor.picking import Pattern
 
+# The table of `_keep_last` numbers its slots, two for each index, in 32 bits.
+_MOST_ORDERED = (1 << 31) - 1
+
 # Both write to their first operand, which the others must not overlap.
 scatter = define("vkarray::_scatter", result=lambda *_, **__: [], key_operand=0)
 fill_masked = define("vkarray::_fill_masked", result=lambda *_, **__: [], key_operand=0)
@@ -85,6 +88,11 @@ def _keep_last(plan: Plan, picked: Picked) -> None:
     The table that finds them has a slot for each place, or two for each index if that is fewer.
     """
     places = picked.indices
+    if places.size > _MOST_ORDERED:
+        raise ValueError(
+            f"index: cannot assign differing values through {places.size} indices; "
+            f"the limit is {_MOST_ORDERED}"
+        )
     slots = min(picked.axis.size, 2 * places.size)
     table = _zeros(plan, (slots,))
     for claiming in (True, False):

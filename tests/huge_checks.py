@@ -274,3 +274,37 @@ def textures(n):
     assert int(x[-1, -1, -1]) == (x.size - 1) % PERIOD
     assert_matches_numpy(vk.max(x, axis=(1, 2)), np.asarray(vk.max(planes, axis=(1, 2))))
     assert_rows((x + 1).reshape(-1), lambda i: i % PERIOD + 1)
+
+
+@check
+def long_rows(n):
+    x = ramp(n, "float32")
+    counts = [len(range(value, n, PERIOD)) for value in range(PERIOD)]
+    mean = ramp_sum(n) / n
+    stdev = np.average((np.arange(PERIOD) - mean) ** 2, weights=counts) ** 0.5
+    np.testing.assert_allclose(float(vk.std(x)), stdev, 1e-5)
+    assert_rows(vk.nn.layer_norm(x), lambda i: (i % PERIOD - mean) / stdev, 1e-5)
+    total = np.dot(np.exp(np.arange(PERIOD) / 64), counts)
+    x /= 64
+    assert_rows(vk.log(vk.nn.softmax(x)), lambda i: i % PERIOD / 64 - np.log(total), 1e-5)
+
+
+@check
+def long_orders(n):
+    x = vk.ones(n, "uint8")
+    x[-2], x[3] = 0, 2
+    assert vk.unique_counts(x).counts.tolist() == [1, n - 2, 1]
+    vk.empty_cache()
+    order = vk.argsort(x)
+    assert order[:2].tolist() + order[-2:].tolist() == [n - 2, 0, n - 1, 3]
+
+
+@check
+def long_signals(n):
+    taps = vk.asarray([2, 1], "uint8")
+    filtered = vk.convolve(ramp(n), taps, "valid")
+    assert_rows(filtered, lambda i: (2 * ((i + 1) % PERIOD) + i % PERIOD) % 256)
+    length = 1 << n.bit_length() - 1
+    impulse = vk.zeros(length, "float32")
+    impulse[-1001] = 1
+    assert_rows(vk.fft.rfft(impulse), lambda i: np.exp(2j * np.pi * 1001 / length * i), 1e-5)

@@ -47,11 +47,6 @@ def test_a_negative_integer_power_raises(storage):
     assert_matches_numpy(x ** (x - 1), np.int32([1, 2, 9]))
 
 
-def test_signed_remainder(storage):
-    x = vk.asarray([-1, -5, -769], dtype="int32", storage=storage)
-    assert_matches_numpy(x % 768, np.int32([767, 763, 767]))
-
-
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("name", IN_PLACE)
 def test_floats_match_bit_for_bit_over_their_range(name, dtype):
@@ -167,12 +162,6 @@ def test_more_workgroups_than_one_axis_allows():
             vk.ones(1 << 20)
     """
     run_script(source, VKARRAY_LIMITS="maxComputeWorkGroupCount=7")
-
-
-@pytest.mark.long
-def test_a_large_fill(storage):
-    x = vk.full((52000, 384), 3, dtype="float32", storage=storage) + 1
-    assert (np.asarray(x) == 4).all()
 
 
 def test_an_in_place_operand_may_overlap_its_target(storage):

@@ -24,8 +24,9 @@ def test_the_shaders_of_huge_tensors_at_a_small_size():
         vk._dispatch.launch._NARROW_INDICES = 0
         vk._dispatch.launch._DISPATCH_COST = 1 << 12
         vk._dispatch.launch._HEAP_SHARE = 0
-        for check in CHECKS.values():
-            check(2**13 + 8)
+        for name, check in CHECKS.items():
+            if not name.startswith("long_"):  # these add no family
+                check(2**13 + 8)
         """
     )
 
@@ -95,6 +96,21 @@ def test_a_huge_view_of_small_memory_is_read_in_part():
     assert x[-2:, ::-1].tolist() == [[3, 2, 1, 0]] * 2
     assert x[vk.asarray([2**40 - 1, 2**31]), vk.asarray([3, 1])].tolist() == [3, 1]
     assert "..." in repr(x)
+
+
+def test_a_pooling_window_has_a_limit():
+    row = vk.broadcast_to(vk.ones(1, "float32"), (1, 1, 2**32 + 2))
+    with pytest.raises(ValueError, match="pool2d: .*(limit is 1073741824|65535 iterations)"):
+        vk.nn.adaptive_avg_pool2d(row, 1)
+
+
+@pytest.mark.long
+def test_rows_to_sort_and_indices_to_order_have_limits(large_card):
+    x = vk.zeros(2**32, "uint8")
+    with pytest.raises(ValueError, match="sort: .*limit is 4294967295"):
+        vk.sort(x)
+    with pytest.raises(ValueError, match="limit is 2147483647"):
+        vk.zeros(9, "uint8")[x[: 2**31]] = x[: 2**31]
 
 
 # `x` is a vector, `image` has rank 4, and `view` repeats one element `n` times.

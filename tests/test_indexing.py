@@ -380,11 +380,6 @@ def test_rows_of_any_width_and_alignment(dtype, storage):
         assert_matches_numpy(x, a)
 
 
-def test_rows_of_a_table_too_tall_for_a_texture(storage):
-    a = counting((16385, 4))
-    assert_matches_numpy(vk.asarray(a, storage=storage)[[0, 1, 16384]], a[[0, 1, 16384]])
-
-
 def test_elements_are_copies_and_act_as_integers():
     x, order = vk.asarray(counting((3, 2))), vk.asarray([2, 0])
     x[0, 0], x[0, 1] = x[0, 1], x[0, 0]

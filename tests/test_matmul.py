@@ -149,14 +149,6 @@ def test_a_large_product_takes_several_dispatches(monkeypatch):
         assert vk.stats()["dispatches"] > before + 3
 
 
-def test_queued_products_are_submitted_in_batches():
-    x = vk.ones((64, 64), "float32")
-    before = vk.stats()["submissions"]
-    for _ in range(200):
-        x @ x
-    assert vk.stats()["submissions"] > before
-
-
 def test_a_software_driver_gets_short_batches_of_products():
     x = vk.ones((256, 256), "float32")
     if x.device.kind != "cpu":

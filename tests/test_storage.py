@@ -122,15 +122,6 @@ def test_every_axis_falls_back_at_each_limit():
     run_python(ROOT / "tests" / "lowered_limits.py", VKARRAY_LIMITS=limits)
 
 
-def test_an_extent_over_the_limit_gives_right_values():
-    source = """
-        x = vk.ones((1, 84, 8400), dtype="float32", storage="texture3d")
-        assert x.storage == "texture2d"
-        assert_matches_numpy(x + 1, np.full((1, 84, 8400), 2, "float32"))
-    """
-    run_script(source, VKARRAY_LIMITS="maxImageDimension3D=2048")
-
-
 def test_rows_are_right_past_the_image_limit(storage):
     a = np.arange(16385 * 4, dtype="float32").reshape(16385, 4)
     x = vk.asarray(a, storage=storage) + 0

@@ -8,6 +8,7 @@ import numpy as np
 from vkarray._api.arguments import TensorLike
 from vkarray._api.nn.arguments import as_operands
 from vkarray._kernels.attention import BAD_LENGTH, OP
+from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -55,7 +56,7 @@ def _host_lengths(key_length: Any, key: VkTensor) -> Any:
         for length in lengths.ravel().tolist():
             if not 0 <= length <= key.shape[-2]:
                 raise ValueError(BAD_LENGTH.format(value=length, bound=key.shape[-2]))
-    return lengths.astype(np.int32) if lengths.ndim else int(lengths)
+    return lengths.astype(position_dtype(key.shape[-2])) if lengths.ndim else int(lengths)
 
 
 def _default_scale(query: VkTensor) -> float:
