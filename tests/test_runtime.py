@@ -152,7 +152,7 @@ def test_a_validation_message_becomes_an_error():
         x = vk.ones(4) + 1
         stream = context(x.device).stream
         stream._depend = lambda *_: None  # leave out the barriers
-        with pytest.raises(vk.VulkanError, match="SYNC-HAZARD"):
+        with pytest.raises(vk.VulkanError, match="WRITE.AFTER.WRITE"):
             for _ in range(20):  # a block is filled, freed, and in its turn filled again
                 vk.asarray(np.ones(4))
     """
