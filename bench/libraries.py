@@ -41,7 +41,7 @@ def vkarray() -> Library:
     )
 
 
-def _torch() -> Library:
+def pytorch() -> Library:
     torch = importlib.import_module("torch")
     gpu = torch.cuda.is_available()
     return Library(
@@ -70,7 +70,7 @@ def _cupy() -> Library:
 
 
 def _torch_compiled() -> Library:
-    eager = _torch()
+    eager = pytorch()
     return replace(
         eager,
         name="torch.compile",
@@ -103,9 +103,9 @@ NUMPY = Library("numpy", np, np.__version__, lambda a, **_: a, np.asarray, lambd
 def installed(*, compilers: bool) -> list[Library]:
     """vkarray, then each peer that loads."""
     found = [vkarray()]
-    for load in (_torch, _cupy, *((_torch_compiled, _jax) if compilers else ())):
+    for load in (pytorch, _cupy, *((_torch_compiled, _jax) if compilers else ())):
         try:
             found.append(load())
         except (ImportError, RuntimeError) as error:
-            print(f"no {load.__name__[1:]}: {error}")
+            print(f"no {load.__name__.lstrip('_')}: {error}")
     return [*found, NUMPY]
