@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from vkarray._api.numpy.absent import explain
+from vkarray._core import interrupts
 from vkarray._tensor.upward import package
 
 SUBMODULES = (
@@ -29,7 +30,8 @@ def names() -> list[str]:
 def find(name: str) -> Any:
     """`vk.<name>`, for a name that the package does not hold yet."""
     if name in SUBMODULES:
-        return importlib.import_module(f"vkarray.{name}")
+        with interrupts.deferred():  # a module imported again would define its operators twice
+            return importlib.import_module(f"vkarray.{name}")
     if name == "__all__":  # so that `from vkarray import *` brings the submodules too
         return [each for each in names() if not each.startswith("_")]
     explain(name)

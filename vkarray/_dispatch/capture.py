@@ -1,10 +1,12 @@
 """One signature of a captured function: recording it, and giving a replay's results their form."""
 
+import contextlib
 import gc
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from vkarray._core.errors import OutOfMemoryError
 from vkarray._dispatch import recording
 from vkarray._dispatch.direct import nested_map
 from vkarray._dispatch.queue.queue import Queue, tensor_in
@@ -99,6 +101,14 @@ class Captured:
     def record(self, call: Callable[[dict[int, Stored]], Any], given: Arguments) -> Any:
         """Run `call` on stand-ins for the tensors, which it finds by their ids."""
         self._replay = self._returned = None
+        try:
+            return self._record(call, given)
+        finally:
+            self._recorder.steps.clear()
+            if self._replay is None:
+                self._recorder.outer.clear()
+
+    def _record(self, call: Callable[[dict[int, Stored]], Any], given: Arguments) -> Any:
         textures = [n for n, x in enumerate(given.tensors) if x._layout.extents]
         returned, twins = self._run(call, given)
         self.moved = {n for n in textures if not given.tensors[n]._layout.extents}
@@ -118,16 +128,15 @@ class Captured:
             # A replay would not put this call's tensors wherever the function did.
             self.failures = self.failures + 1 if keeps_tensors() else 0
         if not (recorder.stale or self.failures):
-            self._replay = self._alone(Replay, recorder, given.origins, blocks)
             self._returned, self._origins = form, given.origins
             self._bins = [block.bin for block in blocks]
             # Arguments that it reaches by another name too must outlive it, as outer tensors do.
             recorder.outer |= {c.block: c for c in given.cells if c.block in recorder.aliased}
-        else:
-            recorder.outer.clear()
-        recorder.steps.clear()
+            # The function has run, so its result stands even if the next call must record again.
+            with contextlib.suppress(OutOfMemoryError):
+                self._replay = self._alone(Replay, recorder, given.origins, blocks)
         cells = [each.cell() or _cell_for(each.value) for each in fresh]
-        self._queue.orphans.clear()  # nothing waits, and the results are in use again
+        self._queue.orphans.clear()  # the results are in use again
         return _rebuilt(form, given, [*given.cells, *cells], dict(tensors))
 
     def _run(
@@ -144,7 +153,10 @@ class Captured:
         try:
             recording.active.set(recorder)  # in here, so that Ctrl-C cannot leave it set
             returned = call(stand_ins)
-            self._alone(self._queue.flush)
+            try:
+                self._alone(self._queue.flush)
+            except OutOfMemoryError:  # its last commands go on waiting, as without a capture
+                recorder.stale = True
             nested_map(lambda leaf: recorder.called(self._queue, [leaf]), returned)
         finally:
             recording.active.set(None)

@@ -8,6 +8,7 @@ from typing import Any
 
 from vkarray._core import counters
 from vkarray._core.dtypes import DType
+from vkarray._core.errors import OutOfMemoryError
 from vkarray._core.shapes import Shape
 from vkarray._dispatch import glsl, recording
 from vkarray._dispatch.constants import Value
@@ -224,7 +225,8 @@ class Plan:
         if self._described and self._described[1] == len(self._unbuilt):
             self._allow_merging(self._described[0])
         if not (self.large or _recorder()):  # else it may well never run alone
-            self._build()
+            with contextlib.suppress(OutOfMemoryError):  # `execute` can make room, and try again
+                self._build()
 
     def _allow_merging(self, description: Description) -> None:
         out, graph = description.out, nodes(description.value)
@@ -294,7 +296,7 @@ class Plan:
     def execute(self, slots: list[Any]) -> Any:
         """Allocate the further slots and record. Call with the lock held, on stored operands."""
         if self._unbuilt:
-            self._build()
+            self._context.pool.retrying(self._build)
         for layout, free, turn in self._allocations:
             tensor = _new(Tensors.cls)
             tensor._layout = layout
@@ -304,8 +306,6 @@ class Plan:
             cell.maker = self._maker
             cell.block = free.pop(turn) if free else self.queue.grow(layout.bin)
             slots.append(tensor)
-        if recorder := _recorder():
-            recorder.ran(self, slots, len(self._arguments))
         if _profiles():
             with profiling.timed(self._stream, self.name, self.key.value, self.merged):
                 for launch in self.launches:
@@ -313,6 +313,8 @@ class Plan:
         else:
             for launch in self.launches:
                 launch.record(slots)
+        if recorder := _recorder():  # only now, since a function may go on after an error
+            recorder.ran(self, slots, len(self._arguments))
         if self._conversions:
             counters.count("conversions", self._conversions)
         return slots[self._returned]

@@ -2,6 +2,7 @@
 
 import warnings
 
+from vkarray._core import interrupts
 from vkarray._core.concurrency import at_fork, new_lock
 from vkarray._dispatch.upward import Families
 
@@ -18,7 +19,7 @@ def load() -> None:
     if _State.done:
         return
     Families.load()
-    with _lock:
+    with _lock, interrupts.deferred():
         if _State.started:  # by another thread, or by the plug-in that is now registering
             return
         _State.started = True

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from vkarray._core import interrupts
 from vkarray._runtime.device import Device
 from vkarray._storage.cell import Stored
 
@@ -15,11 +16,12 @@ class Families:
 
     @classmethod
     def load(cls) -> None:
-        """Python's import locks make this safe in threads, and an interrupted one is resumed."""
+        """Python's import locks make this safe in threads."""
         if not cls.loaded:
             cls.begun = True
-            cls.importer()
-            cls.loaded = True
+            with interrupts.deferred():  # a module imported again would define its operators twice
+                cls.importer()
+                cls.loaded = True
 
 
 class Tensors:

@@ -7,6 +7,7 @@ so the runtime uses its cffi `lib` and builds structs here.
 import re
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from vkarray._core.concurrency import cached_property
@@ -29,6 +30,8 @@ class Binding:
 
     def __init__(self) -> None:
         self._referents: weakref.WeakKeyDictionary[Handle, list[Any]] = weakref.WeakKeyDictionary()
+        # By device: what to tell of its loss, whichever call finds that.
+        self.on_loss: dict[Handle, Callable[[Exception], None]] = {}
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

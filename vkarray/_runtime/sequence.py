@@ -19,10 +19,14 @@ class Sequences:
     def take(self) -> Handle:
         """A pointer to a command buffer that no batch is using."""
         if self.idle:
-            pointer, batch = self.idle.pop(0)
+            pointer, batch = self.idle[0]
             if batch > self.stream.submissions:
                 self.stream.submit()
             self.stream.wait(min(batch, self.stream.submissions))
+            self.stream.call(
+                "vkResetCommandBuffer", pointer[0], 0
+            )  # its owner may never have ended it
+            del self.idle[0]
             return pointer
         return command_buffers(self._device, self._pool, api.VK_COMMAND_BUFFER_LEVEL_SECONDARY, 1)
 
@@ -44,7 +48,7 @@ class Sequence:
             flags=api.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
             pInheritanceInfo=api.new("VkCommandBufferInheritanceInfo"),
         )
-        api.call("vkBeginCommandBuffer", self._pointer[0], info)
+        self._stream.call("vkBeginCommandBuffer", self._pointer[0], info)
 
     def __del__(self) -> None:
         if hasattr(self, "_pointer"):
@@ -53,16 +57,19 @@ class Sequence:
     def dispatch(self, command: Command, reads: Many[Block], writes: Many[Block]) -> None:
         hazard = not (self._written.isdisjoint([*reads, *writes]) and self._read.isdisjoint(writes))
         if hazard:
+            self._stream.write_barrier(self._pointer[0])
             self._read, self._written = set(), set()
         self._pipelines.add(command.owner)
         self._read.update(reads)
         self._written.update(writes)
-        self._stream.write(self._pointer[0], command, barrier=hazard)
+        self._stream.write(self._pointer[0], command)
         self._dispatches += 1
         self.cost += command.cost
 
     def end(self) -> None:
-        api.call("vkEndCommandBuffer", self._pointer[0])
+        # In here, Ctrl-C cannot part it from the dispatches, whose hazards the stream never sees.
+        self._stream.write_barrier(self._pointer[0])
+        self._stream.call("vkEndCommandBuffer", self._pointer[0])
 
     def run(self) -> None:
         self._batch = self._stream.submissions + 1

@@ -2,14 +2,13 @@
 
 import contextlib
 import math
-import operator
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap, takewhile
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from vkarray._core.errors import DeviceLostError
+from vkarray._core.errors import DeviceLostError, OutOfMemoryError
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.block import Block
 from vkarray._runtime.capabilities import PUSH_DESCRIPTORS, Capabilities
@@ -113,6 +112,7 @@ class Stream:
     def __init__(self, device: Handle, family: int, clock_bits: int, offers: Capabilities) -> None:
         self.lock: Any = threading.RLock()
         self.busy: object = None  # see `alone`
+        self.refusal: _Refusal | None = None
         self.dispatches = 0
         self.submissions = 0  # batch n signals the value n
         self.timestamps = Timestamps(device, clock_bits, offers.limits["timestampPeriod"])
@@ -126,6 +126,9 @@ class Stream:
         self._bound: Handle = None
         self._recording: Handle = None
         self._begun: Handle = None
+        # Until the driver has the latest batch: the results of ending it, and of submitting it.
+        self._unsent: list[int] | None = None
+        api.on_loss[device] = self.refuse
 
         queue = api.ffi.new("VkQueue*")
         api.vkGetDeviceQueue(device, family, 0, queue)
@@ -210,8 +213,16 @@ class Stream:
                 self.busy = None
 
     def refuse(self, error: Exception) -> None:
-        """Make every later use of the device raise `error`."""
-        self.lock = _Refusal(error)
+        """Make every later use of the device raise `error`. This needs no lock."""
+        self.lock = self.refusal = _Refusal(error)
+        # Threads that hold the old lock, or wait for it, come to `_send` next.
+        self._recording = self._begun = None
+
+    def _lose(self, cause: str) -> NoReturn:
+        """Tensors may now hold anything, and no later read may pretend otherwise."""
+        error = DeviceLostError(f"{cause}; restart the process to use the device again")
+        self.refuse(error)
+        raise error
 
     def _check(self, function: str, result: int) -> None:
         if result < 0:
@@ -219,6 +230,10 @@ class Stream:
             if isinstance(error, DeviceLostError):
                 self.refuse(error)
             raise error
+
+    def call(self, function: str, *args: Any) -> None:
+        """`api.call`, for a function whose arguments do not name the device."""
+        self._check(function, getattr(api, function)(*args))
 
     def commands(self) -> Handle:
         """The command buffer that is being recorded."""
@@ -231,7 +246,12 @@ class Stream:
         if self._begun is None:
             self.wait(self.submissions + 1 - _BATCHES_IN_FLIGHT)
             buffer = self._buffers[self.submissions % _BATCHES_IN_FLIGHT]
-            self._check("vkBeginCommandBuffer", api.vkBeginCommandBuffer(buffer, self._begin_info))
+            try:
+                result = api.vkBeginCommandBuffer(buffer, self._begin_info)
+                self._check("vkBeginCommandBuffer", result)
+            except BaseException:
+                api.vkResetCommandBuffer(buffer, 0)  # it may have begun, and cannot do so twice
+                raise
             self._begun = buffer
 
     def access(self, reads: Sequence[Block], writes: Sequence[Block]) -> Handle:
@@ -269,10 +289,11 @@ class Stream:
         if self._cost >= self._budget or findings:
             self._submit_if_due()
 
-    def write(self, commands: Handle, command: Command, *, barrier: bool) -> None:
+    def write_barrier(self, commands: Handle) -> None:
+        self._depend(commands, self._between)
+
+    def write(self, commands: Handle, command: Command) -> None:
         """Record a dispatch in some other command buffer."""
-        if barrier:
-            self._depend(commands, self._between)
         self._bind(commands, self._bind_point, command.pipeline)
         if command.descriptors is not None:
             self._describe(commands, self._bind_point, command.layout, 0, 1, command.descriptors)
@@ -280,14 +301,11 @@ class Stream:
         self._dispatch(commands, *command.grid)
 
     def execute(self, secondary: Handle, dispatches: int, cost: int) -> None:
-        """Run a secondary command buffer, with a barrier on each side."""
+        """Run a secondary command buffer, which must end with a barrier."""
         self.barrier()
         self._bound = None
         self.dispatches += dispatches
-        try:
-            api.vkCmdExecuteCommands(self._recording, 1, secondary)
-        finally:
-            self.barrier()
+        api.vkCmdExecuteCommands(self.commands(), 1, secondary)
         self.spend(cost)
 
     def spend(self, cost: int) -> None:
@@ -298,14 +316,17 @@ class Stream:
 
     def _submit_if_due(self) -> None:
         few = self._streaming and self.dispatches - self._streaming < _FEW_DISPATCHES
-        if not findings and (
-            (few and self._cost < MOST_COST // 2)
-            or (self._cost < MOST_COST and self.submissions - self._poll() >= 2)
-        ):
-            self._budget = self._cost + BATCH_COST
-        else:
-            self.submit()
-            self._streaming = self.dispatches
+        try:
+            if not findings and (
+                (few and self._cost < MOST_COST // 2)
+                or (self._cost < MOST_COST and self.submissions - self._poll() >= 2)
+            ):
+                self._budget = self._cost + BATCH_COST
+            else:
+                self.submit()
+                self._streaming = self.dispatches
+        except OutOfMemoryError:
+            pass  # The command is recorded, so its call has succeeded. The next one tries again.
 
     @contextlib.contextmanager
     def one_batch(self) -> Iterator[None]:
@@ -338,40 +359,51 @@ class Stream:
 
     def submit(self) -> int:
         """Send what is recorded. Returns the batch to wait for, to see all work so far."""
-        if self._recording is not None:
-            self._depend(self._recording, self._to_host)
-            self._batch.commandBuffer = self._recording
-            self._signal.value = self.submissions + 1
-            calls = (
-                (api.vkEndCommandBuffer, self._recording),
-                (api.vkQueueSubmit2, self._queue, 1, self._submit_info, api.ffi.NULL),
-            )
-            succeeded: list[int] = []
-            try:
-                # No bytecode runs inside this call, so Ctrl-C cannot part a step from its record.
-                succeeded.extend(takewhile(operator.not_, starmap(operator.call, calls)))
-            finally:
-                if len(succeeded) == len(calls):
-                    self._recording, self._cost, self._budget = None, 0, BATCH_COST
-                    self.submissions += 1
-            if self._recording is not None:
-                # Tensors may now hold anything, and no later read may pretend otherwise.
-                error = DeviceLostError(
-                    "A submission failed and its work is lost; restart the process"
-                )
-                self.refuse(error)
-                raise error
+        if (commands := self._recording) is not None:
+            self._depend(commands, self._to_host)
+            self._batch.commandBuffer = commands
+            self._signal.value = batch = self.submissions + 1
+            self._cost, self._budget = 0, BATCH_COST
+            self._recording, self._unsent, self.submissions = None, [], batch
+        self._send()
         raise_findings()
         return self.submissions
+
+    def _send(self) -> None:
+        """Hand the latest batch over, going on from where Ctrl-C or a lack of memory stopped it."""
+        if self.refusal:
+            self.refusal.acquire()
+        if (results := self._unsent) is None:
+            return
+        # No bytecode runs inside `extend`, so Ctrl-C cannot part a call from its record.
+        if not results:
+            results.extend(map(api.vkEndCommandBuffer, [self._batch.commandBuffer]))
+        if results == [0]:
+            arguments = (self._queue, 1, self._submit_info, api.ffi.NULL)
+            results.extend(starmap(api.vkQueueSubmit2, [arguments]))
+        if results[-1]:
+            function = "vkEndCommandBuffer" if results[0] else "vkQueueSubmit2"
+            error = api.error(function, results[-1])
+            if isinstance(error, OutOfMemoryError) and not results[0]:
+                self._unsent = [0]  # Vulkan promises that such a submission changed nothing
+            elif isinstance(error, DeviceLostError):
+                self.refuse(error)
+            else:
+                self._lose(f"{error}, and its work is lost")
+            raise error
+        self._unsent = None
 
     def _poll(self) -> int:
         """The last batch that the device has completed."""
         result = api.vkGetSemaphoreCounterValue(self._device, self._semaphore, self._counter)
         self._check("vkGetSemaphoreCounterValue", result)
-        self._completed = min(self._counter[0], self.submissions)
+        if self._counter[0] > self.submissions:  # some drivers end all waits this way at a reset
+            self._lose("The device was reset")
+        self._completed = self._counter[0]
         return self._completed
 
     def wait(self, batch: int) -> None:
+        self._send()
         if batch <= self._completed:
             return
         if self._polls:
@@ -382,7 +414,8 @@ class Stream:
         self._wait_info.pValues[0] = batch
         while result := api.vkWaitSemaphores(self._device, self._wait_info, _WAIT_NANOSECONDS):
             self._check("vkWaitSemaphores", result)
-        self._completed = batch
+        if self._poll() < batch:  # on a lost device, a wait may report success
+            self._lose("The device gave up its work")
 
     def finish(self) -> None:
         self._streaming = 0

@@ -157,8 +157,6 @@ def _adopt(value: Value, result: Any) -> None:
     """Give a new tensor's block to the value that it holds."""
     if value.block is not None:  # making room for the tensor stored the value too
         return
-    queue, cell = value.plan.queue, value.live_cell()
-    value.hold(result._cell, queue.orphans)
-    if cell is not None:
-        cell.block = value.block
-        queue.waiting.discard(value.cell)
+    queue = value.plan.queue
+    value.hold(result._cell, queue.orphans, value.live_cell())
+    queue.waiting.discard(value.cell)

@@ -320,8 +320,9 @@ def flush() -> None:
     Elementwise commands otherwise wait, to be merged, until something needs their results.
     """
     for queue in (*_queues.values(),):
-        if queue.waiting or queue.write:
-            context(queue.device).stream.alone(queue.flush)
+        stream = context(queue.device).stream
+        if queue.waiting or queue.write or stream.refusal:
+            stream.alone(queue.flush)
 
 
 def queue_of(device: Device) -> Queue:

@@ -52,10 +52,14 @@ class Value:
     owner: Cell  # a cell that no tensor has, whose end returns the block
     orphans: "list[weakref.ref[Value]]"
 
-    def hold(self, owner: Cell, orphans: "list[weakref.ref[Value]]") -> None:
-        self.owner, self.orphans, self.args = owner, orphans, []
-        self.members = {self.serial}
-        self.block = owner.block
+    def hold(
+        self, owner: Cell, orphans: "list[weakref.ref[Value]]", cell: Cell | None = None
+    ) -> None:
+        """Become stored, for a waiting `cell` too. No call lets Ctrl-C in between these lines."""
+        self.owner, self.orphans, self.block = owner, orphans, owner.block
+        if cell is not None:
+            cell.block = owner.block
+        self.members, self.args = {self.serial}, []
 
     def live_cell(self) -> Cell | None:
         return None if self.cell is None else self.cell()
