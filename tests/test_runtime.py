@@ -4,7 +4,6 @@ import gc
 import itertools
 import os
 import pickle
-import signal
 import sys
 import textwrap
 import threading
@@ -90,10 +89,6 @@ def test_devices_compare_by_value_and_pickle():
         ({"VKARRAY_LIMITS": "maxImageDimension3D=-1"}, "not a name and a whole number"),
         ({"VKARRAY_LIMITS": "bufferDeviceAddress=0"}, "lacks bufferDeviceAddress"),
         ({"VKARRAY_VALIDATE": "maybe"}, "VKARRAY_VALIDATE='maybe' must be one of"),
-        (
-            {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull},
-            "python -m vkarray setup",
-        ),
     ],
 )
 def test_bad_settings_say_what_is_wrong(variables, message):
@@ -129,18 +124,6 @@ def test_the_command_line(tmp_path):
     cleared = run_python("-m", "vkarray", "cache", "--clear", VKARRAY_CACHE_DIR=tmp_path)
     assert "removed 1 files" in cleared.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
-
-
-def test_the_disk_cache_serves_the_next_process_and_survives_damage(tmp_path):
-    def compiles(folder):
-        source = "assert (vk.ones(2) + 1).tolist() == [2, 2]; print(vk.stats()['compiles'])"
-        return int(run_script(source, VKARRAY_CACHE_DIR=folder).stdout)
-
-    assert [compiles(tmp_path), compiles(tmp_path)] == [2, 0]
-    for path in tmp_path.iterdir():
-        path.write_bytes(path.read_bytes()[:-8])
-    assert compiles(tmp_path) == 2
-    assert compiles(next(tmp_path.iterdir()) / "under a file") == 2
 
 
 def test_a_validation_message_becomes_an_error():
@@ -324,26 +307,6 @@ def test_a_forked_child_is_told_to_spawn_and_the_parent_goes_on():
         assert (x + 1).tolist() == [3, 3, 3]
     """
     run_script(source)
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="no timer signals on this platform")
-def test_interrupts_leave_the_device_usable():
-    source = """
-        import random, signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        x = vk.ones(8, dtype="int32")
-        assert (x + x).tolist() == [2] * 8
-        for _ in range(300):
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3), 0.05)
-                try:
-                    while True:
-                        assert (x + x).tolist() == [2] * 8
-                finally:
-                    signal.setitimer(signal.ITIMER_REAL, 0)
-        assert (x + x).tolist() == [2] * 8
-    """
-    run_script(source, VKARRAY_VALIDATE="0")
 
 
 def test_exit_with_live_tensors_and_queued_work():

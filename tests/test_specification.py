@@ -177,7 +177,7 @@ def test_a_device_that_cannot_be_used_is_skipped_with_the_reason(gpu, monkeypatc
         real(physical, found)
         found.apiVersion = 1 << 22 | 2 << 12
 
-    refused("needs Vulkan 1.3")
+    refused("not 1.3")
 
     @pretence.wrap(monkeypatch.setattr, "vkGetPhysicalDeviceQueueFamilyProperties")
     def _(real, physical, count, families):

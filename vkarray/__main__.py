@@ -1,13 +1,16 @@
 """`python -m vkarray`: report the devices, install the software driver, or manage the cache."""
 
 import argparse
+import contextlib
 import os
 import subprocess
 import sys
+import tempfile
 
 import vkarray
 from vkarray._core import settings
 from vkarray._runtime import capabilities, compiler, device, diskcache, software
+from vkarray._runtime.remedies import remedy
 
 _LIMITS = (
     "maxImageDimension3D",
@@ -23,9 +26,37 @@ _LIMITS = (
 
 
 def _info(_: argparse.Namespace) -> None:
+    """One missing piece does not hide the state of the others."""
     print(f"vkarray {vkarray.__version__}")
-    print(f"compiler: {compiler.find().name}")
-    print(f"cache: {settings.cache_dir()}")
+    problems = []
+    for describe in (_describe_compiler, _describe_cache, _describe_devices):
+        try:
+            describe()
+        except (vkarray.VulkanError, ValueError) as error:
+            problems.append(f"vkarray: {error}")
+    if problems:
+        sys.stdout.flush()
+        sys.exit("\n".join(problems))
+
+
+def _describe_compiler() -> None:
+    found = compiler.find()
+    found.run("#version 460\nvoid main() {}")
+    print(f"compiler: {found.name}")
+
+
+def _describe_cache() -> None:
+    try:
+        folder = settings.cache_dir()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        print(f"cache: cannot be written ({error}); VKARRAY_CACHE_DIR chooses another folder")
+    else:
+        print(f"cache: {folder}")
+
+
+def _describe_devices() -> None:
     for each in device.devices():
         mark = " (default)" if each is device.default_device() else ""
         print(f"\ndevice {each.index}{mark}: {each.name}\n  {each.kind}, {each.driver}")
@@ -33,6 +64,8 @@ def _info(_: argparse.Namespace) -> None:
             print(f"  {name:<32}{each.limits[name]}")
         for name in (*capabilities.OPTIONAL_FEATURES, "pushDescriptor"):
             print(f"  {name:<32}{'yes' if each.features[name] else 'no'}")
+    if reasons := device.passed_over():
+        print(f"\nnot usable: {reasons} {remedy('device')}")
 
 
 def _setup(_: argparse.Namespace) -> None:
@@ -43,11 +76,13 @@ def _setup(_: argparse.Namespace) -> None:
 
 
 def _cache(options: argparse.Namespace) -> None:
-    entries = diskcache.entries()
-    summary = f"{len(entries)} files, {sum(e.stat().st_size for e in entries) / 1e6:.1f} MB"
-    if options.clear:
-        for entry in entries:
-            os.unlink(entry.path)
+    sizes = []
+    for entry in diskcache.entries():
+        with contextlib.suppress(FileNotFoundError):  # another process may be at work in it
+            sizes.append(entry.stat(follow_symlinks=False).st_size)
+            if options.clear:
+                os.unlink(entry.path)
+    summary = f"{len(sizes)} files, {sum(sizes) / 1e6:.1f} MB"
     print(f"{settings.cache_dir()}: {'removed ' if options.clear else ''}{summary}")
 
 
@@ -64,6 +99,9 @@ def main() -> None:
     options = parser.parse_args()
     try:
         options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough; Python would still flush at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (vkarray.VulkanError, ValueError, OSError) as error:
         sys.exit(f"vkarray: {error}")
 

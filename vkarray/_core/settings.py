@@ -58,12 +58,16 @@ def limit_overrides() -> dict[str, int]:
 
 
 def user_cache() -> "Path":
-    """vkarray's folder in the platform's per-user cache."""
+    """vkarray's folder in the platform's per-user cache. Raises `OSError` if there is none."""
     from pathlib import Path
 
     variable = "LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME"
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(os.path.expanduser(text(variable) or usual), "vkarray")
+    for folder in map(os.path.expanduser, (text(variable), usual)):
+        # Code is loaded from it, so it must not depend on the working directory.
+        if os.path.isabs(folder):
+            return Path(folder, "vkarray")
+    raise FileNotFoundError(f"there is no home folder; set {variable} to an absolute path")
 
 
 def cache_dir() -> "Path":

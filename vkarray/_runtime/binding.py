@@ -4,23 +4,19 @@ The `vulkan` package's wrappers cost six times the calls they wrap and let neste
 so the runtime uses its cffi `lib` and builds structs here.
 """
 
+import contextlib
 import re
-import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from vkarray._core.concurrency import cached_property
 from vkarray._core.errors import DeviceLostError, NoDeviceError, OutOfMemoryError, VulkanError
 from vkarray._runtime import loader
+from vkarray._runtime.remedies import remedy
 
 Handle: TypeAlias = Any  # cffi data has no static type
 
-_DRIVER = "MoltenVK 1.3 or later" if sys.platform == "darwin" else "your GPU's Vulkan driver"
-DRIVER_ADVICE = (
-    f"Install {_DRIVER}, or run on the CPU: install vkarray's `software` extra, "
-    "then run `python -m vkarray setup` (no root needed)."
-)
 _EXHAUSTED = ("_DEVICE_MEMORY", "_HOST_MEMORY", "_TOO_MANY_OBJECTS", "_MEMORY_MAP_FAILED")
 _LISTING_TRIES = 8
 
@@ -32,12 +28,13 @@ class Binding:
         self._referents: weakref.WeakKeyDictionary[Handle, list[Any]] = weakref.WeakKeyDictionary()
         # By device: what to tell of its loss, whichever call finds that.
         self.on_loss: dict[Handle, Callable[[Exception], None]] = {}
+        self._opening: dict[Handle, list[tuple[str, Handle]]] = {}  # each one's objects so far
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         if loaded := loader.load():
             return loaded
-        raise NoDeviceError(f"No Vulkan loader is installed. {DRIVER_ADVICE}")
+        raise NoDeviceError(f"No Vulkan loader is installed. {remedy('loader')}")
 
     @cached_property
     def ffi(self) -> Any:
@@ -89,7 +86,31 @@ class Binding:
         handle = self.ffi.new(f"{handle_type}*")
         if result := self.call(function, *args, self.ffi.NULL, handle):
             raise self.error(function, result)  # no other code of success comes with a handle
+        if (made := self._opening.get(args[0])) is not None:
+            made.append((handle_type, handle[0]))
         return handle[0]
+
+    def destroy(self, device: Handle, handle_type: str, handle: Handle) -> None:
+        if (made := self._opening.get(device)) is not None:
+            made.remove((handle_type, handle))
+        memory = handle_type == "VkDeviceMemory"
+        function = "vkFreeMemory" if memory else f"vkDestroy{handle_type.removeprefix('Vk')}"
+        getattr(self, function)(device, handle, self.ffi.NULL)
+
+    @contextlib.contextmanager
+    def opening(self, device: Handle) -> Iterator[None]:
+        """If the block fails, destroy the device and all that was made on it."""
+        made = self._opening[device] = []
+        try:
+            yield
+        except BaseException:
+            while made:
+                self.destroy(device, *made[-1])
+            self.on_loss.pop(device, None)
+            self.vkDestroyDevice(device, self.ffi.NULL)
+            raise
+        finally:
+            del self._opening[device]
 
     def listed(self, function: str, item_type: str, *args: Any) -> Handle:
         """The C array that a count-then-fill function lists, even if the list changes meanwhile."""
@@ -105,7 +126,10 @@ class Binding:
         """Raise for a code of error, and return a code of success."""
         result: int = getattr(self, function)(*args) or 0
         if result < 0:
-            raise self.error(function, result)
+            error = self.error(function, result)
+            if isinstance(error, DeviceLostError) and args[0] in self.on_loss:
+                self.on_loss[args[0]](error)
+            raise error
         return result
 
     def error(self, function: str, result: int) -> Exception:

@@ -97,7 +97,8 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
     api.vkGetPhysicalDeviceProperties(physical, base)
     name, kind = api.text(base.deviceName), _KIND_BY_TYPE[base.deviceType]
     if base.apiVersion < VULKAN_1_3:
-        return Capabilities(name, kind, "", 0, "", frozenset(), {}, {}, "needs Vulkan 1.3")
+        too_old = f"has Vulkan {base.apiVersion >> 22}.{base.apiVersion >> 12 & 0x3FF}, not 1.3"
+        return Capabilities(name, kind, "", 0, "", frozenset(), {}, {}, too_old)
 
     extensions = extension_names("vkEnumerateDeviceExtensionProperties", physical)
     structs = [f"VkPhysicalDeviceVulkan1{n}Properties" for n in (1, 2, 3)]

@@ -25,14 +25,15 @@ class Context:
         family = compute_family(families)
         assert family is not None
         self.handle = _create_device(physical, offers, family)
-        self.heap = Heap(physical, self.handle, offers)
-        self.stream = Stream(self.handle, family, families[family].timestampValidBits, offers)
-        self.pool = Pool(self.heap, self.stream)
-        self.faults = FaultLog(self.heap, self.stream)
-        transfers = Transfers if self.heap.stages_coherently else NonCoherentTransfers
-        self.transfers = transfers(self.pool, self.stream, self.faults)
-        self.pipelines = Pipelines(self.handle, offers, self.stream)
-        self.sequences = Sequences(self.handle, family, self.stream)
+        with api.opening(self.handle):
+            self.heap = Heap(physical, self.handle, offers)
+            self.stream = Stream(self.handle, family, families[family].timestampValidBits, offers)
+            self.pool = Pool(self.heap, self.stream)
+            self.faults = FaultLog(self.heap, self.stream)
+            transfers = Transfers if self.heap.stages_coherently else NonCoherentTransfers
+            self.transfers = transfers(self.pool, self.stream, self.faults)
+            self.pipelines = Pipelines(self.handle, offers, self.stream)
+            self.sequences = Sequences(self.handle, family, self.stream)
         # Records the commands that wait to be merged. Their queue, in a layer above, sets it.
         self.flush: Callable[[], None] = lambda: None
 

@@ -10,9 +10,10 @@ from vkarray._core.concurrency import at_fork, new_lock
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import NoDeviceError, VulkanError
 from vkarray._runtime import capabilities
-from vkarray._runtime.binding import DRIVER_ADVICE, Handle
+from vkarray._runtime.binding import Handle
 from vkarray._runtime.context import Context, obstacle
 from vkarray._runtime.instance import Instance
+from vkarray._runtime.remedies import remedy
 from vkarray._runtime.stream import FORKED
 
 
@@ -52,6 +53,7 @@ class _Machine:
     instance: Instance | None = None
     devices: tuple[Device, ...] = ()
     default: Device | None = None
+    passed_over = ""
     loading = forked = False
 
 
@@ -68,6 +70,12 @@ def devices() -> tuple[Device, ...]:
             finally:
                 _Machine.loading = False
     return _Machine.devices
+
+
+def passed_over() -> str:
+    """Why `devices` leaves some out, if it does."""
+    devices()
+    return _Machine.passed_over
 
 
 def preference(offers: capabilities.Capabilities) -> tuple[int, int]:
@@ -91,7 +99,9 @@ def _discover() -> tuple[Device, ...]:
         else:
             usable.append((physical, offers))
     if not usable:
-        raise NoDeviceError(f"No usable Vulkan device was found.{reasons} {DRIVER_ADVICE}")
+        advice = remedy("device" if reasons else "driver")
+        raise NoDeviceError(f"No usable Vulkan device was found.{reasons} {advice}")
+    _Machine.passed_over = reasons.strip()
     usable.sort(key=lambda entry: preference(entry[1]))
     return tuple(Device(index, *entry) for index, entry in enumerate(usable))
 

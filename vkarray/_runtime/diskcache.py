@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import threading
 
 from vkarray._core import settings
 
@@ -17,7 +16,8 @@ def digest(data: bytes) -> bytes:
 
 def load(name: str) -> bytes | None:
     try:
-        stored = (settings.cache_dir() / name).read_bytes()
+        path = settings.cache_dir() / name
+        stored = path.read_bytes() if path.is_file() else b""  # reading a pipe would never end
     except OSError:
         return None
     data = stored[_DIGEST_BYTES:]
@@ -25,21 +25,22 @@ def load(name: str) -> bytes | None:
 
 
 def store(name: str, data: bytes) -> None:
-    folder = settings.cache_dir()
-    partial = folder / f"{name}.{os.getpid()}-{threading.get_ident()}.partial"
-    try:
+    with contextlib.suppress(OSError):
+        folder = settings.cache_dir()
         folder.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(digest(name.encode() + data) + data)
-        partial.replace(folder / name)
-    except OSError:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+        # Containers that share a folder may have the same process ids.
+        partial = folder / f"{name}.{os.urandom(8).hex()}.partial"
+        try:
+            partial.write_bytes(digest(name.encode() + data) + data)
+            partial.replace(folder / name)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def entries() -> list[os.DirEntry[str]]:
     """The cache's own files; the folder may hold others."""
     try:
         with os.scandir(settings.cache_dir()) as listing:
-            return [entry for entry in listing if entry.name.startswith("vkarray-")]
+            return [x for x in listing if x.name.startswith("vkarray-") and not x.is_dir()]
     except OSError:
         return []

@@ -176,9 +176,9 @@ class Heap:
 
     def free(self, allocation: Allocation) -> None:
         if allocation.buffer is not None:
-            api.vkDestroyBuffer(self._device, allocation.buffer, api.ffi.NULL)
+            api.destroy(self._device, "VkBuffer", allocation.buffer)
         if allocation.memory is not None:
-            api.vkFreeMemory(self._device, allocation.memory, api.ffi.NULL)
+            api.destroy(self._device, "VkDeviceMemory", allocation.memory)
             self.allocations_left += 1
         if allocation.in_window:
             self._window_left += allocation.size

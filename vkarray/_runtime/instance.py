@@ -4,7 +4,8 @@ from typing import Any
 
 from vkarray._core import settings
 from vkarray._core.errors import NoDeviceError, VulkanError
-from vkarray._runtime.binding import DRIVER_ADVICE, Handle, api
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.remedies import remedy
 
 VULKAN_1_3 = (1 << 22) | (3 << 12)
 _VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
@@ -47,7 +48,7 @@ def _check_loader() -> None:
         api.call("vkEnumerateInstanceVersion", version)
     if version[0] < VULKAN_1_3:
         found = f"{version[0] >> 22}.{version[0] >> 12 & 0x3FF}"
-        raise NoDeviceError(f"The Vulkan loader has version {found}, not 1.3. {DRIVER_ADVICE}")
+        raise NoDeviceError(f"The Vulkan loader has version {found}, not 1.3. {remedy('loader')}")
 
 
 class Instance:
@@ -61,8 +62,7 @@ class Instance:
             if not has_validation_layer():
                 raise VulkanError(
                     "VKARRAY_VALIDATE is set, but the Khronos validation layer is not installed. "
-                    "Install it from the Vulkan SDK or your system's packages "
-                    "(vulkan-validationlayers on Debian)."
+                    + remedy("layer")
                 )
             layers = [_VALIDATION_LAYER]
             extensions += ["VK_EXT_debug_utils", "VK_EXT_validation_features"]
@@ -93,9 +93,11 @@ class Instance:
         except VulkanError as error:
             if "LAYER_NOT_PRESENT" in str(error):
                 raise VulkanError(
-                    f"The validation layer is installed but does not load: {error}"
+                    f"The validation layer is installed but does not load ({error}). "
+                    + remedy("layer")
                 ) from None
-            raise NoDeviceError(f"No Vulkan driver answered ({error}). {DRIVER_ADVICE}") from None
+            message = f"No Vulkan driver answered ({error}). {remedy('driver')}"
+            raise NoDeviceError(message) from None
         if validate:
             self._listen()
 

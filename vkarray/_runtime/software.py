@@ -24,16 +24,19 @@ def _loader() -> "Path":
 
 def preload() -> str | None:
     """Load the installed loader, if any, and give its path. It finds the system's drivers too."""
-    if _loader().exists():
-        try:
-            ctypes.CDLL(str(_loader()))
-        except OSError as error:
-            raise VulkanError(
-                f"The software driver in {prefix()} does not load ({error}). "
-                "Delete that folder, then run `python -m vkarray setup` if you still need it."
-            ) from None
-        return str(_loader())
-    return None
+    try:
+        if not _loader().exists():
+            return None
+    except OSError:  # no home folder, or another user's
+        return None
+    try:
+        ctypes.CDLL(str(_loader()))
+    except OSError as error:
+        raise VulkanError(
+            f"The software driver in {prefix()} does not load ({error}). "
+            "Delete that folder, then run `python -m vkarray setup` if you still need it."
+        ) from None
+    return str(_loader())
 
 
 def install() -> None:
