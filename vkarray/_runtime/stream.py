@@ -399,7 +399,7 @@ class Stream:
         self._check("vkGetSemaphoreCounterValue", result)
         if self._counter[0] > self.submissions:  # some drivers end all waits this way at a reset
             self._lose("The device was reset")
-        self._completed = self._counter[0]
+        self._completed = int(self._counter[0])
         return self._completed
 
     def wait(self, batch: int) -> None:
