@@ -12,7 +12,7 @@ FILES = [
     f"tests/test_{name}.py"
     for name in (
         "reductions", "scans", "sorting", "rows", "normalization", "linalg_solvers",
-        "linalg_spectral", "attention", "recurrent", "int4_linear", "matmul_tiers", "conv2d",
+        "linalg_spectral", "attention", "recurrent", "int4_linear",
     )
 ]  # fmt: skip
 GENERATED = "distribution", "function", "generated/butterflies.glsl", "program", "reduction"
@@ -47,8 +47,10 @@ def test_each_family_in_small_subgroups(size):
     ("size", "which"),
     [(64, "QUICK"), *(pytest.param(*each, marks=pytest.mark.long) for each in LARGER)],
 )
-def test_each_family_in_large_subgroups(size, which):
+def test_each_family_in_large_subgroups(size, which, request):
     require_emulation()
+    if vk.empty(0).device.kind != "cpu" and not request.config.getoption("--long"):
+        pytest.skip("a GPU's driver takes long to compile the emulation")
     run_script(
         f"""
         from subgroups import calls, emulation

@@ -55,9 +55,10 @@ def install(size):
         return offers
 
     def emulated_compile(source):
-        if not re.search(_OF_SUBGROUPS, re.sub("//.*", "", source)):
+        own = source.partition('"core/main.glsl"')[0]  # that names the size in every shader
+        if not re.search(_OF_SUBGROUPS, re.sub("//.*", "", own)):
             return compile_shader(source)
-        code = compile_shader(rewritten(source, vk.empty(0).device.kind == "cpu"))
+        code = compile_shader(rewritten(source, vk.empty(0).device.driver.startswith("llvmpipe")))
         threads = int(re.search(r"#define THREADS (\d+)", source)[1])
         borrowed[code] = threads * _BYTES_PER_THREAD + 4 * threads // size
         return code
