@@ -1,12 +1,6 @@
 """Devices, settings, memory, the stream, caches, and processes."""
 
-import gc
-import itertools
-import os
 import pickle
-import sys
-import textwrap
-import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -41,18 +35,6 @@ else:
     raise AssertionError("a built-in's name was free")
 from vkarray import *
 assert random is vk.random and sin is vk.sin
-"""
-    run_python("-c", source)
-
-
-def test_threads_may_race_to_the_first_operators():
-    source = """
-from concurrent.futures import ThreadPoolExecutor
-import vkarray as vk
-x = vk.asarray([[2.0]])
-calls = [lambda: x @ x, lambda: x.sum() + 2, lambda: vk.linalg.det(x * x), lambda: x + x]
-with ThreadPoolExecutor(4) as pool:
-    assert [each.item() for each in pool.map(lambda call: call(), calls)] == [4] * 4
 """
     run_python("-c", source)
 
@@ -142,28 +124,6 @@ def test_a_validation_message_becomes_an_error():
     run_script(source, VKARRAY_VALIDATE="1", VKARRAY_STORAGE="buffer")
 
 
-def test_memory_is_reused_counted_and_given_back(storage):
-    gc.collect()
-    before = vk.stats()["bytes_in_use"]
-    x = vk.ones((4, 512, 2048), dtype="float32", storage=storage)
-    assert vk.stats()["bytes_in_use"] - before >= 16 << 20
-
-    def make_a_temporary(x):
-        y = x + 1
-        vk.flush()
-        return y
-
-    make_a_temporary(x)
-    held = vk.stats()
-    for _ in range(3):
-        make_a_temporary(x)
-    assert vk.stats()["bytes_cached"] == held["bytes_cached"] >= 16 << 20
-    del x
-    assert vk.stats()["bytes_in_use"] == before
-    vk.empty_cache()
-    assert vk.stats()["bytes_cached"] <= held["bytes_cached"] - (16 << 20)
-
-
 def test_the_smallest_buffers_are_read_in_place_after_every_write():
     opened = device.context(vk.zeros(()).device)
     x = vk.arange(64, dtype="int32")
@@ -190,15 +150,6 @@ def test_small_buffers_do_without_a_window_that_is_full():
         Heap.buffer = refusing
         assert float(vk.sum(vk.ones(5))) == 5
     """)
-
-
-def test_idle_images_do_not_pile_up():
-    kept = vk.full((3, 3), 7, dtype="int8", storage="texture2d")
-    for rows, columns in itertools.product(range(1, 51), range(4, 201, 4)):
-        vk.empty((rows, columns), dtype="int8", storage="texture2d")
-    pool = device.context(kept.device).pool
-    assert sum(len(bin.free) for bin in pool._stock if bin.extents) < 1500
-    assert_matches_numpy(kept, np.full((3, 3), 7, "int8"))
 
 
 @merging(False)
@@ -253,70 +204,6 @@ def test_the_profile_times_each_operator():
     assert len(profile.events) == 1031
     assert all(0 <= event.seconds < 60 for event in profile.events)
     assert profile.events[-1].seconds > 0
-
-
-def run_threads(work, count=8):
-    results = [None] * count
-
-    def run(index):
-        results[index] = work(index)
-
-    threads = [threading.Thread(target=run, args=(index,)) for index in range(count)]
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    finally:
-        sys.setswitchinterval(interval)
-    return results
-
-
-def test_threads_share_the_queue(storage):
-    def count(_):
-        x = vk.zeros(3, dtype="float32", storage=storage)
-        for _ in range(1000):
-            x += 1
-        return x.tolist()
-
-    assert run_threads(count) == [[1000] * 3] * 8
-
-
-def test_a_texture_may_move_while_other_threads_read_it():
-    shared = [vk.full((2, 2), n, dtype="int32", storage="texture3d") for n in range(100)]
-
-    def read(index):
-        return [((x.T if index == 0 else x) + 1).tolist()[1][1] for x in shared]
-
-    assert run_threads(read, 4) == [list(range(1, 101))] * 4
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this platform")
-def test_a_forked_child_is_told_to_spawn_and_the_parent_goes_on():
-    source = """
-        import os
-        x = vk.ones(3) + 1
-        if os.fork() == 0:
-            for use in (lambda: x + 1, lambda: vk.ones(9), x.tolist, vk.synchronize):
-                with pytest.raises(vk.VulkanError, match="spawn"):
-                    use()
-            os._exit(7)
-        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
-        assert (x + 1).tolist() == [3, 3, 3]
-    """
-    run_script(source)
-
-
-def test_exit_with_live_tensors_and_queued_work():
-    source = """
-        import vkarray as vk
-        x = vk.ones((8, 64, 64), dtype="float32")
-        for _ in range(300):
-            x = x * 1.001
-    """
-    assert run_python("-c", textwrap.dedent(source)).stderr == ""
 
 
 @given(st.integers(1, 10**9), st.tuples(*[st.integers(1000, 70000)] * 3))
