@@ -6,7 +6,10 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+T = TypeVar("T")
 
 _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -44,6 +47,22 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@contextlib.contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable a value for the block.
+
+    Python 3.11 may collect in the middle of that, and then reads freed memory if a finalizer sets
+    any other, as `np.errstate` does.
+    """
+    with collector_paused():
+        token = variable.set(value)
+    try:
+        yield
+    finally:
+        with collector_paused():
+            variable.reset(token)
 
 
 if TYPE_CHECKING:

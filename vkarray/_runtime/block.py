@@ -1,9 +1,13 @@
 """A piece of device memory that holds one tensor at a time, and the list it waits in between."""
 
 from collections.abc import Hashable
+from typing import TypeAlias
 
 from vkarray._runtime.binding import Handle
 from vkarray._runtime.heap import Allocation
+
+# A kind of memory, and whether it is for small blocks.
+Arena: TypeAlias = tuple[Hashable, bool]
 
 
 class Bin:
@@ -27,7 +31,7 @@ class Chunk:
 
     __slots__ = ("allocation", "arena", "blocks", "used")
 
-    def __init__(self, allocation: Allocation, arena: Hashable) -> None:
+    def __init__(self, allocation: Allocation, arena: Arena) -> None:
         self.allocation = allocation
         self.arena = arena
         self.used = 0

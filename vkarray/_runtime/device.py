@@ -153,6 +153,11 @@ def context(device: Device) -> Context:
     return device._context
 
 
+def forked() -> bool:
+    """Whether this process is the fork of one that had used Vulkan, and so cannot."""
+    return _Machine.forked
+
+
 def open_contexts() -> list[Context]:
     return [device._context for device in _Machine.devices if device._context]
 

@@ -6,6 +6,9 @@ import os
 from vkarray._core import settings
 
 _DIGEST_BYTES = 16
+_MOST_BYTES = 512 << 20
+# Listing the folder is slow, so only one name in this many has its size checked.
+_CHECK_EVERY = 64
 
 
 def digest(data: bytes) -> bytes:
@@ -35,6 +38,23 @@ def store(name: str, data: bytes) -> None:
             partial.replace(folder / name)
         finally:
             partial.unlink(missing_ok=True)
+    if digest(name.encode())[0] % _CHECK_EVERY == 0:
+        _trim()
+
+
+def _trim() -> None:
+    """Remove the files that were used longest ago, while the cache is too large."""
+    files = []
+    for entry in entries():
+        with contextlib.suppress(OSError):  # another process may be at it too
+            status = entry.stat()
+            files.append((max(status.st_atime, status.st_mtime), status.st_size, entry.path))
+    total = 0
+    for _, size, path in sorted(files, reverse=True):
+        total += size
+        if total > _MOST_BYTES:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
 
 
 def entries() -> list[os.DirEntry[str]]:

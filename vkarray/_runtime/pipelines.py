@@ -1,5 +1,6 @@
 """Compute pipelines, cached by shader variant, and the commands that run them."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
@@ -20,6 +21,9 @@ _USUAL_CLASSES = sum(
     for name in ("vote", "arithmetic", "ballot", "shuffle")
 )
 
+_MOST_CACHE_BYTES = 128 << 20
+_BUILDS_PER_CHECK = 256
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -38,6 +42,7 @@ class Pipelines:
         self._device = device
         self._limits = limits
         self._stream = stream
+        self._builds = itertools.count(1)
         self.residents = Residents(device, stream)
         self._lacking = offers.lacking
         self._layouts: dict[int, Handle] = {}
@@ -115,6 +120,8 @@ class Pipelines:
         return self._layouts[images]
 
     def _build(self, variant: Variant, layout: Handle) -> Handle:
+        if next(self._builds) % _BUILDS_PER_CHECK == 0:
+            self._bound_cache()
         code = compiler.compile_shader(variant.source())
         if lacking := self._lacking(code):
             raise VulkanError(f"A kernel needs {' and '.join(lacking)}, which the device lacks")
@@ -145,8 +152,19 @@ class Pipelines:
         counters.count("pipelines")
         return pipeline
 
+    def _bound_cache(self) -> None:
+        """The driver's cache only grows, and nothing can be taken out, so it starts afresh."""
+        size = api.ffi.new("size_t*")
+        api.call("vkGetPipelineCacheData", self._device, self._cache, size, api.ffi.NULL)
+        if size[0] > _MOST_CACHE_BYTES:
+            info = api.new("VkPipelineCacheCreateInfo")
+            fresh = api.create("vkCreatePipelineCache", "VkPipelineCache", self._device, info)
+            full, self._cache, self._stored = self._cache, fresh, b""
+            api.vkDestroyPipelineCache(self._device, full, api.ffi.NULL)
+
     def save(self) -> None:
         """Write the driver's cache to disk, if it grew."""
+        self._bound_cache()
         size = api.ffi.new("size_t*")
         api.call("vkGetPipelineCacheData", self._device, self._cache, size, api.ffi.NULL)
         if size[0] > len(self._stored):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from vkarray._core.errors import OutOfMemoryError
-from vkarray._runtime.block import Bin, Block, Chunk
+from vkarray._runtime.block import Arena, Bin, Block, Chunk
 from vkarray._runtime.heap import Heap
 from vkarray._runtime.stream import Stream
 
@@ -27,6 +27,8 @@ _SPARES = 7
 # would double the wait for a number. Reading there is too slow for anything larger.
 _WINDOW = "window"
 _WINDOW_CHUNK_BYTES = 1 << 20
+# One live block keeps its whole chunk, so small ones, which often outlive the large, lie apart.
+_SMALL_CHUNK_BYTES = 4 << 20
 
 
 def size_class(size: int) -> int:
@@ -43,7 +45,7 @@ class Pool:
         self._stream = stream
         self._bins: weakref.WeakValueDictionary[Hashable, Bin] = weakref.WeakValueDictionary()
         self._stock: Counter[Bin] = Counter()  # how many blocks each bin has, free or not
-        self._open: dict[Hashable, Chunk] = {}  # by arena: `None`, the window, or an image type
+        self._open: dict[Arena, Chunk] = {}
         self.reserved = 0
         self._new_images = 0
         self._uses_window = heap.has_window
@@ -74,7 +76,7 @@ class Pool:
         chunk = block.chunk
         if bin.size <= _SMALL_BYTES and chunk is self._open.get(chunk.arena):
             for _ in range(min(_SPARES, (chunk.allocation.size - chunk.used) // bin.size)):
-                bin.free.append(self._cut(bin, chunk.arena, ALIGNMENT))
+                bin.free.append(self._cut(bin, chunk.arena[0], ALIGNMENT))
         return block
 
     def _new_buffer(self, bin: Bin) -> Block:
@@ -109,7 +111,9 @@ class Pool:
         )
         return used, self.reserved - used
 
-    def _cut(self, bin: Bin, arena: Hashable, alignment: int) -> Block:
+    def _cut(self, bin: Bin, kind: Hashable, alignment: int) -> Block:
+        """`kind` is `None` for plain buffers, the window, or the memory type of an image."""
+        arena = kind, bin.size <= _SMALL_BYTES
         chunk = self._open.get(arena)
         offset = -(-chunk.used // alignment) * alignment if chunk else 0
         if chunk is None or offset + bin.size > chunk.allocation.size:
@@ -119,17 +123,19 @@ class Pool:
         self._stock[bin] += 1
         return Block(bin, chunk, offset)
 
-    def _new_chunk(self, needed: int, arena: Hashable) -> Chunk:
+    def _new_chunk(self, needed: int, arena: Arena) -> Chunk:
         if self.usage()[1] > self.heap.size // 4:
             self.release()
-        usual = min(_WINDOW_CHUNK_BYTES if arena == _WINDOW else _CHUNK_BYTES, self.heap.largest)
+        kind, small = arena
+        usual = _SMALL_CHUNK_BYTES if small else _CHUNK_BYTES
+        usual = min(_WINDOW_CHUNK_BYTES if kind == _WINDOW else usual, self.heap.largest)
         shared = needed <= usual // 4
         size = usual if shared else needed
         try:
-            if isinstance(arena, int):
-                memory = self.heap.image_memory(size, arena)
+            if isinstance(kind, int):
+                memory = self.heap.image_memory(size, kind)
             else:
-                memory = self.heap.buffer(size, window=arena == _WINDOW)
+                memory = self.heap.buffer(size, window=kind == _WINDOW)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"{size} more bytes were refused ({error})") from None
         self.reserved += size

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from vkarray._core import counters
+from vkarray._core.concurrency import setting
 from vkarray._runtime.device import open_contexts
 from vkarray._runtime.stream import Stream
 
@@ -42,14 +43,13 @@ def profile() -> Iterator[Profile]:
     """
     result = Profile()
     _flush()
-    token = active.set((*active.get(), result))
     try:
-        yield result
+        with setting(active, (*active.get(), result)):
+            try:
+                yield result
+            finally:
+                _flush()
     finally:
-        try:
-            _flush()
-        finally:
-            active.reset(token)
         for context in open_contexts():
             context.stream.alone(_deliver, context.stream)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from vkarray._core import settings
+from vkarray._core.concurrency import setting
 
 AUTO = "auto"
 
@@ -42,8 +43,5 @@ def as_preference(op: str, storage: str | None) -> str:
 @contextlib.contextmanager
 def default_storage(storage: str) -> Iterator[None]:
     """Prefer `storage` for tensors created in the block, in this thread or task."""
-    token = _default.set(_parse("default_storage", storage))
-    try:
+    with setting(_default, _parse("default_storage", storage)):
         yield
-    finally:
-        _default.reset(token)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkarray._core import dtypes, shapes
+from vkarray._core.concurrency import collector_paused
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import recording
@@ -52,8 +53,10 @@ def upload(
     layout = layouts.placed(op, device, array.shape, dtype, preference)
     if is_implied:
         _check_narrowing(op, array, dtype)
-    with np.errstate(over="ignore"):
-        array = np.asarray(array, dtype, order="C")
+    if array.dtype != dtype:
+        with collector_paused(), np.errstate(over="ignore"):  # see `concurrency.setting`
+            array = np.asarray(array, dtype, order="C")
+    array = np.asarray(array, order="C")
     if dtype == dtypes.BOOL:
         array = np.asarray(array.view(np.uint8) != 0)  # a view of other bytes can hold any value
     buffer = layouts.placed(op, device, layout.shape, dtype, Storage.BUFFER)

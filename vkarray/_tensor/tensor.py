@@ -424,6 +424,8 @@ class VkTensor(Methods):
         return pickling.state_of(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if pickling.refuse_use_if_forked(self):
+            return
         restored = pickling.restore(state)
         self._cell, self._layout, self._offset = restored._cell, restored._layout, 0
 

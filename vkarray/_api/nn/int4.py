@@ -217,6 +217,8 @@ class Int4Weight:
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if pickling.refuse_use_if_forked(self):
+            return
         pickling.check_format("Int4Weight", state, _FORMAT)
         op, (outputs, features) = "unpickle", state["shape"]
         geometry = Geometry(outputs, features, _as_group_size(op, state["group_size"]))

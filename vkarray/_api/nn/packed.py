@@ -48,6 +48,8 @@ class PackedLayer(ABC):
         return {"format": self._FORMAT, **arguments, **self.options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if pickling.refuse_use_if_forked(self):
+            return
         # A user's subclass may have a constructor with other arguments.
         layer: Any = next(each for each in type(self).__mro__ if "_ARGUMENTS" in vars(each))
         pickling.check_format(layer.__name__, state, self._FORMAT)
