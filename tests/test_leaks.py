@@ -35,6 +35,7 @@ def forget_plans():
     operator._plans.clear()
     evaluation._verdicts.clear()
     evaluation._sightings.clear()
+    gc.collect()  # a plan may refer to itself
 
 
 def test_changing_shapes_leave_nothing_outside_the_bounded_caches(monkeypatch):
@@ -110,11 +111,11 @@ def test_pipelines_are_evicted_but_not_from_under_the_device_or_a_capture(monkey
     forget_plans()
     functions = vk.negative, vk.abs, vk.sign, vk.square
     with Driver() as driver:
-        results = []
-        for function in functions * 3:
-            results.append(function(x))  # still queued when its plan goes
+        results = [vk.empty_like(x) for _ in range(8)]
+        for function, out in zip(functions * 2, results, strict=True):
+            function(x, out=out)  # still queued when its plan goes
             forget_plans()
-        assert [each.tolist()[0] for each in results] == [-3, 3, 1, 9] * 3
+        assert [each.tolist()[0] for each in results] == [-3, 3, 1, 9] * 2
         assert driver.calls["vkCreateComputePipelines"] >= 8
         vk.asarray([1]).tolist(), (x + x).tolist(), vk.empty_cache()
         assert driver.alive()["Pipeline"] <= 2
