@@ -1,0 +1,34 @@
+"""What was public stays public, and takes the calls that it took."""
+
+import pytest
+
+from tools import public_names
+
+
+def test_no_public_name_is_lost_or_changed():
+    recorded = public_names.recorded()
+    assert {"vk.add", "vk.VkTensor.__add__", "variable VKARRAY_FUSE"} <= recorded.keys()
+    assert public_names.broken(recorded, public_names.current()) == []
+
+
+@pytest.mark.parametrize(
+    ("new", "fits"),
+    [
+        ("(y, /, axis=0, *, out=None)", True),
+        ("(x, axis=0, out=None, more=1, **rest)", True),
+        ("(x=1, /, axis=0, *, more=1, out=None)", True),
+        ("(x, /, axis=1, *, out=None)", False),
+        ("(x, /, axis, *, out=None)", False),
+        ("(x, /, dim=0, *, out=None)", False),
+        ("(x, /, more=1, axis=0, *, out=None)", False),
+        ("(x, /, *, axis=0, out=None)", False),
+        ("(x, axis=0, /, *, out=None)", False),
+        ("(x, /, axis=0, *, out=None, more)", False),
+        ("(x, /, axis=0)", False),
+        ("", False),
+    ],
+)
+def test_only_additions_pass(new, fits):
+    old = {"f": "(x, /, axis=0, *, out=None)"}
+    assert (not public_names.broken(old, {"f": new, "g": "()"})) == fits
+    assert public_names.broken(old, {"g": new})
