@@ -1,10 +1,14 @@
 """Pickles hold logical values and a format version, so that they open on any device."""
 
-from collections.abc import Mapping
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
+from vkarray._core import dtypes
 from vkarray._core.errors import VulkanError
 from vkarray._runtime.device import default_device, forked
 from vkarray._runtime.stream import FORKED
@@ -14,14 +18,35 @@ if TYPE_CHECKING:
     from vkarray._tensor.tensor import VkTensor
 
 _FORMAT = 1
+_DTYPES = {dtype.name: dtype.newbyteorder("<") for dtype in dtypes.ALL}
 
 
-def check_format(what: str, state: Mapping[str, Any], newest: int) -> None:
+@contextlib.contextmanager
+def reading(what: str, state: Mapping[str, Any], newest: int) -> Iterator[None]:
+    """Check the format. In the block, a field that is missing or wrong raises `ValueError`."""
+    if not isinstance(state, Mapping):
+        raise ValueError(f"{what}: the stored state is a {type(state).__name__}, not a mapping")
     if state.get("format") not in range(1, newest + 1):
         raise ValueError(
             f"{what}: the pickle has format {state.get('format')!r}, but this vkarray reads "
             f"formats up to {newest}; upgrade vkarray"
         )
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"{what}: the stored state lacks {error}") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{what}: the stored state cannot be used: {error}") from error
+
+
+def array_of(data: bytes, dtype: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    """The little-endian values in `data`, which must be exactly as many as `shape` has."""
+    if dtype not in _DTYPES:
+        raise ValueError(f"{dtype!r} is no dtype of a tensor")
+    is_shape = isinstance(shape, tuple) and all(type(n) is int and n >= 0 for n in shape)
+    if not is_shape or len(data) != math.prod(shape) * _DTYPES[dtype].itemsize:
+        raise ValueError(f"{len(data)} bytes do not hold {dtype} of shape {shape!r}")
+    return np.frombuffer(data, _DTYPES[dtype]).reshape(shape)
 
 
 def refuse_use_if_forked(blank: Any) -> bool:
@@ -51,8 +76,6 @@ def state_of(x: "VkTensor") -> dict[str, Any]:
 
 
 def restore(state: Mapping[str, Any]) -> "VkTensor":
-    check_format("VkTensor", state, _FORMAT)
-    values = np.frombuffer(state["data"], np.dtype(state["dtype"]).newbyteorder("<"))
-    return host.upload(
-        "unpickle", values.reshape(state["shape"]), default_device(), state["storage"]
-    )
+    with reading("VkTensor", state, _FORMAT):
+        values = array_of(state["data"], state["dtype"], state["shape"])
+        return host.upload("unpickle", values, default_device(), state["storage"])

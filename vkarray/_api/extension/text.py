@@ -14,7 +14,8 @@ from vkarray._dispatch.operator import caller_place
 # A string is always GLSL, and never the name of a file.
 TextOrPath: TypeAlias = str | os.PathLike[str] | Traversable
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+# One with no end is matched too, or each `/*` inside it would search the rest of the text again.
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/|(?P<endless>/\*.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Text:
     @cached_property
     def code(self) -> str:
         """The same lines without comments."""
-        return _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), self.content)
+        return _COMMENT.sub(
+            lambda found: found["endless"] or " " + "\n" * found[0].count("\n"), self.content
+        )
 
     @property
     def last_line(self) -> int:

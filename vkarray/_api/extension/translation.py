@@ -25,6 +25,8 @@ _DEFINITION = re.compile(rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t)|#[ \t]*define)\s+
 _HEX_OR_OCTAL = re.compile(r"0[xX][\da-fA-F]+|0[0-7]+")
 _VECTOR = re.compile(r"\w{0,3}vec[234]")
 _LOOP_WEIGHT = 16
+# The compiler recurses along a chain of operators, and too long a one overflows its stack.
+_LONGEST_CHAIN = 8192
 
 
 class Translation:
@@ -153,7 +155,7 @@ class Translation:
     def _translated(self, text: Text) -> Iterator[str]:
         found = list(_TOKEN.finditer(text.code))
         words = ["", "", *(match[0] for match in found), ""]
-        in_struct, end = False, 0
+        in_struct, end, chain = False, 0, 0
 
         def refuse(message: str) -> NoReturn:
             raise text.error(self._heading, _line_of(text, match), message)
@@ -162,6 +164,9 @@ class Translation:
             earlier, before, token, after = words[at : at + 4]
             yield text.code[end : match.start()]
             end = match.end()
+            chain = 0 if token in ",;{}" else chain + (token in "+-*/%<>=!&|^.[")
+            if chain > _LONGEST_CHAIN:
+                refuse(f"This has over {_LONGEST_CHAIN} operators; split it into statements.")
             if token in "{}":
                 in_struct = token == "{" and "struct" in (earlier, before)
             if token in _PUNCTUATION:

@@ -192,6 +192,8 @@ class Int4Weight:
                 f"{op}: packed is {packed.dtype} of shape {packed.shape}, but {features} columns "
                 f"need uint8 of shape (N, {(features + 1) // 2})"
             )
+        if features < 0:
+            raise ValueError(f"{op}: a weight cannot have {features} columns")
         if order is not None and not np.array_equal(np.sort(order), np.arange(features)):
             raise ValueError(f"{op}: column_order is no permutation of {features} columns")
         geometry = Geometry(len(packed), features, _as_group_size(op, form.group_size))
@@ -219,15 +221,17 @@ class Int4Weight:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if pickling.refuse_use_if_forked(self):
             return
-        pickling.check_format("Int4Weight", state, _FORMAT)
-        op, (outputs, features) = "unpickle", state["shape"]
-        geometry = Geometry(outputs, features, _as_group_size(op, state["group_size"]))
-        given = np.frombuffer(state["scales_and_zeros"], np.dtype(state["dtype"]).newbyteorder("<"))
-        given = given.reshape(geometry.groups, outputs, 2)
-        pairs = np.frombuffer(state["packed"], UINT8).reshape(outputs, (features + 1) // 2)
-        order = np.frombuffer(state["column_order"], "<i4") if "column_order" in state else None
-        form = HostInt4(pairs, given, features, geometry.group_size, order)
-        self._from_host(op, form, state["storage"])
+        with pickling.reading("Int4Weight", state, _FORMAT):
+            op, (outputs, features) = "unpickle", state["shape"]
+            pairs = pickling.array_of(state["packed"], "uint8", (outputs, (features + 1) // 2))
+            geometry = Geometry(outputs, features, _as_group_size(op, state["group_size"]))
+            shape = geometry.groups, outputs, 2
+            given = pickling.array_of(state["scales_and_zeros"], state["dtype"], shape)
+            order = None
+            if state["format"] == 2 or "column_order" in state:
+                order = pickling.array_of(state["column_order"], "int32", (features,))
+            form = HostInt4(pairs, given, features, geometry.group_size, order)
+            self._from_host(op, form, state["storage"])
 
 
 def quantize_int4(

@@ -52,8 +52,12 @@ class PackedLayer(ABC):
             return
         # A user's subclass may have a constructor with other arguments.
         layer: Any = next(each for each in type(self).__mro__ if "_ARGUMENTS" in vars(each))
-        pickling.check_format(layer.__name__, state, self._FORMAT)
-        layer.__init__(self, **{name: state[name] for name in state if name != "format"})
+        with pickling.reading(layer.__name__, state, self._FORMAT):
+            layer.__init__(self, **{name: state[name] for name in state if name != "format"})
+            # A default in the place of a lost argument would silently make another layer.
+            for name in (*self._ARGUMENTS, *layer.options.fget(self)):
+                if name not in state:
+                    raise KeyError(name)
 
 
 @overload

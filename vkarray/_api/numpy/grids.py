@@ -215,6 +215,8 @@ class _Joiner:
         words = text.split(",")
         if len(words) > 3 or not all(word.strip().removeprefix("-").isdecimal() for word in words):
             raise ValueError(f"{self._name}: the directive {text!r} is not one to three integers")
+        if any(abs(float(word)) > shapes.MAX_RANK + 1 for word in words):
+            raise ValueError(f"{self._name}: the directive {text!r} passes {shapes.MAX_RANK} axes")
         return (*map(int, words), *self._settings[len(words) :])
 
     def _part(self, item: Any, device: Device | None) -> Any:

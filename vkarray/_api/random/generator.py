@@ -19,7 +19,7 @@ from vkarray._api.random.samples import Samples, Size, or_number
 from vkarray._api.random.sampling import NOT_NEGATIVE
 from vkarray._api.random.stream import Seed, Stream, seeded
 from vkarray._core import shapes
-from vkarray._tensor.pickling import check_format
+from vkarray._tensor.pickling import reading
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = [
@@ -51,8 +51,11 @@ class Source(Distributions):
         return {"format": _FORMAT, "key": self._stream.key, "draw": self._stream.number}
 
     def __setstate__(self, state: Mapping[str, int]) -> None:
-        check_format(type(self).__name__, state, _FORMAT)
-        self._stream = Stream(state["key"], state["draw"])
+        with reading(type(self).__name__, state, _FORMAT):
+            key, draw = (shapes.as_int("state", name, state[name]) for name in ("key", "draw"))
+            if not (0 <= key < 2**64 and 0 <= draw < 2**64):
+                raise ValueError(f"key {key} and draw {draw} must be from 0 to 2**64 - 1")
+        self._stream = Stream(key, draw)
 
     def _restore(self, op: str, state: Any) -> None:
         if not isinstance(state, dict) or state.keys() != self.__getstate__().keys():

@@ -1,6 +1,7 @@
 """What a model's folder says about its files: which they are, and how they were quantised."""
 
 import json
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -35,7 +36,7 @@ def shards_of(index: Path) -> dict[Path, list[str]]:
         path = PureWindowsPath(name) if isinstance(name, str) else None
         if path is None or path.anchor or ".." in path.parts:
             raise fault(index, tensor, f"its shard {name!r} is no path inside the folder")
-        if not (index.parent / name).is_file():
+        if not os.path.isfile(index.parent / name):  # `Path.is_file` raises for too long a name
             raise fault(index, tensor, f"its shard {name!r} is missing")
         shards.setdefault(index.parent / name, []).append(tensor)
     return shards

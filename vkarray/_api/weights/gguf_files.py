@@ -20,6 +20,8 @@ from vkarray._api.weights.entries import (
 )
 
 _Decoded = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # packed, scales and offsets
+_ARRAY = 9  # the type of a field that holds a count and that many values
+_LEAST_TENSOR_BYTES = 24  # in the header: a name's length, a rank, a type and an offset
 
 
 def entries(file: Path) -> list[Entry]:
@@ -41,9 +43,22 @@ def _open(gguf: Any, file: Path) -> Any:
     # The package reads on past the end of a file, and its errors name no tensor.
     class CheckedReader(gguf.GGUFReader):  # type: ignore[misc]
         def _get(self, offset: int, dtype: Any, count: int = 1, *args: Any, **options: Any) -> Any:
-            if int(offset) + np.dtype(dtype).itemsize * int(count) > len(self.data) and count:
-                raise ValueError(f"the file is truncated: its header passes byte {len(self.data)}")
+            self._require(offset, np.dtype(dtype).itemsize * int(count))
             return super()._get(offset, dtype, count, *args, **options)
+
+        def _require(self, offset: int, size: int) -> None:
+            if size and int(offset) + size > len(self.data):
+                raise ValueError(f"the file is truncated: its header passes byte {len(self.data)}")
+
+        # With an absurd count it would make objects of all the file's bytes before it failed.
+        def _get_field_parts(self, offset: int, kind: int) -> Any:
+            if int(kind) == _ARRAY:
+                self._require(offset, int(self._get(offset + 4, np.uint64)[0]))
+            return super()._get_field_parts(offset, kind)
+
+        def _build_tensor_info(self, offset: int, count: int) -> Any:
+            self._require(offset, _LEAST_TENSOR_BYTES * int(count))
+            return super()._build_tensor_info(offset, count)
 
         def _build_tensors(self, start: int, fields: list[Any]) -> None:
             for field in fields:
