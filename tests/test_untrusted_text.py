@@ -108,12 +108,8 @@ def test_names_of_operators_and_operands(text):
         assert text.isidentifier() and text.isascii()
 
 
-GLSL = texts(
-    *"x ( ) + 1 .5 0x 09 1e ? : ; { } /* */ // \\ # ## #if #endif #define exp".split(),
-    "\n",
-    " ",
-    '#include "a"',
-)
+WORDS = ("1e", ".5", "0x", "09", "/*", "*/", "//", "##", "#if", "#endif", "#define", "exp")
+GLSL = texts(*"x()+1?:;{}#\\\n ", *WORDS, '#include "a"')
 
 
 @given(GLSL, GLSL)
