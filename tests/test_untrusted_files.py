@@ -107,6 +107,16 @@ def test_an_index_reaches_nothing_outside_its_folder(folder, shard):
     assert not loads(path)
 
 
+@pytest.mark.parametrize(("form", "size"), [("gptq_v2", 96), ("GPTQ_V2", 96.0), (" gptq_v2", "96")])
+def test_settings_in_another_spelling_give_the_same_weight(tmp_path, form, size):
+    scales = np.repeat([[1], [2]], 8, axis=1).astype("f2")
+    layer = {"qweight": np.full((24, 8), 0x33333333, "i4"), "qzeros": np.zeros((2, 1), "i4")}
+    save_file(layer | {"scales": scales}, tmp_path / "model.safetensors")
+    config = {"checkpoint_format": form, "group_size": size}
+    (tmp_path / "quantize_config.json").write_text(json.dumps(config))
+    assert vk.nn.load_weights(tmp_path)["weight"].dequantize().tolist() == [[3] * 96 + [6] * 96] * 8
+
+
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors.index.json"])
 def test_deep_json(tmp_path, name):
     save_file({"x": ones("f4", 1)}, tmp_path / "model.safetensors")

@@ -51,7 +51,7 @@ def quantization_in(folder: Path) -> dict[str, Any]:
         if isinstance(config.get(key), dict):
             settings |= config[key]
     match settings:
-        case {"config_groups": {"group_0": {"weights": {"group_size": int(size)}}}}:
+        case {"config_groups": {"group_0": {"weights": {"group_size": size}}}}:
             settings.setdefault("group_size", size)
     return settings
 

@@ -4,6 +4,7 @@ Every form is `scale * nibble + b` in each group, so its nibbles are only moved.
 """
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -55,6 +56,19 @@ class Form(NamedTuple):
     convert: Callable[[Layer, Settings], HostInt4]
 
 
+def _word(settings: Settings, key: str) -> str:
+    return str(settings.get(key)).strip().lower()
+
+
+def _stated_group_size(settings: Settings) -> int | None:
+    """Passing over one that is spelt as 96.0 or "96" would let the shapes suggest another."""
+    if settings.get("group_size") is None:
+        return None
+    if not (whole := re.fullmatch(r"(-?\d{1,18})(\.0)?", _word(settings, "group_size"))):
+        raise ValueError(f"group_size {settings['group_size']!r} is not a whole number")
+    return int(whole[1])
+
+
 def check_settings(settings: Settings) -> None:
     """Refuse a configuration whose tensors would be misread, or mean nothing as they are."""
     supported: dict[str, tuple[str, ...]] = {
@@ -63,10 +77,10 @@ def check_settings(settings: Settings) -> None:
         "format": ("gptq", "gptq_v2", "gemm", "pack-quantized", "dense"),
         "mode": ("affine",),
     }
-    if settings.get("quant_method") == "awq":
+    if _word(settings, "quant_method") == "awq":
         supported["version"] = ("gemm",)
     for key, values in supported.items():
-        if settings.get(key) is not None and str(settings[key]).lower() not in values:
+        if settings.get(key) is not None and _word(settings, key) not in values:
             raise ValueError(f"{key} {settings[key]!r} is not supported, only {', '.join(values)}")
 
 
@@ -126,7 +140,7 @@ def _weight(
     group_of_column: Array | None = None,
 ) -> HostInt4:
     """The weight with `scales` and `offsets` of shape (groups, N)."""
-    stated, order = settings.get("group_size"), None
+    stated, order = _stated_group_size(settings), None
     if group_of_column is not None:
         stated = int(np.count_nonzero(group_of_column == 0))
     size = _group_size(features, len(scales), stated)
@@ -162,7 +176,7 @@ def _mlx(layer: Layer, settings: Settings) -> HostInt4:
     scales = layer.floats("scales", len(packed), None)
     offsets = 8 * scales + layer.floats("biases", *scales.shape)
     features, groups = 2 * packed.shape[1], scales.shape[1]
-    if features % groups or settings.get("group_size") not in (None, features // groups):
+    if features % groups or _stated_group_size(settings) not in (None, features // groups):
         raise ValueError(f"{features} columns of 4 bits are not {groups} whole groups as stated")
     return _weight(packed, features, scales.T, offsets.T, settings)
 
@@ -176,7 +190,7 @@ def _gptq_or_awq(layer: Layer, settings: Settings) -> HostInt4:
         packed = _paired(_nibbles(words).T)[columns]
         return _weight(packed, len(words), scales, _offsets(scales, zeros[:, columns]), settings)
     packed, features = _swapped(layer.part("qweight", _WORDS, None, outputs).T), 8 * len(words)
-    if "gptq_v2" not in (settings.get("checkpoint_format"), settings.get("format")):
+    if "gptq_v2" not in (_word(settings, "checkpoint_format"), _word(settings, "format")):
         zeros = (zeros + 1) & 15
     group_of_column = layer.part("g_idx", _INDICES, features) if "g_idx" in layer else None
     return _weight(packed, features, scales, _offsets(scales, zeros), settings, group_of_column)
