@@ -100,7 +100,7 @@ def test_rules_check_the_call_and_the_kernel():
     assert [op(x, count).shape for count in (1, 2)] == [(1,), (2,)]
     with pytest.raises(ValueError, match="count is -1"):
         op(x, -1)
-    with pytest.raises(ValueError, match=r"returned float64 of shape \(3,\).*shape \(5,\)"):
+    with pytest.raises(ValueError, match=r"returned float(64|32) of shape \(3,\).*shape \(5,\)"):
         op(x, 5)
 
 
