@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from helpers import ROOT, random_array, run_python, run_script
+from lacking import held
 
 import vkarray as vk
 from vkarray.testing import assert_matches_numpy
@@ -14,7 +15,8 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 local_cluster = importlib.import_module("vkarray.dask").local_cluster
 
-A = random_array((12, 4), "float64")
+A = held(random_array((12, 4), "float64"))
+RTOL, ATOL = (1e-12, 1e-14) if A.dtype == "float64" else (1e-5, 1e-5)
 # `x` is a Dask array, and `t` holds the same values in the type of its chunks.
 EXPRESSIONS = {
     "elementwise": lambda x, t: da.where(x > 0, np.exp(x), x * x[0]),
@@ -36,13 +38,16 @@ def chunked(xp):
     return da.from_array(A, chunks=4).map_blocks(xp.asarray)
 
 
-@pytest.mark.parametrize("name", EXPRESSIONS)
+NEEDS = {"svd": pytest.mark.needs("float64")}  # Dask asks for it by name
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=NEEDS.get(n, ())) for n in EXPRESSIONS])
 def test_on_threads(name):
     result, wanted = (
         EXPRESSIONS[name](chunked(xp), xp.asarray(A)).compute(scheduler="threads", num_workers=3)
         for xp in (vk, np)
     )
-    assert_matches_numpy(result, wanted, rtol=1e-12, atol=1e-14)
+    assert_matches_numpy(result, wanted, rtol=RTOL, atol=ATOL)
 
 
 def test_back_to_numpy_chunks():
@@ -69,7 +74,7 @@ def test_each_worker_computes_on_its_own_device():
         ]
         assert_matches_numpy((halves[0] + halves[1]).compute(), A[:6] + A[6:])
         median, wanted = (EXPRESSIONS["percentile"](chunked(xp), None).compute() for xp in (vk, np))
-        assert_matches_numpy(median, wanted, rtol=1e-12)
+        assert_matches_numpy(median, wanted, rtol=RTOL)
 
 
 def test_the_manuals_example(tmp_path):

@@ -18,7 +18,8 @@ def test_promotion_and_kinds_are_numpys(dtype):
     x = vk.empty(2, dtype)
     for other in ALL:
         assert vk.result_type(x, other.type) == stand_in(np.result_type(dtype, other))
-        assert vk.can_cast(x, other) is vk.can_cast(dtype.name, other) is np.can_cast(dtype, other)
+        assert vk.can_cast(dtype.name, other) is np.can_cast(dtype, other)
+        assert vk.can_cast(x, other) is (np.can_cast(dtype, other) and stand_in(other) == other)
     for number in (True, 1000, 0.5, 1j, np.float64(1)):
         assert vk.result_type(number, x) == stand_in(np.result_type(number, dtype))
     for kind in (*KINDS, vk.float32, ("bool", vk.int8), ()):

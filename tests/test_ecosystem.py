@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import sklearn
 from helpers import random_array, run_python
+from lacking import held
 from matplotlib.figure import Figure
 from workloads import with_others, with_scipy, with_sklearn
 
@@ -36,6 +37,7 @@ if os.environ.get("SCIPY_ARRAY_API") == "1":
 
 else:
 
+    @pytest.mark.needs("float64", "int64")  # SciPy and scikit-learn ask for them by name
     def test_workloads_in_a_process_with_scipys_switch_on():
         """SciPy reads it once, and the other tests need SciPy as it is by default."""
         run_python("-m", "pytest", "-q", __file__, "-k", "numpy_run", SCIPY_ARRAY_API=1)
@@ -81,7 +83,7 @@ def test_matplotlib_draws_the_same_pixels(plot):
         figure.savefig(file, format="raw")
         return file.getvalue()
 
-    a = random_array((6, 4), "float64")
+    a = held(random_array((6, 4), "float64"))
     assert pixels(vk.asarray(a)) == pixels(a)
 
 

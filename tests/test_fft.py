@@ -7,6 +7,7 @@ import pytest
 from helpers import random_array, run_script
 from hypothesis import example, given
 from hypothesis import strategies as st
+from lacking import stand_in
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -30,7 +31,7 @@ def check(name, x, **options):
     wanted = function(a.astype(np.result_type(a, np.float64)), **options)
     assert result.shape == wanted.shape
     sample = np.ones((2,) * a.ndim, a.dtype)
-    assert result.dtype == function(sample).dtype
+    assert result.dtype == stand_in(function(sample).dtype)
     error = np.linalg.norm((np.asarray(result) - wanted).ravel())
     assert error <= 5 * np.finfo(result.dtype).eps * np.linalg.norm(wanted.ravel()), (name, options)
 
@@ -196,12 +197,13 @@ def test_out():
 @pytest.mark.parametrize("name", ["fftfreq", "rfftfreq"])
 def test_frequencies(name, storage):
     ours, theirs = getattr(vk.fft, name), getattr(np.fft, name)
+    ulp = 0 if stand_in(float) == "float64" else 1  # the step is rounded too
     for n in (1, 2, 9, 500):
-        assert_matches_numpy(ours(n), theirs(n))
-        assert_matches_numpy(ours(n, -0.3), theirs(n, -0.3))
+        assert_matches_numpy(ours(n), theirs(n), ulp=ulp)
+        assert_matches_numpy(ours(n, -0.3), theirs(n, -0.3), ulp=ulp)
     narrow = ours(9, d=0.1, dtype="float32", storage=storage)
     assert narrow.storage == storage
-    assert_matches_numpy(narrow, theirs(9, 0.1).astype("float32"))
+    assert_matches_numpy(narrow, theirs(9, 0.1).astype("float32"), ulp=ulp)
 
 
 @pytest.mark.parametrize("name", ["fftshift", "ifftshift"])
@@ -247,7 +249,7 @@ def test_bad_input(name, a, options, error, words):
 def test_a_wrong_out():
     with pytest.raises(ValueError, match=r"fft: .*\(5,\)"):
         vk.fft.fft(vk.ones(4), out=vk.zeros(5, complex))
-    with pytest.raises(TypeError, match="fft: .*float64"):
+    with pytest.raises(TypeError, match="fft: .*float(64|32)"):
         vk.fft.fft(vk.ones(4), out=vk.zeros(4))
 
 

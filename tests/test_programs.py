@@ -11,7 +11,8 @@ import vkarray as vk
 from tests import programs
 
 PROGRAMS = [function for _, function in inspect.getmembers(programs, inspect.isfunction)]
-NEEDS = {"sieve": pytest.mark.needs("int64"), "elimination": pytest.mark.needs("float64")}
+NEEDS = {"sieve": pytest.mark.needs("int64")}
+NEEDS |= dict.fromkeys(("elimination", "gradient_check"), pytest.mark.needs("float64"))
 NAMES = np.array(["fir", "oak", "elm", "oak"])
 
 
@@ -23,7 +24,8 @@ def assert_same(ours, theirs):
         bounds = (1e-10, 1e-12) if stand_in(float) == "float64" else (1e-4, 1e-5)
         np.testing.assert_allclose(np.asarray(ours), held(np.asarray(theirs)), *bounds, strict=True)
     else:
-        np.testing.assert_array_equal(np.asarray(ours), held(np.asarray(theirs)), strict=True)
+        wanted = held(np.asarray(theirs)) if isinstance(ours, vk.VkTensor) else theirs
+        np.testing.assert_array_equal(np.asarray(ours), wanted, strict=True)
 
 
 @pytest.mark.parametrize(

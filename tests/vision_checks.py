@@ -86,6 +86,7 @@ def check_roi_align(reference):
     rng = np.random.default_rng(1)
 
     def check(x, rois, size, *options, storage="buffer", given=None):
+        x, rois = held(x), held(rois)
         given = vk.asarray(rois, storage=storage) if given is None else given
         got = vk.ops.vision.roi_align(vk.asarray(x, storage=storage), given, size, *options)
         wide = np.promote_types(x.dtype, np.float32)
