@@ -65,7 +65,8 @@ def elementwise():
         a, b = np.append(a, np.repeat(edges, len(edges))), np.append(b, np.tile(edges, len(edges)))
         with np.errstate(all="ignore"):
             assert_matches_numpy(vk.asarray(a) / vk.asarray(b), a / b)
-        assert measure("sin", dtype, 100).ulp <= 4
+        assert measure("atan2", dtype, 100).ulp <= 4
+    assert vk.isnan(vk.expm1(vk.asarray(np.float16("nan"))))
     # More textures than one dispatch may have.
     layers = [PLANES * n for n in range(7)]
     total = vk.capture(lambda *xs: sum(xs[1:], xs[0]))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vkarray._core.dtypes import OPTIONAL
+from vkarray._core.dtypes import ALL, OPTIONAL
 from vkarray._runtime.device import default_device, narrowed
 
 _REFUSAL = re.compile(r"dtype (\w+) needs the feature")
@@ -24,6 +24,11 @@ _TESTS = str(Path(__file__).parent)
 @functools.cache
 def dtypes():
     return {dtype for dtype in OPTIONAL if stand_in(dtype) != dtype}
+
+
+def present():
+    """The dtypes that the device has, for a test that goes through all of them."""
+    return [dtype for dtype in ALL if dtype not in dtypes()]
 
 
 def stand_in(dtype):

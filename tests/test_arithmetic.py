@@ -8,6 +8,7 @@ import pytest
 from helpers import STORAGES, edge_values, random_array, run_script
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lacking import present
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -71,7 +72,7 @@ def test_arithmetic_is_not_folded(storage):
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", ALL, ids=str)
 def test_astype_between_all_dtypes(source):
-    for number, target in enumerate(ALL):
+    for number, target in enumerate(present()):
         a = np.concatenate([edge_values(source), random_array(50, source)])
         if source.kind in "fc" and target.kind in "iu":  # C leaves the rest undefined
             a = a[(np.abs(a.real) < 127) & ((a.real > -1) | (target.kind == "i"))]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import edge_values, random_array, run_script
-from lacking import stand_in
+from lacking import present, stand_in
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
@@ -59,7 +59,7 @@ def test_bad_arguments(error, name, args):
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", ALL, ids=str)
 def test_astype_between_every_pair(source):
-    for target in ALL:
+    for target in present():
         values = edge_values(source)
         if source.kind in "fc" and target.kind in "iu":  # C leaves the rest undefined
             values = values[

@@ -6,6 +6,7 @@ from helpers import STORAGES, edge_values
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from lacking import present, stand_in
 from references import (
     COMPLEX_PRODUCTS,
     assert_matches_on_the_sphere,
@@ -14,7 +15,6 @@ from references import (
 )
 
 import vkarray as vk
-from vkarray._core.dtypes import ALL
 from vkarray._kernels.activations import ACTIVATIONS
 from vkarray._kernels.elementwise import FUNCTIONS
 from vkarray._kernels.special import MODELS
@@ -29,6 +29,13 @@ def check(name, *operands):
     args = [np.asarray(x) if isinstance(x, vk.VkTensor) else x for x in operands]
     try:
         wanted, ulp = expected(name, *args)
+        # Where NumPy computes in a dtype that the device lacks, its stand-in rounds the operands.
+        common = np.result_type(wanted, *args)
+        unsigned = any(np.result_type(a) == "uint32" for a in args)
+        if unsigned and wanted.dtype == "int64" != stand_in(int):
+            raise TypeError("no narrower dtype holds both operands")
+        if common.kind in "fc" and stand_in(common) != common:
+            wanted, ulp = expected(name, *(np.asarray(a, stand_in(common)) for a in args))
     except (TypeError, ValueError, OverflowError) as error:
         kind = next(k for k in (TypeError, ValueError, OverflowError) if isinstance(error, k))
         with pytest.raises(kind, match=name):
@@ -48,7 +55,7 @@ def check(name, *operands):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_dtype_at_its_edge_values(name):
     arity = FUNCTIONS[name].arity
-    for number, dtype in enumerate(ALL):
+    for number, dtype in enumerate(present()):
         grids = [a.ravel() for a in np.meshgrid(*[edge_values(dtype)] * arity)]
         if name == "pow" and dtype.kind == "i":
             grids[1] &= np.iinfo(dtype).max

@@ -42,7 +42,7 @@ T op_atan2(T y, T x) {
     // it and the sum in range.
     bool diagonal = rise + rise > run;
     T factor = run > T(1) ? T(0.25) : TWO_TO(SIGNIFICAND_BITS), a = rise * factor, b = run * factor;
-    T r = (diagonal ? a - b : rise) / (diagonal ? a + b : run);
+    T r = wide_ratio(diagonal ? a - b : rise, diagonal ? a + b : run);
     T eighths = diagonal ? T(1) : T(0);
     if (steep) eighths = T(2) - eighths;
     if (sign_bit(x)) eighths = T(4) - eighths;

@@ -53,8 +53,23 @@ T split_exponent(T x, T least, out int exponent) {
 }
 
 // Unlike `min` and `clamp`, these keep a NaN.
+#if LOSES_NAN  // the driver may turn a comparison into `min`
+T at_most(T x, T limit) { return is_nan(x) ? x : min(x, limit); }
+T limited(T x, T limit) { return is_nan(x) ? x : copy_sign(min(abs(x), limit), x); }
+#else
 T at_most(T x, T limit) { return x > limit ? limit : x; }
 T limited(T x, T limit) { return abs(x) > limit ? copy_sign(limit, x) : x; }
+#endif
+
+// a / b for a b that may be huge, whose reciprocal some drivers would take and flush to zero.
+T wide_ratio(T a, T b) {
+#if LOOSE_DIVISION
+    T factor = abs(b) > TWO_TO(EXPONENT_BIAS - 8) ? TWO_TO(-8) : T(1);
+    return (a * factor) / (b * factor);
+#else
+    return a / b;
+#endif
+}
 
 // x, negated if `by` is negative.
 T flip_sign(T x, T by) { return with_high_word(x, high_word(x) ^ (high_word(by) & 0x80000000u)); }

@@ -73,8 +73,8 @@ Twofold times(Twofold a, Twofold b) {
 }
 
 Twofold over(Twofold a, Twofold b) {
-    T quotient = a.hi / b.hi;
+    T quotient = wide_ratio(a.hi, b.hi);
     Twofold back = exact_product(quotient, b.hi);
     T rest = fma(-quotient, b.lo, ((a.hi - back.hi) - back.lo) + a.lo);
-    return ordered_sum(quotient, rest / b.hi);
+    return ordered_sum(quotient, wide_ratio(rest, b.hi));
 }

@@ -32,6 +32,7 @@ _DISPATCH_COST = 1 << 33
 _HEAP_SHARE = 0.5
 # Under these modes, which a strict shader sets, the device's own conversion rounds as NumPy does.
 _EXACT_FLOAT16 = ("shaderRoundingModeRTEFloat16", "shaderDenormPreserveFloat16")
+_KEPT_NAN = ("shaderSignedZeroInfNanPreserveFloat32", "shaderSignedZeroInfNanPreserveFloat64")
 
 
 @dataclass(frozen=True)
@@ -231,6 +232,7 @@ def _variant(device: Device, work: Work, constants: str, wide: bool, checked: bo
         "HAS_FLOAT64": device.features["shaderFloat64"],
         "HAS_FLOAT16": device.features["shaderFloat16"],
         "LOOSE_DIVISION": work.strict and not pipelines.divides_exactly,
+        "LOSES_NAN": work.strict and not all(device.limits[mode] for mode in _KEPT_NAN),
         "PACKS_FLOAT16": work.strict and all(device.limits[mode] for mode in _EXACT_FLOAT16),
         **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},
         **({"IS_PIECE": True} if work.piece else {}),

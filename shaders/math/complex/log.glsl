@@ -16,7 +16,7 @@ R log_modulus(T z, int shift, LogBase base) {
 T logarithm(T z, LogBase base) {
     R angle = op_atan2(z.y, z.x), turned = fma(angle, base.of_e.hi, angle * base.of_e.lo);
     // A flushed angle may be normal in base 2. Some devices flush it only in the `fma`.
-    if (turned == R(0) && z.y != R(0)) turned = z.y / (z.x / base.of_e.hi);
+    if (turned == R(0) && z.y != R(0)) turned = wide_ratio(z.y, z.x / base.of_e.hi);
     return T(log_modulus(z, 0, base), copy_sign(turned, angle));
 }
 
