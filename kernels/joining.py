@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-from vkarray._core import dtypes
 from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._runtime.device import narrowed
+from vkarray._runtime.device import promoted
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.tensor import VkTensor
@@ -32,8 +31,7 @@ def _padded(values: Shape, rank: int, value: int) -> Shape:
 
 
 def _joined(shape: Shape, parts: Sequence[VkTensor]) -> Result:
-    dtype = dtypes.promote_kinds(list({x.dtype for x in parts}))
-    return Result(shape, narrowed(parts[0].device, dtype))
+    return Result(shape, promoted(parts[0].device, *{x.dtype for x in parts}))
 
 
 def _concat_result(*parts: VkTensor, axis: int | None) -> Result:

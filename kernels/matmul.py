@@ -15,7 +15,7 @@ from vkarray._kernels import matmul_textures
 from vkarray._kernels.batch_norm import check_parameters
 from vkarray._kernels.elementwise import Literal, assign, cast
 from vkarray._kernels.matmul_contraction import compute, contract, cover, line_up
-from vkarray._runtime.device import narrowed
+from vkarray._runtime.device import promoted
 from vkarray._tensor.tensor import VkTensor
 
 AxisPairs: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
@@ -26,7 +26,7 @@ _FEWEST_PRODUCTS = 1 << 28
 
 
 def _result(shape: Shape, x1: VkTensor, x2: VkTensor) -> Result:
-    return Result(shape, narrowed(x1.device, dtypes.promote(x1, x2)))
+    return Result(shape, promoted(x1.device, x1, x2))
 
 
 def _sizes(shape: Shape, axes: tuple[int, ...]) -> Shape:

@@ -8,7 +8,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import apply, assign
-from vkarray._runtime.device import narrowed
+from vkarray._runtime.device import promoted
 from vkarray._tensor.tensor import VkTensor
 
 
@@ -35,7 +35,7 @@ def _result(
         if piece.ndim and not (piece.ndim == x.ndim and same_slices):
             raise ValueError(f"diff: shape {piece.shape} cannot join {x.shape} along axis {axis}")
     length = max(sum(_length(piece, axis) for piece in pieces) - n, 0)
-    return Result(_resized(x.shape, axis, length), narrowed(x.device, dtypes.promote(*pieces)))
+    return Result(_resized(x.shape, axis, length), promoted(x.device, *pieces))
 
 
 diff = define("vkarray::diff", result=_result, key_operand=0)

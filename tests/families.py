@@ -84,6 +84,15 @@ def indexing():
         x[vk.asarray([5000])].tolist()
 
 
+def mixed_signs():
+    a, b = np.uint32([2**32 - 1, 5]), np.int32([-1, 5])
+    for each in (call("concat", [a, b]), call("matmul", a, b), call("union1d", a, b)):
+        if stand_in(int) == "int32":
+            with pytest.raises(TypeError, match="shaderInt64"):
+                each.on(vk, vk.asarray)
+    call("isin", a, b).check()
+
+
 def random():
     rng = vk.random.default_rng(0)
     for samples, mean in [(rng.normal(2, 1, 4000), 2), (rng.integers(0, 5, 4000), 2)]:
@@ -127,6 +136,9 @@ def user_kernels():
     assert_same_results(softplus(vk.asarray(LINE), 2), held(np.log1p(np.exp(2 * LINE)) / 2))
 
 
+FAMILIES = [numpy_calls, elementwise, indexing, mixed_signs, random, layers]
+FAMILIES += [stored_data, user_kernels]
+
 if __name__ == "__main__":
-    for family in (numpy_calls, elementwise, indexing, random, layers, stored_data, user_kernels):
+    for family in FAMILIES:
         family()

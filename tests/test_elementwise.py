@@ -30,8 +30,8 @@ def check(name, *operands):
     try:
         wanted, ulp = expected(name, *args)
         # Where NumPy computes in a dtype that the device lacks, its stand-in rounds the operands.
-        common = np.result_type(wanted, *args)
-        unsigned = any(np.result_type(a) == "uint32" for a in args)
+        common = np.result_type(wanted, *args[name == "where" :])
+        unsigned = any(np.result_type(a) == "uint32" for a in args[name == "where" :])
         if unsigned and wanted.dtype == "int64" != stand_in(int):
             raise TypeError("no narrower dtype holds both operands")
         if common.kind in "fc" and stand_in(common) != common:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.special
 from helpers import dispatches, edge_values, merging, random_array, run_script
+from lacking import held
 
 import vkarray as vk
 from tools import derive_special_coefficients
@@ -70,7 +71,7 @@ def test_complex_results_overflow_and_underflow_with_their_signs(dtype):
     ],
 )
 def test_delicate_points(name, x):
-    args = [np.array([x])]
+    args = [held(np.array([x]))]
     got = getattr(vk.special, name)(vk.asarray(args[0]))
     assert_matches_numpy(got, reference(name, args).astype(x.dtype), ulp=4)
 
@@ -85,12 +86,13 @@ def test_a_complex_step_gives_the_derivative(name, dtype):
 
 @pytest.mark.parametrize(
     ("given", "result"),
-    [("?", "f"), ("h", "f"), ("i", "d"), ("e", "f"), ("f", "f"), ("d", "d"), ("F", "F")],
+    [("?", "f"), ("h", "f"), ("i", "d"), ("e", "f"), ("f", "f"), ("f8", "d"), ("F", "F")],
 )
 def test_the_result_is_the_narrowest_that_holds_the_operand(given, result):
     assert_matches_numpy(vk.special.erf(vk.zeros(3, dtype=given)), np.zeros(3, result))
 
 
+@pytest.mark.needs("float64")
 def test_dtypes_of_two_operands():
     rows = ["fff", "fdd", "fbf", "bHf", "fid", "FFF", "fFF", "dFD", "eef"]
     for x, y, result in rows:
@@ -101,7 +103,7 @@ def test_dtypes_of_two_operands():
 
 @pytest.mark.parametrize("name", ["expit", "logit", "gammaln"])
 def test_real_functions_refuse_complex_numbers(name):
-    with pytest.raises(TypeError, match=f"{name}: is not defined for complex128"):
+    with pytest.raises(TypeError, match=f"{name}: is not defined for complex(128|64)"):
         getattr(vk.special, name)(vk.asarray([1j]))
 
 
@@ -114,7 +116,7 @@ def test_keywords_and_methods_of_a_ufunc():
     assert_matches_numpy(vk.special.xlogy.outer(x, x), a[:, None] * np.log(a), ulp=4)
     vk.special.erf.at(x, [0, 0])
     assert_matches_numpy(x, [scipy.special.erf(wanted[0]), *a[1:]], ulp=4)
-    with pytest.raises(TypeError, match="erf: is not defined for float64 with the signature"):
+    with pytest.raises(TypeError, match="erf: is not defined for float(64|32) with the signature"):
         vk.special.erf(x, dtype="int32")
     assert pickle.loads(pickle.dumps(vk.special.erf)) is vk.special.erf
 

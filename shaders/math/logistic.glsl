@@ -8,7 +8,7 @@ T op_expit(T x) {
 }
 
 T op_logit(T p) {
-    if (!(p > T(0.25) && p < T(0.75))) return p == T(1) ? infinity(p) : op_log(p / (T(1) - p));
+    if (!(p > T(0.25) && p < T(0.75))) return p == T(1) ? infinity(p) : op_log(wide_ratio(p, T(1) - p));
     // The odds are near 1 here, so it is their excess that must be accurate.
     return log1p_of(over(twofold(p + p - T(1)), exact_sum(T(1), -p)));
 }

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from vkarray._core import dtypes, settings
 from vkarray._core.concurrency import at_fork, new_lock
 from vkarray._core.dtypes import DType
@@ -166,6 +168,19 @@ def narrowed(device: Device, dtype: DType) -> DType:
     """`dtype`, or its 32-bit stand-in on a device that lacks it. For dtypes that are implied."""
     feature, stand_in = dtypes.OPTIONAL.get(dtype, (None, dtype))
     return stand_in if feature and not device.features[feature] else dtype
+
+
+def promoted(device: Device, *values: Any) -> DType:
+    """The dtype in which tensors, numbers, dtypes and Python's number types meet on a device."""
+    kinds = [x if isinstance(x, np.dtype | type) else dtypes.dtype_of(x) for x in values]
+    dtype = dtypes.promote_kinds(kinds)
+    held = narrowed(device, dtype)
+    if held == dtypes.INT32 and any(kind == dtypes.UINT32 for kind in kinds):
+        raise TypeError(
+            f"uint32 and signed integers meet in int64, which needs the feature shaderInt64; "
+            f"{device} lacks it, so cast one of them"
+        )
+    return held
 
 
 def require_dtype(op: str, device: Device, dtype: DType) -> DType:

@@ -13,7 +13,7 @@ from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import recording
 from vkarray._dispatch.queue.queue import queue_of
 from vkarray._dispatch.upward import Tensors
-from vkarray._runtime.device import Device, context, narrowed
+from vkarray._runtime.device import Device, context, narrowed, promoted
 from vkarray._runtime.transfer import Transfers
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
@@ -98,7 +98,7 @@ def _joined(op: str, items: Sequence[Any], device: Device, dtype: DType | None) 
     if len(found) > 1:
         raise ValueError(f"{op}: a list holds items of shapes {found[0]} and {found[1]}")
     if dtype is None:
-        dtype = narrowed(device, dtypes.promote_kinds(list({row.dtype for row in rows})))
+        dtype = promoted(device, *{row.dtype for row in rows})
     result = allocate(layouts.placed(op, device, (len(rows), *found[0]), dtype, Storage.BUFFER))
     for number, row in enumerate(rows):
         result[number, ...] = row

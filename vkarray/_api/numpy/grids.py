@@ -16,7 +16,7 @@ from vkarray._api.numpy.operands import common_dtype, converted, named, shaped, 
 from vkarray._api.numpy.stacking import with_rank
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
-from vkarray._runtime.device import Device, DeviceLike, default_device, narrowed
+from vkarray._runtime.device import Device, DeviceLike, default_device, promoted
 from vkarray._storage.kinds import as_preference
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -204,7 +204,7 @@ class _Joiner:
         if not parts:
             raise ValueError(f"{self._name}: needs at least one array")
         device = device or default_device()
-        dtype = narrowed(device, dtypes.promote(*parts))
+        dtype = promoted(device, *parts)
         parts = [asarray(each, dtype, device=device) for each in parts]
         try:
             return concat([self._raised(x, rank, position) for x in parts], axis)

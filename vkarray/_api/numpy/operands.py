@@ -12,7 +12,7 @@ from vkarray._api.arguments import as_tensor
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
-from vkarray._runtime.device import Device, narrowed
+from vkarray._runtime.device import Device, narrowed, promoted
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host, views
 from vkarray._tensor.ops import ops
@@ -73,8 +73,7 @@ def with_ones(shape: Shape, axes: Sequence[int]) -> Shape:
 
 def common_dtype(x: VkTensor, *others: Any) -> DType:
     """The dtype in which `x` meets tensors, dtypes and Python's number types on its device."""
-    kinds = [each.dtype if isinstance(each, VkTensor) else each for each in (x, *others)]
-    return narrowed(x.device, dtypes.promote_kinds(kinds))
+    return promoted(x.device, x, *others)
 
 
 def converted(x: VkTensor, dtype: DType) -> VkTensor:

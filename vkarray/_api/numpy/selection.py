@@ -28,7 +28,7 @@ from vkarray._api.numpy.rearranging import resize
 from vkarray._api.numpy.stacking import with_rank
 from vkarray._api.statistical import cumulative_sum
 from vkarray._core import dtypes, shapes
-from vkarray._runtime.device import Device, narrowed
+from vkarray._runtime.device import Device, promoted
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import indexing, keys
 from vkarray._tensor.ops import ops
@@ -52,7 +52,7 @@ _WEAK = (bool, int, float, complex)
 def _alternatives(op: str, values: Sequence[Any], device: Device) -> list[VkTensor]:
     """Tensors of one dtype, to which Python's numbers adapt."""
     given = [each if type(each) in _WEAK else as_tensor(op, each, device) for each in values]
-    dtype = narrowed(device, dtypes.promote(*given))
+    dtype = promoted(device, *given)
     return [
         each.astype(dtype, copy=False)
         if isinstance(each, VkTensor)
