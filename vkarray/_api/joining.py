@@ -13,7 +13,7 @@ from vkarray._api.numpy.labels import takes_labels
 from vkarray._api.numpy.operands import stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
-from vkarray._runtime.device import narrowed
+from vkarray._runtime.device import narrowed, promoted
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import keys
 from vkarray._tensor.ops import ops
@@ -41,6 +41,8 @@ def _cast(
         return parts
     if out is not None and dtype is not None:
         raise TypeError(f"{op}: takes out or dtype, but not both")
+    if out is None and dtype is None:
+        promoted(parts[0].device, *parts)  # or raises
     implied = getattr(out, "dtype", None) or dtypes.promote(*parts)
     wanted = chosen_dtype(op, parts[0].device, dtype, implied)
     for x in parts:
