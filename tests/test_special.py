@@ -67,7 +67,8 @@ def test_complex_results_overflow_and_underflow_with_their_signs(dtype):
     [
         ("erf", np.complex128(1e-7 - 6.2525j)),  # beside a node of the trapezoid rule
         ("ndtr", np.complex64(1.159902 - 13.589343j)),  # where twice the result overflows
-        ("gammaln", np.float64(-7118265691.975125)),  # past what a driver's roundEven rounds
+        # Past what a driver's roundEven rounds.
+        pytest.param("gammaln", np.float64(-7118265691.975125), marks=pytest.mark.needs("float64")),
     ],
 )
 def test_delicate_points(name, x):
