@@ -53,7 +53,8 @@ def grid(plan: Plan, product: Product) -> Grid:
     lanes = min(ceil_pow2(ceil_div(inner, 8) or 1), plan.threads // neighbours)
     per_group = plan.threads // lanes
     groups = ceil_div(results, per_group)
-    part = part_length(inner, _ENOUGH_GROUPS // groups, 16 * lanes, _MOST_TERMS * lanes)
+    most = _MOST_TERMS // (4 if four_terms else 1) * lanes
+    part = part_length(inner, _ENOUGH_GROUPS // groups, 16 * lanes, most)
     if product.channels:
         part = inner  # a side of a texture, and so not very long
     values: dict[str, Value] = {
