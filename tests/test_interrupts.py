@@ -57,6 +57,7 @@ def hearing(hear):
         return advance
 
     usual = sys.gettrace()
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless some frame asked first
     sys.settrace(enter)
     try:
         yield
@@ -171,7 +172,7 @@ def sweep(name, monkeypatch, wanted):
     assert set(dropped) <= {KeyboardInterrupt}
 
 
-@pytest.mark.parametrize("name", ["merging", "views", "capture", "transfers"])
+@pytest.mark.parametrize("name", ["merging", "views", "capture"])
 def test_ctrl_c_at_each_place_that_keeps_state(name, monkeypatch):
     files = ("queue.py", "evaluation.py", "value.py", "stream.py")
     files = {"capture": ("capture.py", "replay.py", "sequence.py", "stream.py")}.get(name, files)

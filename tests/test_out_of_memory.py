@@ -43,7 +43,7 @@ def held(driver):
 def run_short_of_memory(name, expected, driver, nth, lasting):
     """Returns whether any call was made to fail."""
     run = Run(name)
-    vk.empty_cache() if nth % 2 else opened().stream.alone(opened().pool.release)
+    opened().stream.alone(opened().pool.release)  # and leave the waiting commands as they are
     driver.fail(FALLIBLE, nth=nth, lasting=lasting)
     step = 0
     try:
@@ -61,21 +61,25 @@ def run_short_of_memory(name, expected, driver, nth, lasting):
     return bool(driver.failed)
 
 
-def sweep(name, lasting, stride):
+QUICK = {("storages", False), ("views", True), ("merging", True), ("capture", True)}
+
+
+@pytest.mark.parametrize(
+    ("name", "lasting"),
+    [
+        pytest.param(*case, marks=() if case in QUICK else pytest.mark.long)
+        for case in itertools.product(PROGRAMS, (False, True))
+    ],
+)
+def test_an_allocation_fails_at_each_point(name, lasting):
     with merging(True, at_once=True), Driver() as driver:
         expected = states(name)
         before = held(driver)
-        for nth in itertools.count(1, stride):
+        for nth in itertools.count(1):
             if not run_short_of_memory(name, expected, driver, nth, lasting):
                 break
             assert held(driver) == before, (nth, driver.failed)
         assert nth > 1
-
-
-@pytest.mark.parametrize("lasting", [False, True])
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_an_allocation_fails_at_each_point(name, lasting):
-    sweep(name, lasting, 1)
 
 
 @pytest.mark.parametrize("name", ["storages", "capture", "profile"])
