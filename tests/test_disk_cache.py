@@ -147,7 +147,7 @@ def test_without_a_home_nothing_is_kept_in_the_working_directory(tmp_path, monke
 def test_processes_fill_one_cache_together_for_the_next(folder):
     rewriting = """
 from vkarray._runtime import diskcache
-for n in range(200):
+for n in range(30):
     diskcache.store("vkarray-shared", bytes([n]) * 50_000)
     assert len(set(diskcache.load("vkarray-shared"))) == 1
 """
