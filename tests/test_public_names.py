@@ -1,14 +1,19 @@
 """What was public stays public, and takes the calls that it took."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from tools import public_names
 
 
 def test_no_public_name_is_lost_or_changed():
-    recorded = public_names.recorded()
+    # Each of these modules imports only beside the package of its name, which `dev` installs.
+    absent = [name for name in ("dask", "einops") if not find_spec(name)]
+    omitted = tuple(f"vk.{name}" for name in absent)
+    recorded = {k: v for k, v in public_names.recorded().items() if not k.startswith(omitted)}
     assert {"vk.add", "vk.VkTensor.__add__", "variable VKARRAY_FUSE"} <= recorded.keys()
-    assert public_names.broken(recorded, public_names.current()) == []
+    assert public_names.broken(recorded, public_names.current(absent)) == []
 
 
 @pytest.mark.parametrize(

@@ -64,16 +64,16 @@ def _members(cls):
                 yield name, member
 
 
-def _modules():
+def _modules(without):
     yield vk
     for found in pkgutil.walk_packages(vk.__path__, "vkarray."):
-        if "._" not in found.name:
+        if "._" not in found.name and found.name.removeprefix("vkarray.") not in without:
             yield importlib.import_module(found.name)
 
 
-def _python_names():
+def _python_names(without):
     described = {}
-    for module in _modules():
+    for module in _modules(without):
         for name in getattr(module, "__all__", None) or dir(module):
             if name.startswith("_"):
                 continue
@@ -84,8 +84,8 @@ def _python_names():
     return described
 
 
-def current():
-    """Each public name, with its signature or an empty string."""
+def current(without=()):
+    """Each public name, with its signature or an empty string. `without` has modules to omit."""
     sources = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
     command_line = (PACKAGE / "__main__.py").read_text("utf-8")
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))["project"]
@@ -97,7 +97,9 @@ def current():
         "flag": re.findall(r'add_argument\(\s*"([\w-]+)"', command_line),
         "extra": project["optional-dependencies"],
     }
-    return _python_names() | {f"{kind} {x}": "" for kind, names in others.items() for x in names}
+    return _python_names(without) | {
+        f"{kind} {x}": "" for kind, names in others.items() for x in names
+    }
 
 
 def _parameters(signature):
