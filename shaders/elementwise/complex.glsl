@@ -1,4 +1,5 @@
 // Generic over vec2 and dvec2. Errors are small against the result's magnitude, not each part's.
+#include "math/divide.glsl" R
 #include "math/bits.glsl" R
 #include "math/complex/modulus.glsl" T
 #include "math/hypot.glsl" R
@@ -42,6 +43,8 @@ int shift_from_extremes(T z) {
     return size < two_to_the(BITS == 32 ? -66 : -962, size) ? 60 : 0;
 }
 
+T parts_over(T z, R divisor) { return T(op_divide(z.x, divisor), op_divide(z.y, divisor)); }
+
 // Smith's method, which never squares the divisor. Infinities and zeros come out as NumPy's do.
 T op_divide(T a, T b) {
     if (b.x == R(0) && b.y == R(0)) return a / magnitude(b.x);
@@ -49,9 +52,9 @@ T op_divide(T a, T b) {
     a *= two_to_the(a_shift, a.x);
     b *= two_to_the(b_shift, b.x);
     bool wide = magnitude(b.x) >= magnitude(b.y);
-    R large = wide ? b.x : b.y, small = wide ? b.y : b.x, ratio = small / large;
+    R large = wide ? b.x : b.y, small = wide ? b.y : b.x, ratio = op_divide(small, large);
     T top = wide ? T(a.x + a.y * ratio, a.y - a.x * ratio) : T(a.x * ratio + a.y, a.y * ratio - a.x);
-    return top / (large + small * ratio) * two_to_the(b_shift - a_shift, ratio);
+    return parts_over(top, large + small * ratio) * two_to_the(b_shift - a_shift, ratio);
 }
 
 T op_reciprocal(T z) {
@@ -66,7 +69,7 @@ T op_sign(T z) {
     if (any(endless)) return endless.x ? T(copy_sign(R(1), z.x), 0) : T(0, copy_sign(R(1), z.y));
     z *= two_to_the(shift_from_extremes(z), z.x);
     R size = op_abs(z);
-    return size == R(0) ? T(0) : z / size;
+    return size == R(0) ? T(0) : parts_over(z, size);
 }
 
 // NumPy's order: by real part, then by imaginary part. A NaN in any part compares false.
