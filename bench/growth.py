@@ -61,14 +61,23 @@ def _peak_bytes(library: Library, call: Callable[[], Any]) -> int:
     return max(*seen, _in_use()) - seen[0]
 
 
+def _forget_cached_operands() -> None:
+    for name, module in list(sys.modules.items()):
+        if name.startswith("bench.cases."):
+            for each in vars(module).values():
+                if hasattr(each, "cache_clear"):
+                    each.cache_clear()
+
+
 def _measure(library: Library, case: Case) -> Usage:
+    _forget_cached_operands()
     gc.collect()
     library.release()
     before = _in_use()
     call = case.prepare(library)
     assert call is not None
     library.wait()
-    operands = max(_in_use() - before, 0)  # a case may drop what an earlier one cached
+    operands = _in_use() - before
     peak = operands + _peak_bytes(library, call)
     return Usage(harness.seconds_per_call(library, call), peak)
 
@@ -86,7 +95,7 @@ def main() -> int:
     library, too_fast = libraries.vkarray(), 0
     print(f"{library.description}\nEach small case, and its growth at {_FACTOR} times the elements")
     print(f"{'':<52}{'µs':>9}{'growth':>8}{'order':>7}{'peak KiB':>11}{'growth':>8}{'order':>7}")
-    for small, large in zip(_cases(1), _cases(_FACTOR), strict=True):
+    for number, (small, large) in enumerate(zip(_cases(1), _cases(_FACTOR), strict=True)):
         if only and not any(word in small.name.lower() for word in only):
             continue
         start, end = _measure(library, small), _measure(library, large)
@@ -95,11 +104,16 @@ def main() -> int:
             continue
         seen = Usage(end.time / start.time, end.memory / start.memory)
         due = Usage(*(_FACTOR**power for power in _order(small)))
-        within = seen.time <= _TIME_SLACK * due.time and seen.memory <= _MEMORY_SLACK * due.memory
+        memory, note = seen.memory, ""
+        if memory > _MEMORY_SLACK * due.memory:
+            # A kernel for small sizes may need no temporaries. That is a step, not an order.
+            memory = _measure(library, _cases(_FACTOR**2)[number]).memory / end.memory
+            note = f"  then {memory:.1f}"
+        within = seen.time <= _TIME_SLACK * due.time and memory <= _MEMORY_SLACK * due.memory
         too_fast += not within
         print(
             f"{small.name:<52}{start.time * 1e6:9.0f}{seen.time:8.1f}{due.time:7.0f}"
-            f"{start.memory / 1024:11.0f}{seen.memory:8.1f}{due.memory:7.0f}"
+            f"{start.memory / 1024:11.0f}{seen.memory:8.1f}{due.memory:7.0f}{note}"
             f"{'' if within else '  GROWS TOO FAST'}",
             flush=True,
         )
