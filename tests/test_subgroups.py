@@ -16,7 +16,7 @@ FILES = [
     )
 ]  # fmt: skip
 GENERATED = "distribution", "function", "generated/butterflies.glsl", "program", "reduction"
-LARGER = (64, "TILED"), (128, "QUICK"), (128, "TILED")
+LARGER = (64, "QUICK"), (64, "TILED"), (128, "QUICK"), (128, "TILED")
 
 
 def vector_width(size):
@@ -45,7 +45,7 @@ def test_each_family_in_small_subgroups(size):
 
 @pytest.mark.parametrize(
     ("size", "which"),
-    [(64, "QUICK"), *(pytest.param(*each, marks=pytest.mark.long) for each in LARGER)],
+    [(64, "FEW"), *(pytest.param(*each, marks=pytest.mark.long) for each in LARGER)],
 )
 def test_each_family_in_large_subgroups(size, which, request):
     require_emulation()

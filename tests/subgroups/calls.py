@@ -104,6 +104,7 @@ def convolution():
     conv2d.check_exactly(conv2d.WHOLE_CHUNKS[:1], "buffer", "float16")
 
 
+FEW = reductions, sorting, rows
 QUICK = (
     reductions, sorting, rows, elimination, small_factorisations, large_factorisations,
     few_queries, recurrence, int4_rows, matrix_product,
