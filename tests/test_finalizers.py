@@ -11,6 +11,7 @@ import pytest
 from helpers import ROOT, counting, merging, run_script
 
 import vkarray as vk
+from vkarray._core.concurrency import collector_paused
 
 LOWER_LAYERS = tuple(str(ROOT / "vkarray" / n) for n in ("_runtime", "_storage", "_dispatch"))
 A = counting((2, 3))
@@ -172,13 +173,15 @@ def test_weakref_callbacks_may_compute_at_any_allocation(storage):
     def strike():
         if armed:
             intruder()
+
+    def sow():  # garbage that a collection finds half made would grow old, and never strike
+        with collector_paused():
             Garbage()
 
     thresholds = gc.get_threshold()
     try:
         gc.set_threshold(1, 1, 1 << 30)
-        for _ in range(3):
-            Garbage()
+        with striking(sow, every=97):
             work(storage, into_a_cycle)
     finally:
         armed = False

@@ -17,7 +17,7 @@ warnings.simplefilter("ignore", DeprecationWarning)
 def in_child(work):
     if (child := os.fork()) == 0:
         faulthandler.register(signal.SIGALRM, chain=True)
-        signal.alarm(100)
+        signal.alarm(60)
         work()
         sys.exit(7)  # through atexit and every finalizer
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7

@@ -1,6 +1,7 @@
 """The devices of this machine, and the choice among them."""
 
 import atexit
+import ctypes
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, TypeAlias
@@ -209,8 +210,20 @@ class _Closer:
                 each.close()
 
 
+def _skip_the_drivers_exit() -> None:
+    """A driver's C exit handlers would wait for the parent's threads, or tear down its device.
+
+    glibc runs the latest handler first, so this ends the child once Python has, with its status.
+    """
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):
+        libc.on_exit(libc._exit, None)
+
+
 def _after_fork() -> None:
     _Machine.forked |= _Machine.loading or _Machine.instance is not None
+    if _Machine.forked:
+        _skip_the_drivers_exit()
     for each in open_contexts():
         each.stream.refuse(VulkanError(FORKED))
 
