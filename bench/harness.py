@@ -6,10 +6,10 @@ import math
 import pkgutil
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,8 @@ class Case:
 
     NumPy's call is the reference, unless the case has its own. `target` is the least speed-up over
     the fastest of `peers`. Where values differ between libraries, as random ones do, `summary`
-    gives the statistics to compare in their place.
+    gives the statistics to compare in their place. `moved_bytes` and `work` are the least that any
+    method needs, and give the physical limit.
     """
 
     name: str
@@ -60,6 +61,8 @@ class Case:
     reference: Callable[[], NDArray[Any]] | None = None
     summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
     least_rate: float | None = None  # a second target, in calls a second
+    # Floating-point operations by dtype, or bytes over the "bus".
+    work: Mapping[str, float] = field(default_factory=dict)
 
 
 def all_cases(small: bool) -> list[Case]:
@@ -159,6 +162,7 @@ def measure(case: Case, libraries: list[Library], *, quick: bool = False) -> dic
         "errors": errors,
         "correct": errors["vkarray"] <= case.tolerance,
         "gigabytes_per_second": case.moved_bytes / seconds["vkarray"] / 1e9 or None,
+        "work": {"memory": case.moved_bytes, **case.work},
         "peer": peer,
         "ratio": seconds[peer] / seconds["vkarray"] if peer else None,
         "target": case.target,

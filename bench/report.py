@@ -10,6 +10,9 @@ ROOT = Path(__file__).resolve().parent.parent
 _PROGRAM = "program: "
 _PEERS = {"torch": "PyTorch", "cupy": "CuPy", "numpy": "NumPy"}
 _COMPILERS = ("torch.compile", "jax.jit")
+# From the makers' data sheets: bytes or floating-point operations a second.
+_HOPPER = {"bus": 64e9, "float16": 989e12, "float32": 67e12, "float64": 67e12}
+_PEAKS = {"H100 80GB HBM3": {"memory": 3.35e12, **_HOPPER}, "H200": {"memory": 4.8e12, **_HOPPER}}
 
 
 def _time(seconds: float | None) -> str:
@@ -34,6 +37,13 @@ def _target(result: dict[str, Any]) -> str:
     return ratio + (f", {result['least_rate']:g} a second" if result.get("least_rate") else "")
 
 
+def _share(result: dict[str, Any], peaks: dict[str, float]) -> str:
+    """The time that the busiest unit would need at its peak, over the time taken."""
+    floor = max((result["work"].get(unit, 0) / peak for unit, peak in peaks.items()), default=0)
+    share = floor / result["seconds"]["vkarray"]
+    return f"{share:.0%}" if share >= 0.005 else "<1%" if share else ""
+
+
 def _table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
@@ -46,11 +56,17 @@ def _name(result: dict[str, Any]) -> str:
     return str(result["name"]).removeprefix(_PROGRAM)
 
 
-def tables(results: list[dict[str, Any]]) -> dict[str, str]:
+def tables(results: list[dict[str, Any]], device: str) -> dict[str, str]:
     """Markdown, by the name of the comment that marks its place."""
+    peaks = next((each for card, each in _PEAKS.items() if card in device), {})
     programs = [r for r in results if r["name"].startswith(_PROGRAM)]
-    compiled = ["vkarray", *_COMPILERS]
     eager = ["vkarray", "torch", "cupy"]
+    verdict = ["Ratio", "Target", "Of limit"]
+
+    def row(result: dict[str, Any], names: list[str]) -> list[str]:
+        times = _times(result, names)
+        return [_name(result), *times, _ratio(result), _target(result), _share(result, peaks)]
+
     return {
         "headline": _table(
             ["Program, float32", "vkarray", "PyTorch", "CuPy", "Speed-up"],
@@ -61,38 +77,36 @@ def tables(results: list[dict[str, Any]]) -> dict[str, str]:
             ],
         ),
         "programs": _table(
-            ["Program", "vkarray", "PyTorch", "CuPy", "Ratio", "Target", *_COMPILERS],
-            [
-                [
-                    _name(r),
-                    *_times(r, eager),
-                    _ratio(r),
-                    _target(r),
-                    *_times(r, _COMPILERS),
-                ]
-                for r in programs
-            ],
-        ),
-        "first calls": _table(
-            ["Program", *compiled],
-            [[_name(r), *_times(r, compiled, "first_seconds")] for r in programs],
+            ["Program", "vkarray", "PyTorch", "CuPy", *verdict], [row(r, eager) for r in programs]
         ),
         "operators": _table(
-            ["Work", "vkarray", "GB/s", *_PEERS.values(), "Ratio", "Target"],
-            [
-                [
-                    _name(r),
-                    _time(r["seconds"]["vkarray"]),
-                    f"{r['gigabytes_per_second']:.0f}" if r["gigabytes_per_second"] else "",
-                    *_times(r, _PEERS),
-                    _ratio(r),
-                    _target(r),
-                ]
-                for r in results
-                if r not in programs
-            ],
+            ["Work", "vkarray", *_PEERS.values(), *verdict],
+            [row(r, ["vkarray", *_PEERS]) for r in results if r not in programs],
         ),
     }
+
+
+def compiler_table(results: list[dict[str, Any]]) -> str:
+    names = ["vkarray", *_COMPILERS]
+    return _table(
+        ["Program", *names, *(f"First call, {name}" for name in names)],
+        [
+            [_name(r), *_times(r, names), *_times(r, names, "first_seconds")]
+            for r in results
+            if r["name"].startswith(_PROGRAM)
+        ],
+    )
+
+
+def software_table(results: list[dict[str, Any]]) -> str:
+    return _table(
+        ["Work", "vkarray", "NumPy", "Ratio"],
+        [
+            [_name(r), *_times(r, ["vkarray", "numpy"]), f"{numpy / r['seconds']['vkarray']:.2f}×"]
+            for r in results
+            if (numpy := r["seconds"].get("numpy"))
+        ],
+    )
 
 
 def draw(results: list[dict[str, Any]], device: str, path: Path) -> None:
@@ -124,20 +138,24 @@ def main() -> None:
     report = json.loads(options.json.read_text())
     if wrong := [r["name"] for r in report["results"] if not r["correct"]]:
         parser.error(f"these results were wrong: {wrong}")
-    made = tables(report["results"])
-    made["libraries"] = "\n".join(
-        f"- {name} {about}" for name, about in report["libraries"].items()
-    )
+    results, device = report["results"], report["libraries"]["vkarray"].partition(" on ")[2]
+    versions = "\n".join(f"- {name} {about}" for name, about in report["libraries"].items())
+    # Each kind of run has its own tables, and leaves the others as they are.
+    if "llvmpipe" in device:
+        made = {"software": software_table(results)}
+    elif any(name in report["libraries"] for name in _COMPILERS):
+        made = {"compilers": f"{versions}\n\n{compiler_table(results)}"}
+    else:
+        made = {"libraries": versions, **tables(results, device)}
+        draw(results, device, options.root / "docs" / "speed-up.svg")
     for page in (options.root / "README.md", options.root / "docs" / "performance.md"):
         text = re.sub(
             r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)",
-            lambda match: f"{match[1]}{made[match[2]]}\n{match[3]}",
+            lambda at: f"{at[1]}{made[at[2]]}\n{at[3]}" if at[2] in made else at[0],
             page.read_text("utf-8"),
             flags=re.DOTALL,
         )
         page.write_text(text, "utf-8")
-    device = report["libraries"]["vkarray"].partition(" on ")[2]
-    draw(report["results"], device, options.root / "docs" / "speed-up.svg")
 
 
 if __name__ == "__main__":

@@ -103,7 +103,8 @@ def test_eye(shape, storage):
     for k in (0, 2, -1, 10**30, -(10**30)):
         result = vk.eye(*shape, k=k, dtype=vk.float32, storage=storage)
         assert_matches_numpy(result, np.eye(*shape, k=k, dtype=np.float32))
-    assert result.storage == vk.empty_like(result, storage=storage).storage
+    if max(shape) <= result.device.limits["maxImageDimension3D"]:
+        assert result.storage == (storage if result.size else "buffer")
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)

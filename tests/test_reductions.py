@@ -114,6 +114,7 @@ def test_textures_over_every_set_of_axes(shape):
     a = small_integers(shape)
     x = vk.asarray(a, storage="texture3d")
     placed, conversions = x.storage, vk.stats()["conversions"]
+    assert placed == "texture3d" or max(shape) > x.device.limits["maxImageDimension3D"]
     for rank in range(len(shape) + 1):
         for axes in itertools.combinations(range(len(shape)), rank):
             assert_matches_numpy(vk.sum(x, axes), a.sum(axes))

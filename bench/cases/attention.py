@@ -45,7 +45,9 @@ def _attention(heads: int, key_heads: int, queries: int, keys: int, dtype: str) 
     kind = "causal" if causal else "decode"
     name = f"attention {kind} {heads}/{key_heads} heads, {keys} {dtype}"
     moved = 0 if causal else 2 * key_heads * keys * _DEPTH * np.dtype(dtype).itemsize
-    return Case(name, prepare, None, ("torch",), moved, 1e-3 if dtype == "float16" else 1e-5)
+    work = {dtype: (2 if causal else 4) * heads * queries * keys * _DEPTH}
+    tolerance = 1e-3 if dtype == "float16" else 1e-5
+    return Case(name, prepare, None, ("torch",), moved, tolerance, work=work)
 
 
 def cases(small: bool) -> Iterator[Case]:

@@ -24,7 +24,9 @@ def _case(
     whole_power = len(shape) == 1 and shape[0].bit_count() == 1
     size = f"2^{int(math.log2(shape[0]))}" if whole_power else "x".join(map(str, shape))
     tolerance = 20 * float(np.finfo(dtype).eps)
-    return Case(f"{function} {size} {dtype}", prepare, target, tolerance=tolerance)
+    moved = 2 * math.prod(shape) * np.dtype(dtype).itemsize
+    name = f"{function} {size} {dtype}"
+    return Case(name, prepare, target, moved_bytes=moved, tolerance=tolerance)
 
 
 def cases(small: bool) -> Iterator[Case]:

@@ -85,6 +85,7 @@ def _linear(batch: int, outputs: int, features: int, target: float | None, small
         target,
         peers=("torch",),
         moved_bytes=_size(outputs, features) + 2 * batch * (outputs + features),
+        work={"float16": 2 * batch * outputs * features},
         tolerance=1e-3,  # x and the result are rounded to float16
         reference=lambda: _product(normal(batch, features), outputs),
     )

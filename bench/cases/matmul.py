@@ -1,5 +1,6 @@
 """Products of matrices."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,10 @@ _TOLERANCES = {"float16": 1e-3, "float64": 1e-12}
 
 def _values(shape: tuple[int, ...], dtype: str, seed: int) -> NDArray[Any]:
     return np.asarray(normal(*shape, seed=seed), dtype)
+
+
+def _bytes(dtype: str, *shapes: tuple[int, ...]) -> int:
+    return sum(map(math.prod, shapes)) * np.dtype(dtype).itemsize
 
 
 def _case(
@@ -34,6 +39,8 @@ def _case(
         target,
         tolerance=_TOLERANCES.get(dtype, 1e-5),
         reference=in_float32 if dtype == "float16" else None,
+        moved_bytes=_bytes(dtype, a, b, (*a[:-1], b[-1])),
+        work={dtype: 2 * math.prod(a) * b[-1]},
     )
 
 
@@ -42,7 +49,8 @@ def _gram(rows: int, columns: int) -> Case:
         x = library.upload(normal(rows, columns))
         return lambda: x.T @ x
 
-    return Case(f"matmul float32 X.T @ X, {rows}x{columns}", prepare)
+    work = {"float32": 2 * rows * columns**2}
+    return Case(f"matmul float32 X.T @ X, {rows}x{columns}", prepare, work=work)
 
 
 def _linear(rows: tuple[int, ...], features: int, outputs: int, dtype: str) -> Case:
@@ -67,6 +75,8 @@ def _linear(rows: tuple[int, ...], features: int, outputs: int, dtype: str) -> C
         prepare,
         tolerance=_TOLERANCES.get(dtype, 1e-5),
         reference=in_float32,
+        moved_bytes=_bytes(dtype, *shapes, (*rows, outputs)),
+        work={dtype: 2 * math.prod(shapes[0]) * outputs},
     )
 
 

@@ -99,11 +99,14 @@ def cases(small: bool) -> Iterator[Case]:
             2,
         ),
     ]
+    # The elements read and written, for the programs that memory limits.
+    moved = {expression: 3 * 2**n, black_scholes: 5 * 2**options, heat: 2 * side**2}
     for dtype in (np.float32, np.float64):
         for name, program, inputs, target in programs:
             yield Case(
                 f"program: {name} {dtype.__name__}",
                 partial(_prepare, program, inputs, dtype),
                 target if dtype is np.float32 else None,
+                moved_bytes=moved.get(program, 0) * np.dtype(dtype).itemsize,
                 is_program=True,
             )

@@ -5,6 +5,7 @@ memory formats. It multiplies float32 as TF32, which is its default for convolut
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +19,7 @@ from bench.harness import Case, grown, normal, seconds_per_call
 from bench.libraries import Library
 
 Weights = dict[str, NDArray[Any]]
+_OPERATIONS = 3.63e9  # of ResNet-18, on one image of 224×224
 _STATISTICS = ("running_mean", "running_var", "weight", "bias")
 
 
@@ -135,7 +137,8 @@ def _network(batch: int, side: int, target: float) -> Case:
         return functools.partial(vk.capture(network) if batch == 1 else network, x)
 
     name = f"ResNet-18 float16, batch {batch}{', captured' if batch == 1 else ''}"
-    return Case(name, prepare, target, ("torch",), tolerance=3e-3)
+    work = {"float16": _OPERATIONS * batch * (side / 224) ** 2}
+    return Case(name, prepare, target, ("torch",), tolerance=3e-3, work=work)
 
 
 def _layer(
@@ -154,7 +157,10 @@ def _layer(
 
     result = "depthwise" if groups > 1 else f"to {outputs}"
     name = f"conv2d {size}x{size} {'x'.join(map(str, shape))} {result} {dtype}"
-    return Case(name, prepare, None, ("torch",), tolerance=1e-3)
+    results = math.prod(shape) // shape[1] * outputs // stride**2
+    moved = (math.prod(shape) + results) * np.dtype(dtype).itemsize
+    work = {dtype: 2 * results * size**2 * shape[1] // groups}
+    return Case(name, prepare, None, ("torch",), moved, tolerance=1e-3, work=work)
 
 
 def cases(small: bool) -> Iterator[Case]:

@@ -1,6 +1,7 @@
 """Linear systems: one large matrix, and stacks of small ones."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,7 +30,9 @@ def _case(function: str, shape: tuple[int, ...], target: float | None = None) ->
         call = getattr(library.xp.linalg, function)
         return lambda: call(*operands)
 
-    return Case(f"{function} {'x'.join(map(str, shape))}", prepare, target)
+    cubes = {"cholesky": 1 / 3, "solve": 2 / 3, "inv": 2}[function]
+    work = {"float32": cubes * math.prod(shape) * shape[-1]}
+    return Case(f"{function} {'x'.join(map(str, shape))}", prepare, target, work=work)
 
 
 def cases(small: bool) -> Iterator[Case]:

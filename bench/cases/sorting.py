@@ -1,5 +1,6 @@
 """Sorts of one long row, and of many short ones."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ def _case(function: str, shape: tuple[int, ...], target: float | None = None) ->
         return lambda: call(x)
 
     size = "x".join(map(str, shape)) if len(shape) > 1 else f"2^{int(np.log2(shape[0]))}"
-    return Case(f"{function} {size}", prepare, target, tolerance=0)
+    moved = math.prod(shape) * (8 if function == "sort" else 12)
+    return Case(f"{function} {size}", prepare, target, moved_bytes=moved, tolerance=0)
 
 
 def cases(small: bool) -> Iterator[Case]:

@@ -16,7 +16,7 @@ def _case(name: str, function: Callable[..., Any], *arrays: Any) -> Case:
         operands = [library.upload(array) for array in arrays]
         return lambda: function(library.xp, *operands)
 
-    return Case(name, prepare, peers=("cupy",))
+    return Case(name, prepare, peers=("cupy",), moved_bytes=sum(a.nbytes for a in arrays))
 
 
 def cases(small: bool) -> Iterator[Case]:

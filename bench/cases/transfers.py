@@ -20,6 +20,11 @@ def cases(small: bool) -> Iterator[Case]:
         x = library.upload(normal(size))
         return lambda: library.download(x)
 
-    shared = {"peers": ("cupy",), "moved_bytes": 4 * size, "tolerance": 0.0}
+    shared = {
+        "peers": ("cupy",),
+        "moved_bytes": 4 * size,
+        "work": {"bus": 4 * size},
+        "tolerance": 0.0,
+    }
     yield Case(f"upload {amount}", upload, 1.0, reference=lambda: normal(size), **shared)
     yield Case(f"download {amount}", download, 2.0, reference=lambda: normal(size), **shared)
