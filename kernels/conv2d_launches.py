@@ -13,7 +13,7 @@ from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels import conv2d_tiling
 from vkarray._kernels.conv2d_packing import Filters
-from vkarray._kernels.planes import Window, check_loops, plane_values, result_values
+from vkarray._kernels.nn.planes import Window, check_loops, plane_values, result_values
 
 # The pixels of one thread of the direct kernel. With eight outputs, twelve loaded numbers serve
 # 32 products.

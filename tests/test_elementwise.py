@@ -15,9 +15,9 @@ from references import (
 )
 
 import vkarray as vk
-from vkarray._kernels.activations import ACTIVATIONS
+from vkarray._kernels.nn.activations import ACTIVATIONS
 from vkarray._kernels.elementwise import FUNCTIONS
-from vkarray._kernels.special import MODELS
+from vkarray._kernels.ufuncs.special import MODELS
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 
 # NumPy lacks the special functions and the activations, which have their own tests.

@@ -11,7 +11,7 @@ from lacking import stand_in
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._kernels.fft_passes import LARGE
+from vkarray._kernels.fft.passes import LARGE
 from vkarray.testing import assert_matches_numpy, shapes, tensors
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]

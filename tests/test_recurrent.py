@@ -9,7 +9,7 @@ from helpers import dispatches, random_array, run_script
 import vkarray as vk
 from vkarray import nn
 from vkarray._dispatch import operator
-from vkarray._kernels import recurrent
+from vkarray._kernels.nn import recurrent
 
 TOLERANCE = {"float16": 3e-3, "float32": 4e-6, "float64": 1e-14}
 LAYERS = {"GRU": nn.PackedGRU, "LSTM": nn.PackedLSTM}

@@ -1,5 +1,5 @@
 // Generic over vec2 and dvec2: how the operands x and y stand for complex lines.
-// kernels/fft_passes.py describes the constants, as `Lines`.
+// kernels/fft/passes.py describes the constants, as `Lines`.
 #include "fft/roots.glsl" T
 
 // The coordinates before the transformed axis, along it and after it.

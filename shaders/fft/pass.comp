@@ -4,7 +4,7 @@
 // A workgroup takes COLUMNS columns. The first stage goes from memory through registers to the
 // tile, and cuts each column into FIRST parts; the last goes from the tile to memory. If the tile
 // is too small for all the parts, they wait in registers and go through it in rounds.
-// kernels/fft_passes.py gives the names in capitals, as literals or as constants of `p`.
+// kernels/fft/passes.py gives the names in capitals, as literals or as constants of `p`.
 #include "fft/ends.glsl" COMPLEX
 #include "fft/tile.glsl" COMPLEX
 

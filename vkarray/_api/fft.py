@@ -6,7 +6,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._core import shapes
 from vkarray._core.shapes import ShapeLike
-from vkarray._kernels.fft import FFT, HFFT, IFFT, IHFFT, IRFFT, RFFT, Transform
+from vkarray._kernels.fft.transforms import FFT, HFFT, IFFT, IHFFT, IRFFT, RFFT, Transform
 from vkarray._tensor.ops import TensorOperator, ops
 from vkarray._tensor.tensor import VkTensor
 

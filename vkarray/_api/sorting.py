@@ -9,7 +9,7 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import full
 from vkarray._api.numpy.labels import takes_labels
 from vkarray._core import dtypes, shapes
-from vkarray._kernels.search import BAD_SORTER
+from vkarray._kernels.sort.search import BAD_SORTER
 from vkarray._runtime.device import narrowed
 from vkarray._tensor import views
 from vkarray._tensor.ops import TensorOperator, ops

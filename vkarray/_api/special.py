@@ -1,7 +1,7 @@
 """Special functions. Results have single precision if that holds every operand, else double."""
 
 from vkarray._api.ufunc import Binary, Unary
-from vkarray._kernels.special import MODELS
+from vkarray._kernels.ufuncs.special import MODELS
 
 __all__ = ["erf", "erfc", "expit", "gammaln", "logit", "ndtr", "xlogy"]
 

@@ -10,7 +10,7 @@ from vkarray._api.numpy.operands import converted, require_choice
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch.schema import check_target
-from vkarray._kernels.special import SpecialModel
+from vkarray._kernels.ufuncs.special import SpecialModel
 from vkarray._runtime.device import Device, default_device, narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host

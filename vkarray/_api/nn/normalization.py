@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 from vkarray._api.arguments import TensorLike
 from vkarray._api.nn.arguments import as_float, as_operands
 from vkarray._core import dtypes, shapes
-from vkarray._kernels.batch_norm import check_input
+from vkarray._kernels.nn.batch_norm import check_input
 from vkarray._tensor.ops import list_ops, ops
 from vkarray._tensor.tensor import VkTensor
 

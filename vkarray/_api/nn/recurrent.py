@@ -9,7 +9,7 @@ from vkarray._api.nn.int4 import Int4Weight
 from vkarray._api.nn.packed import PackedLayer, own_copy
 from vkarray._core import dtypes
 from vkarray._core.shapes import Shape
-from vkarray._kernels.recurrent import recurrent
+from vkarray._kernels.nn.recurrent import recurrent
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 

@@ -1,7 +1,7 @@
 """Rotary position embedding."""
 
 from vkarray._api.arguments import TensorLike, as_tensors
-from vkarray._kernels.rotary import rotate
+from vkarray._kernels.nn.rotary import rotate
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["rotary_embedding"]

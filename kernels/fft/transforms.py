@@ -15,7 +15,7 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Literal as Constant
 from vkarray._kernels.elementwise import assign
-from vkarray._kernels.fft_passes import Lines, Transformer
+from vkarray._kernels.fft.passes import Lines, Transformer
 from vkarray._runtime.device import Device, narrowed
 from vkarray._tensor.tensor import VkTensor
 

@@ -7,7 +7,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import apply, assign
-from vkarray._kernels.sort_rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._kernels.sort.rows import bits, index_dtype, key_defines, sort_rows
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 

@@ -8,7 +8,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.indexing import Walk, as_offset, raw
+from vkarray._kernels.indexing.moves import Walk, as_offset, raw
 from vkarray._kernels.reduction_engine import total
 from vkarray._kernels.scan import scan
 from vkarray._storage.kinds import Storage

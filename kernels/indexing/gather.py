@@ -5,7 +5,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.indexing import Picked, bounds_fault, locate, move, raw
+from vkarray._kernels.indexing.moves import Picked, bounds_fault, locate, move, raw
 from vkarray._tensor.picking import Pattern
 from vkarray._tensor.tensor import VkTensor
 

@@ -14,8 +14,8 @@ from vkarray._dispatch.constants import Value
 from vkarray._dispatch.glsl import type_of
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.fft_butterflies import macros
-from vkarray._kernels.fft_tiles import (
+from vkarray._kernels.fft.butterflies import macros
+from vkarray._kernels.fft.tiles import (
     GENERAL_PRIMES,
     SPECIAL_PRIMES,
     Access,

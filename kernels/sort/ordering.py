@@ -5,7 +5,7 @@ from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.sort_rows import index_dtype, sort_rows
+from vkarray._kernels.sort.rows import index_dtype, sort_rows
 from vkarray._tensor.tensor import VkTensor
 
 

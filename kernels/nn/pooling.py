@@ -11,7 +11,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.planes import (
+from vkarray._kernels.nn.planes import (
     Window,
     check_loops,
     check_planes,

@@ -7,7 +7,7 @@ an H100. Literal indices let any driver keep `v` in registers.
 import functools
 import math
 
-from vkarray._kernels.fft_tiles import SPECIAL_PRIMES, Tile, factors
+from vkarray._kernels.fft.tiles import SPECIAL_PRIMES, Tile, factors
 
 
 def macros(tile: Tile) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._kernels.arithmetic import BOOL, INTEGER
+from vkarray._kernels.ufuncs.arithmetic import BOOL, INTEGER
 from vkarray._kernels.elementwise import define_function
 
 BITWISE = "elementwise/bitwise.glsl"

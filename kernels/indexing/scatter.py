@@ -9,7 +9,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._kernels.elementwise import Literal, apply, assign
-from vkarray._kernels.indexing import Picked, bounds_fault, check, locate, move, raw
+from vkarray._kernels.indexing.moves import Picked, bounds_fault, check, locate, move, raw
 from vkarray._tensor.picking import Pattern
 
 # The table of `_keep_last` numbers its slots, two for each index, in 32 bits.

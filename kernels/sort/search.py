@@ -9,7 +9,7 @@ from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.sort_rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._kernels.sort.rows import bits, index_dtype, key_defines, sort_rows
 from vkarray._runtime.device import narrowed
 from vkarray._runtime.faults import Fault
 from vkarray._tensor.tensor import VkTensor

@@ -1,0 +1,1 @@
+"""Fourier transforms. `transforms` has the operators, which run as `passes`."""

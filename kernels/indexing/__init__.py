@@ -1,0 +1,1 @@
+"""Reading and writing through masks and arrays of indices."""

@@ -1,0 +1,1 @@
+"""The rows of the elementwise table, by family. `elementwise` launches them."""
