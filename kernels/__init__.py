@@ -6,9 +6,9 @@ The families behind the ufuncs are imported with the package, and the rest at th
 import importlib
 
 from vkarray._dispatch.upward import Families
+from vkarray._kernels import copying as copying
 from vkarray._kernels.ufuncs import arithmetic as arithmetic
 from vkarray._kernels.ufuncs import bitwise as bitwise
-from vkarray._kernels import copying as copying
 from vkarray._kernels.ufuncs import exponents as exponents
 from vkarray._kernels.ufuncs import floating as floating
 from vkarray._kernels.ufuncs import power as power

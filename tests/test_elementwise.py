@@ -15,8 +15,8 @@ from references import (
 )
 
 import vkarray as vk
-from vkarray._kernels.nn.activations import ACTIVATIONS
 from vkarray._kernels.elementwise import FUNCTIONS
+from vkarray._kernels.nn.activations import ACTIVATIONS
 from vkarray._kernels.ufuncs.special import MODELS
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 

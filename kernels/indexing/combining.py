@@ -16,7 +16,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import FUNCTIONS, Literal, assign
-from vkarray._kernels.indexing.moves import check, locate
+from vkarray._kernels.indexing.bounds import check, locate
 from vkarray._kernels.sort.rows import LONGEST_ROW, index_dtype, sort_rows
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.picking import Axis, Pattern

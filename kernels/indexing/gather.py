@@ -5,7 +5,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.indexing.moves import Picked, bounds_fault, locate, move, raw
+from vkarray._kernels.indexing.bounds import Picked, bounds_fault, locate
+from vkarray._kernels.indexing.moves import move
 from vkarray._tensor.picking import Pattern
 from vkarray._tensor.tensor import VkTensor
 
@@ -29,7 +30,7 @@ def _gather(
         pattern,
         picked,
         start,
-        reads={"x": raw(x)},
-        writes={"values": raw(plan.dense_target(out))},
+        reads={"x": x.bits},
+        writes={"values": plan.dense_target(out).bits},
         fault=bounds_fault(pattern.op, picked.indices, picked.axis),
     )

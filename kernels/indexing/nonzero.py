@@ -8,7 +8,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.indexing.moves import Walk, as_offset, raw
+from vkarray._kernels.indexing.moves import as_offset
+from vkarray._kernels.indexing.walk import Walk
 from vkarray._kernels.reduction_engine import total
 from vkarray._kernels.scan import scan
 from vkarray._storage.kinds import Storage
@@ -83,7 +84,7 @@ def _compact_elements(
     strides: Shape,
 ) -> None:
     walk = Walk.over(shape, x=strides)
-    _compact(plan, raw(plan.dense_target(out)), ranks, ends, walk, (raw(x), as_offset(plan, start)))
+    _compact(plan, plan.dense_target(out).bits, ranks, ends, walk, (x.bits, as_offset(plan, start)))
 
 
 def _compact(

@@ -9,7 +9,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._kernels.elementwise import Literal, apply, assign
-from vkarray._kernels.indexing.moves import Picked, bounds_fault, check, locate, move, raw
+from vkarray._kernels.indexing.bounds import Picked, bounds_fault, check, locate
+from vkarray._kernels.indexing.moves import move
 from vkarray._tensor.picking import Pattern
 
 # The table of `_keep_last` numbers its slots, two for each index, in 32 bits.
@@ -52,8 +53,8 @@ def _scatter(
         pattern,
         picked,
         start,
-        reads={"values": raw(values)} | ({"spoiled": spoiled} if spoiled else {}),
-        writes={"x": raw(_writable(plan, x))},
+        reads={"values": values.bits} | ({"spoiled": spoiled} if spoiled else {}),
+        writes={"x": _writable(plan, x).bits},
         defines={"GUARDED": spoiled is not None, "CHECKING": lone},
         fault=bounds_fault(pattern.op, picked.indices, picked.axis),
     )

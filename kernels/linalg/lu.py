@@ -162,7 +162,7 @@ class System:
 
     def _swap(self, x: Operand, count: int, seats: int) -> None:
         matrices, _, columns = x.shape
-        x = x.bitcast(dtypes.raw(x.dtype))
+        x = x.bits
         self.plan.launch(
             "linalg/lu_swap.comp",
             ceil_div(matrices * columns * seats, self.plan.threads),

@@ -8,18 +8,11 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Apply, Expression, Literal, assign, cast
+from vkarray._kernels.nn.parameters import check_parameters
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
 _SOURCE = "nn/batch_norm.glsl"
-
-
-def check_parameters(op: str, channels: int, why: str, **parameters: VkTensor | None) -> None:
-    for name, parameter in parameters.items():
-        if parameter is not None:
-            dtypes.require_kind(op, name, parameter.dtype, "iuf")
-            if parameter.shape != (channels,):
-                raise ValueError(f"{op}: {name} has shape {parameter.shape}, but {why}")
 
 
 def check_input(x: VkTensor, **parameters: VkTensor | None) -> Result:

@@ -6,7 +6,7 @@ from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.indexing.moves import Walk
+from vkarray._kernels.indexing.walk import Walk
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 

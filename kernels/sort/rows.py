@@ -38,10 +38,6 @@ def index_dtype(device: Device) -> DType:
     return narrowed(device, dtypes.INT64)
 
 
-def bits(x: Operand) -> Operand:
-    return x.bitcast(dtypes.raw(x.dtype))
-
-
 def sort_rows(
     plan: Plan,
     x: Operand,
@@ -51,7 +47,7 @@ def sort_rows(
     descending: bool = False,
 ) -> None:
     """Sort along the last axis, into `values`, `order` or both. All three must be dense."""
-    results = {"sorted": values and bits(values), "order": order}
+    results = {"sorted": values and values.bits, "order": order}
     writes = {name: result for name, result in results.items() if result}
     flip = np.uint32(0xFFFFFFFF if descending else 0)
     items = _items(plan, x.dtype, plan.threads, _MERGED_ITEMS)
@@ -79,7 +75,7 @@ def _merge(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value, item
     plan.launch(
         "sort/short.comp",
         ceil_div(x.size, tile),
-        reads={"x": bits(x)},
+        reads={"x": x.bits},
         writes=writes,
         values={"size": x.size, "tile": tile, "columns": Divisor(length), "flip": flip},
         defines=_defines(plan, x.dtype, items),
@@ -102,7 +98,7 @@ def _radix(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value) -> N
     levels = _count_tables(plan, rows, tiles)
 
     # Passes alternate between two sets of buffers, and the last writes the results.
-    source = bits(x)
+    source = x.bits
     spares = [{"sorted": plan.temporary(x.shape, source.dtype)} for _ in range(passes > 1)]
     if passes > 2:
         spares.append({"sorted": writes.get("sorted") or plan.temporary(x.shape, source.dtype)})

@@ -9,7 +9,7 @@ from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.sort.rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._kernels.sort.rows import index_dtype, key_defines, sort_rows
 from vkarray._runtime.device import narrowed
 from vkarray._runtime.faults import Fault
 from vkarray._tensor.tensor import VkTensor
@@ -79,8 +79,8 @@ def _reordered(plan: Plan, x: Operand, sorter: Operand) -> Operand:
     plan.launch(
         "sort/reorder.comp",
         ceil_div(x.size, plan.threads),
-        reads={"x": bits(x), "sorter": plan.dense(sorter, index_dtype(plan.device))},
-        writes={"sorted": bits(result)},
+        reads={"x": x.bits, "sorter": plan.dense(sorter, index_dtype(plan.device))},
+        writes={"sorted": result.bits},
         values={"size": x.size},
         fault=BAD_SORTER,
     )
@@ -93,7 +93,7 @@ def _search(
     plan.launch(
         "sort/search.comp",
         ceil_div(wanted.size, plan.threads),
-        reads={"x": bits(x), "wanted": bits(wanted)},
+        reads={"x": x.bits, "wanted": wanted.bits},
         writes=writes,
         values={"count": x.size, "stride": x.strides[0], "size": wanted.size, **flags},
         defines={**key_defines(x.dtype), "MIXED_SIGNS": x.dtype != wanted.dtype},

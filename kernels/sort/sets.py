@@ -7,7 +7,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import apply, assign
-from vkarray._kernels.sort.rows import bits, index_dtype, key_defines, sort_rows
+from vkarray._kernels.sort.rows import index_dtype, key_defines, sort_rows
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
@@ -47,7 +47,7 @@ def _sorted_runs(
     plan.launch(
         "sort/run_starts.comp",
         ceil_div(x.size, plan.threads),
-        reads={"x": bits(values)},
+        reads={"x": values.bits},
         writes={"starts": starts},
         values={"size": x.size, "equal_nan": int(equal_nan)},
         defines=key_defines(x.dtype),
@@ -67,8 +67,8 @@ def _describe_runs(
 ) -> None:
     values, counts, *traces = outs
     bounds = plan.temporary((count + 1,), counts.dtype)
-    reads = {"x": bits(x), "ranks": plan.dense(ranks)}
-    writes = {"values": bits(values), "bounds": bounds}
+    reads = {"x": x.bits, "ranks": plan.dense(ranks)}
+    writes = {"values": values.bits, "bounds": bounds}
     if order is not None:
         reads["order"] = order
         writes["indices"], writes["inverse"] = traces

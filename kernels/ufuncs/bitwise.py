@@ -6,8 +6,8 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._kernels.ufuncs.arithmetic import BOOL, INTEGER
 from vkarray._kernels.elementwise import define_function
+from vkarray._kernels.ufuncs.arithmetic import BOOL, INTEGER
 
 BITWISE = "elementwise/bitwise.glsl"
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._kernels.ufuncs.arithmetic import ARITHMETIC, COMPLEX, INTEGER, REAL
 from vkarray._kernels.elementwise import define_function
+from vkarray._kernels.ufuncs.arithmetic import ARITHMETIC, COMPLEX, INTEGER, REAL
 
 ROUNDING = "elementwise/rounding.glsl"
 WHOLE = "elementwise/whole.glsl"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from vkarray._core import shapes
+from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._storage.kinds import Storage
@@ -80,6 +80,11 @@ class Operand:
         """The same bits as a dtype of the same size."""
         assert dtype.itemsize == self.dtype.itemsize
         return replace(self, dtype=dtype)
+
+    @property
+    def bits(self) -> Self:
+        """The elements as opaque words, so that all dtypes of a size share a shader."""
+        return self.bitcast(dtypes.raw(self.dtype))
 
 
 @dataclass(frozen=True)

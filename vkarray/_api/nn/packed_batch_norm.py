@@ -6,7 +6,7 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.nn.arguments import as_float, as_operands
 from vkarray._api.nn.packed import PackedLayer, own_copy
 from vkarray._core import dtypes
-from vkarray._kernels.nn.batch_norm import check_parameters
+from vkarray._kernels.nn.parameters import check_parameters
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

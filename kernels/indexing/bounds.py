@@ -1,0 +1,84 @@
+"""Checking arrays of indices, and joining those of several axes into one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.operator import STORAGES
+from vkarray._dispatch.plan import Plan
+from vkarray._dispatch.registry import define
+from vkarray._kernels.indexing.walk import Walk
+from vkarray._runtime.faults import Fault
+from vkarray._tensor.compaction import position_dtype
+from vkarray._tensor.keys import out_of_bounds
+from vkarray._tensor.picking import Axis, Pattern
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Indices along one axis of a tensor, whose position 0 is `shift` elements past the start."""
+
+    indices: Operand
+    axis: Axis
+    shift: int = 0
+
+    def strides(self, pattern: Pattern) -> Shape:
+        """The strides of the indices, over the pattern's shape."""
+        leading = self.indices.broadcast_to(pattern.shape[: pattern.end]).strides
+        return leading + (0,) * (len(pattern.shape) - pattern.end)
+
+
+def bounds_fault(op: str, indices: Operand, axis: Axis) -> Fault:
+    unsigned_bits = 8 * indices.dtype.itemsize if indices.dtype.kind == "u" else 0
+    return Fault(IndexError, out_of_bounds(op, "{value}", axis.number, "{bound}"), unsigned_bits)
+
+
+def locate(
+    plan: Plan, pattern: Pattern, indices: Sequence[Operand], spoiled: Operand | None = None
+) -> Picked:
+    """Check indices along several axes, and join them into places along one that spans them all.
+
+    An index out of range is reported, counts as 0, and sets `spoiled`.
+    """
+    shape = shapes.broadcast(pattern.op, *(each.shape for each in indices))
+    _, sizes, strides = zip(*pattern.axes, strict=True)
+    low, high = shapes.span(sizes, strides)
+    step = math.gcd(*strides) or 1
+    joined = Axis(pattern.axes[0].number, (high - low) // step + 1, step)
+    places = plan.temporary(shape, position_dtype(joined.size))
+    for number, (each, axis) in enumerate(zip(indices, pattern.axes, strict=True)):
+        walk = Walk.over(shape, indices=each.broadcast_to(shape).strides)
+        plan.launch(
+            "indexing/locate.comp",
+            ceil_div(walk.count, plan.threads),
+            reads={"indices": each},
+            writes={"places": places} | ({"spoiled": spoiled} if spoiled else {}),
+            values={
+                **walk.values,
+                "size": axis.size,
+                "stride": axis.stride // step,
+                "origin": -low // step,
+                "is_first": int(number == 0),
+                "extent": joined.size,  # so that index_t holds any place
+            },
+            defines={**walk.defines, "GUARDED": spoiled is not None, "FROM_END": pattern.from_end},
+            fault=bounds_fault(pattern.op, each, axis),
+        )
+    return Picked(places, joined, low)
+
+
+def check(plan: Plan, pattern: Pattern, indices: Sequence[Operand]) -> None:
+    """Report indices out of range, where no element is moved."""
+    if not pattern.checked:
+        locate(plan, pattern, indices)
+
+
+check_indices = define("vkarray::_check_indices", result=lambda *_, pattern: [])
+
+
+@check_indices.kernel(*STORAGES, planned=True)
+def _check_indices(plan: Plan, _: list[Operand], *indices: Operand, pattern: Pattern) -> None:
+    check(plan, pattern, indices)

@@ -1,0 +1,44 @@
+"""Walking a shape with several operands at once, as shaders/indexing/walk.glsl does."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from vkarray._core import shapes
+from vkarray._core.shapes import Shape
+from vkarray._dispatch.constants import Value
+from vkarray._dispatch.operands import Divisor
+
+
+@dataclass(frozen=True)
+class Walk:
+    """A shape in row-major order, and by name the strides of what is reached along the way."""
+
+    shape: Shape
+    strides: Mapping[str, Shape]
+
+    @classmethod
+    def over(cls, shape: Shape, **strides: Shape) -> "Walk":
+        """Axes are merged, and the rank rounded up, so that there are few shaders."""
+        sizes, steps = shapes.merge_axes(shape, list(strides.values()))
+        padding = max(shapes.ceil_pow2(len(sizes)), 2) - len(sizes)
+        padded = [(0,) * padding + each for each in steps]
+        return cls((1,) * padding + sizes, dict(zip(strides, padded, strict=True)))
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def defines(self) -> dict[str, object]:
+        return {"RANK": len(self.shape)}
+
+    @property
+    def values(self) -> dict[str, Value]:
+        strides = {f"{name}_strides": each for name, each in self.strides.items()}
+        return {"count": self.count, "sizes": tuple(map(Divisor, self.shape[1:])), **strides}
+
+    def in_runs(self, length: int) -> "Walk":
+        """The walk that stops at every `length`th element."""
+        strides = {name: (*each[:-1], each[-1] * length) for name, each in self.strides.items()}
+        return Walk((*self.shape[:-1], self.shape[-1] // length), strides)

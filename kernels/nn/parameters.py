@@ -1,0 +1,12 @@
+"""The check of a layer's parameters that have one value a channel."""
+
+from vkarray._core import dtypes
+from vkarray._tensor.tensor import VkTensor
+
+
+def check_parameters(op: str, channels: int, why: str, **parameters: VkTensor | None) -> None:
+    for name, parameter in parameters.items():
+        if parameter is not None:
+            dtypes.require_kind(op, name, parameter.dtype, "iuf")
+            if parameter.shape != (channels,):
+                raise ValueError(f"{op}: {name} has shape {parameter.shape}, but {why}")
