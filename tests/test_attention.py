@@ -288,7 +288,9 @@ def ones(*shape, dtype="float32"):
         ({"key_length": 2.0}, TypeError, "key_length is 2.0"),
         ({"key_length": True}, TypeError, "key_length is True"),
         ({"key_length": [1, 2, 3]}, ValueError, r"key_length has shape \(3,\)"),
+        ({"key": ones(8), "key_length": [1, 2]}, ValueError, "needs a length and a depth"),
         ({"scale": np.nan}, ValueError, "scale is nan"),
+        ({"scale": 10**400}, ValueError, "scale is 1000"),
     ],
 )
 def test_errors(changes, error, message):

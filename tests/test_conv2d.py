@@ -302,6 +302,7 @@ def packed(**options):
         (lambda: packed(clamp=(6, 0)), ValueError, r"clamp is \(6, 0\)"),
         (lambda: packed(clamp=(np.nan, 1)), ValueError, r"clamp is \(nan, 1\)"),
         (lambda: packed(clamp="06"), ValueError, "clamp is '06'"),
+        (lambda: packed(clamp=(0, 10**400)), ValueError, r"clamp is \(0, 1000"),
         (lambda: packed(batch_norm=(1, 2)), TypeError, r"batch_norm is \(1, 2\)"),
         (lambda: packed(batch_norm=nn.PackedBatchNorm([0.0], [1.0])), ValueError, "1 channels.*2 "),
         (lambda: packed()(ones(4, 2, 2)), ValueError, "conv2d: x has 4 channels.*takes 3"),

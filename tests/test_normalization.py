@@ -196,6 +196,7 @@ X, C = np.ones((2, 3, 4), "float32"), np.ones(3, "float32")
         (lambda: vk.nn.layer_norm(X, axis=3), np.exceptions.AxisError, "layer_norm: axis 3"),
         (lambda: vk.nn.layer_norm(X > 0), TypeError, "layer_norm: x has dtype bool"),
         (lambda: vk.nn.layer_norm(X, eps=np.nan), ValueError, "layer_norm: eps is nan"),
+        (lambda: vk.nn.layer_norm(X, eps=10**400), ValueError, "layer_norm: eps is 1000"),
     ],
 )
 def test_bad_input_raises_at_the_call(call, error, message):

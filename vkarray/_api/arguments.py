@@ -57,3 +57,8 @@ def device_like(device: DeviceLike, like: Any) -> DeviceLike:
 
 def first_device(*values: Any) -> Device | None:
     return next((x.device for x in values if isinstance(x, VkTensor)), None)
+
+
+def device_for(*values: Any) -> Device:
+    """Where a call with these arguments runs: with its first tensor, else on the default device."""
+    return first_device(*values) or default_device()

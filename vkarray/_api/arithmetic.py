@@ -9,7 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
-from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.ufunc import Binary, Options, Output, Unary
 from vkarray._tensor.ops import compare, ops, power
 from vkarray._tensor.tensor import VkTensor
@@ -97,7 +97,7 @@ def clip(
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip: give each bound once, as min and max or as a_min and a_max")
     min, max = min if a_min is None else a_min, max if a_max is None else a_max
-    device = next((each.device for each in (min, max) if isinstance(each, VkTensor)), None)
+    device = first_device(min, max)
     a = as_tensor("clip", a, device)
     if a.dtype.kind in "iu":
         min = None if type(min) is int and min <= np.iinfo(a.dtype).min else min

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype
+from vkarray._api.arguments import TensorLike, as_tensor, chosen_dtype, first_device
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._runtime.device import DeviceLike, as_device, narrowed
@@ -159,5 +159,5 @@ def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
         for x in arrays_and_dtypes
     ]
     common = dtypes.promote_kinds(kinds)
-    device = next((x.device for x in arrays_and_dtypes if isinstance(x, VkTensor)), None)
+    device = first_device(*arrays_and_dtypes)
     return narrowed(device, common) if device else common

@@ -5,7 +5,7 @@ from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
-from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.creation import full
 from vkarray._api.numpy.labels import takes_labels
 from vkarray._core import dtypes, shapes
@@ -124,7 +124,7 @@ def as_comparable(op: str, x1: Any, x2: Any, beside: object = None) -> list[VkTe
 
     Host data goes to the device of whichever of the three is a tensor.
     """
-    device = next((x.device for x in (x1, x2, beside) if isinstance(x, VkTensor)), None)
+    device = first_device(x1, x2, beside)
     if type(x2) in _NUMBERS:
         a = as_tensor(op, x1, device)
         return [a, _adapted(x2, a)]

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vkarray._api.arguments import as_mask, as_tensor, chosen_dtype
+from vkarray._api.arguments import as_mask, as_tensor, chosen_dtype, device_for
 from vkarray._api.numpy.operands import converted, require_choice
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch.schema import check_target
 from vkarray._kernels.ufuncs.special import SpecialModel
-from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._runtime.device import Device, narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host
 from vkarray._tensor.ops import TensorOperator, ops
@@ -53,7 +53,7 @@ def call(loop: Loop, args: Sequence[Any], out: Any, options: Mapping[str, Any]) 
     require_choice(op, "casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
     require_choice(op, "order", options["order"], ("K", "C", "F", "A", None))
 
-    device = _device_of(*args, *outs, where)
+    device = device_for(*args, *outs, where)
     args = _operands(op, args, device)
     if options["dtype"] is not None or options["signature"] is not None or casting != "same_kind":
         args = _cast_as_asked(loop, args, device, options)
@@ -70,14 +70,10 @@ def call(loop: Loop, args: Sequence[Any], out: Any, options: Mapping[str, Any]) 
 
 def promoted(loop: Loop, args: Sequence[Any]) -> list[VkTensor]:
     """The operands as tensors of the dtypes in which NumPy would compute."""
-    device = _device_of(*args)
+    device = device_for(*args)
     args = _operands(loop.name, args, device)
     shapes.broadcast(loop.name, *(x.shape for x in args if isinstance(x, VkTensor)))
     return [_cast(x, dtype, device) for x, dtype in zip(args, _resolve(loop, args), strict=False)]
-
-
-def _device_of(*values: Any) -> Device:
-    return next((x.device for x in values if isinstance(x, VkTensor)), None) or default_device()
 
 
 def _operands(op: str, args: Sequence[Any], device: Device) -> list[Any]:

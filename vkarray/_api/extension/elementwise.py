@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, chosen_dtype, first_device
+from vkarray._api.arguments import TensorLike, chosen_dtype, device_for
 from vkarray._api.extension import loops, vocabulary
 from vkarray._api.extension.text import Text, TextOrPath
 from vkarray._api.extension.translation import Translation, feature_names, optional_features
@@ -22,7 +22,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.schema import Result, Schema
 from vkarray._kernels.elementwise import Apply, assign, cast
 from vkarray._runtime import compiler, diskcache
-from vkarray._runtime.device import Device, default_device, narrowed, require_dtype
+from vkarray._runtime.device import Device, narrowed, require_dtype
 from vkarray._tensor.tensor import VkTensor
 
 _KINDS = {"f": "IS_FLOAT", "i": "IS_SIGNED", "u": "IS_UNSIGNED", "b": "IS_BOOL"}
@@ -83,7 +83,7 @@ class Elementwise(Operator):
         return result
 
     def _result(self, *args: Any) -> Result:
-        device = first_device(*args) or default_device()
+        device = device_for(*args)
         _, result = self._dtypes(device, [dtypes.dtype_of(x) for x in args])
         tensors = [x for x in args if isinstance(x, VkTensor)]
         return Result(shapes.broadcast(self.name, *(x.shape for x in tensors)), result)

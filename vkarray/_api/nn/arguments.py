@@ -3,15 +3,19 @@
 import math
 from typing import Any
 
-from vkarray._api.arguments import as_tensor
-from vkarray._tensor.tensor import VkTensor
+from vkarray._api.arguments import as_tensor, first_device
+
+
+def number_or_nan(value: Any) -> float:
+    """NaN for whatever no float can stand for, so that the caller's check of a range refuses it."""
+    try:
+        return math.nan if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def as_float(op: str, name: str, value: Any, most: float = math.inf) -> float:
-    try:
-        number = math.nan if isinstance(value, str | bytes) else float(value)
-    except TypeError:
-        number = math.nan
+    number = number_or_nan(value)
     if not (0 <= number <= most and math.isfinite(number)):
         bound = "finite and not negative" if math.isinf(most) else f"from 0 to {most}"
         raise ValueError(f"{op}: {name} is {value!r}, but must be a number, {bound}")
@@ -20,6 +24,6 @@ def as_float(op: str, name: str, value: Any, most: float = math.inf) -> float:
 
 def as_operands(op: str, *required: Any, optional: tuple[Any, ...]) -> list[Any]:
     """Tensors on one device; an optional operand may stay `None`."""
-    device = next((x.device for x in (*required, *optional) if isinstance(x, VkTensor)), None)
+    device = first_device(*required, *optional)
     tensors = [as_tensor(op, x, device) for x in required]
     return [*tensors, *(None if x is None else as_tensor(op, x, device) for x in optional)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike
-from vkarray._api.nn.arguments import as_operands
+from vkarray._api.nn.arguments import as_operands, number_or_nan
 from vkarray._kernels.attention import BAD_LENGTH, OP
 from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.ops import ops
@@ -52,10 +52,11 @@ def _host_lengths(key_length: Any, key: VkTensor) -> Any:
     lengths = np.asarray(key_length)
     if lengths.dtype.kind not in "iu" and type(key_length) is not int:
         raise TypeError(f"{OP}: key_length is {key_length!r}, but must be of integers")
-    if key.ndim >= 2:  # else the operator refuses the key
-        for length in lengths.ravel().tolist():
-            if not 0 <= length <= key.shape[-2]:
-                raise ValueError(BAD_LENGTH.format(value=length, bound=key.shape[-2]))
+    if key.ndim < 2:
+        return None  # the operator refuses such a key
+    for length in lengths.ravel().tolist():
+        if not 0 <= length <= key.shape[-2]:
+            raise ValueError(BAD_LENGTH.format(value=length, bound=key.shape[-2]))
     return lengths.astype(position_dtype(key.shape[-2])) if lengths.ndim else int(lengths)
 
 
@@ -64,10 +65,7 @@ def _default_scale(query: VkTensor) -> float:
 
 
 def _as_scale(scale: Any) -> float:
-    try:
-        number = math.nan if isinstance(scale, str | bytes) else float(scale)
-    except TypeError:
-        number = math.nan
+    number = number_or_nan(scale)
     if not math.isfinite(number):
         raise ValueError(f"{OP}: scale is {scale!r}, but must be a finite number")
     return number

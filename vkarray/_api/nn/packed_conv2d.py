@@ -5,7 +5,7 @@ from typing import Any
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import zeros
-from vkarray._api.nn.arguments import as_operands
+from vkarray._api.nn.arguments import as_operands, number_or_nan
 from vkarray._api.nn.packed import PackedLayer, own_copy
 from vkarray._api.nn.packed_batch_norm import PackedBatchNorm
 from vkarray._api.nn.planes import Pair, as_groups, convolution_windows
@@ -129,14 +129,13 @@ class PackedConv2d(PackedLayer):
 def _as_bounds(clamp: Any) -> tuple[float, float]:
     try:
         low, high = (None, None) if clamp is None else clamp
-        if not any(isinstance(each, str | bytes) for each in (clamp, low, high)):
-            low = -math.inf if low is None else float(low)
-            high = math.inf if high is None else float(high)
-            if low <= high:
-                return low, high
     except (TypeError, ValueError):
-        pass
-    raise ValueError(
-        f"{_OP}: clamp is {clamp!r}, but must be (low, high): two numbers in order, with None for "
-        "an open end"
-    )
+        low = high = math.nan
+    low = -math.inf if low is None else number_or_nan(low)
+    high = math.inf if high is None else number_or_nan(high)
+    if isinstance(clamp, bytes) or not low <= high:
+        raise ValueError(
+            f"{_OP}: clamp is {clamp!r}, but must be (low, high): two numbers in order, with None "
+            "for an open end"
+        )
+    return low, high

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import TensorLike, as_tensor, first_device
+from vkarray._api.arguments import TensorLike, as_tensor, device_for
 from vkarray._api.creation import empty
 from vkarray._api.manipulation import expand_dims, moveaxis
 from vkarray._api.numpy.iteration import positions
@@ -16,7 +16,7 @@ from vkarray._api.numpy.operands import viewable
 from vkarray._api.numpy.sources import on_host, uploaded
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape, ShapeLike
-from vkarray._runtime.device import Device, default_device, narrowed
+from vkarray._runtime.device import Device, narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import views
 from vkarray._tensor.tensor import VkTensor
@@ -104,7 +104,7 @@ class vectorize:
 
         if not looped:
             return call()
-        device = first_device(*given.values()) or default_device()
+        device = device_for(*given.values())
         if self._cores is not None:
             return _over_cores(call, operands, self._cores, self.otypes, device)
         loop = np.vectorize(lambda *values: on_host(call(*values)), self.otypes, cache=self.cache)

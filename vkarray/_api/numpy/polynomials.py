@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vkarray._api import utility
-from vkarray._api.arguments import TensorLike, as_tensor
+from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.creation import arange, eye, ones, zeros, zeros_like
 from vkarray._api.joining import concat, stack
 from vkarray._api.linalg.solvers import inv
@@ -52,7 +52,7 @@ Coefficients: TypeAlias = "TensorLike | poly1d"
 def _vectors(op: str, *given: Coefficients) -> list[VkTensor]:
     """The coefficients of each polynomial, on one device."""
     values = [p.coeffs if isinstance(p, poly1d) else p for p in given]
-    device = next((p.device for p in values if isinstance(p, VkTensor)), None)
+    device = first_device(*values)
     vectors = [p if p.ndim else flat(p) for p in (as_tensor(op, each, device) for each in values)]
     for p in vectors:
         require_vector(op, "the coefficients", p)

@@ -7,12 +7,12 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkarray._api.arguments import as_tensor, chosen_dtype, first_device
+from vkarray._api.arguments import as_tensor, chosen_dtype, device_for
 from vkarray._api.creation import asarray
 from vkarray._api.numpy.operands import named
 from vkarray._core import dtypes, shapes
 from vkarray._dispatch.direct import nested_map
-from vkarray._runtime.device import Device, default_device
+from vkarray._runtime.device import Device
 from vkarray._storage.kinds import as_preference, default_storage
 from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
@@ -49,7 +49,7 @@ def read(
     storage: str | None = None,
 ) -> Any:
     """What one of NumPy's readers gives, on a device that must have the dtype that is asked for."""
-    device = first_device(like) or default_device()
+    device = device_for(like)
     if dtype is not None and _holds_numbers(np.dtype(dtype)):
         chosen_dtype(op, device, dtype, dtypes.FLOAT64)
     with default_storage(as_preference(op, storage)):
