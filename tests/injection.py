@@ -6,7 +6,7 @@
         assert driver.calls["vkAllocateMemory"] == 4 and driver.failed
         assert driver.alive() == {"Memory": 3, "Buffer": 3}
 
-A stream keeps its own copy of the `vkCmd*` functions of a dispatch, so those are not wrapped.
+An encoder keeps its own copy of the `vkCmd*` functions of a dispatch, so those are not wrapped.
 """
 
 import math

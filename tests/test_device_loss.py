@@ -48,7 +48,7 @@ def work(x, replayed):
 def test_every_call_after_a_loss_raises(function, outcome):
     survivor = vk.asarray([5])
     with unopened_device():
-        opened().stream._polls = False
+        opened().stream.batches._polls = False
         x, replayed = vk.asarray([1, 2, 3]), vk.capture(lambda x: x + x)
         assert replayed(x).tolist() == replayed(x).tolist() == [2, 4, 6]
         with Driver() as driver, pytest.raises(vk.DeviceLostError, match="restart"):

@@ -87,6 +87,8 @@ class Hazards:
         after(stream, "access", lambda *blocks: setattr(self, "_next", blocks))
         after(stream, "_depend", self._barrier)
         after(stream, "_dispatch", self._command)
+        after(api, "vkCmdPipelineBarrier2", self._barrier)  # which sequences take as they are made
+        after(api, "vkCmdDispatch", self._command)
         after(api, "vkCmdCopyBuffer", self._command)
         after(api, "vkCmdUpdateBuffer", self._command)
         after(api, "vkCmdExecuteCommands", self._secondary)
@@ -94,11 +96,11 @@ class Hazards:
     def _barrier(self, commands, dependency):
         if dependency is self._stream._between:
             self._open_ended.discard(commands)
-            if commands in self._stream._buffers:
+            if commands in self._stream.batches._buffers:
                 self._read, self._written, self._unknown = set(), set(), False
 
     def _command(self, commands, *_):
-        if commands not in self._stream._buffers:
+        if commands not in self._stream.batches._buffers:
             self._open_ended.add(commands)
             return
         reads, writes = map(set, self._next)
@@ -174,9 +176,9 @@ def sweep(name, monkeypatch, wanted):
 
 @pytest.mark.parametrize("name", ["merging", "views", "capture"])
 def test_ctrl_c_at_each_place_that_keeps_state(name, monkeypatch):
-    files = ("queue.py", "evaluation.py", "value.py", "stream.py")
-    files = {"capture": ("capture.py", "replay.py", "sequence.py", "stream.py")}.get(name, files)
-    files += ("recording.py", "transfer.py")
+    files = ("queue.py", "evaluation.py", "value.py")
+    files = {"capture": ("capture.py", "replay.py", "sequence.py")}.get(name, files)
+    files += ("recording.py", "transfer.py", "stream.py", "encoder.py", "batches.py")
     seen = set()
 
     def first_time(point):
@@ -252,7 +254,7 @@ def test_sigint_ends_a_wait_and_the_result_can_be_read_later(wait):
         with Driver() as driver, pytest.raises(KeyboardInterrupt):
             driver.fail("vkQueueSubmit2", behind_the_gate)
             wait(x)
-        assert stream._poll() < stream.submissions
+        assert stream.batches.poll() < stream.batches.submissions
     finally:
         opening.set()
         thread.join()

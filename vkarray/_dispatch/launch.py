@@ -15,9 +15,9 @@ from vkarray._runtime.binding import api
 from vkarray._runtime.block import Block
 from vkarray._runtime.context import Context
 from vkarray._runtime.device import Device, context
+from vkarray._runtime.encoder import Command
 from vkarray._runtime.faults import Fault
 from vkarray._runtime.pipelines import Variant
-from vkarray._runtime.stream import Command
 from vkarray._runtime.subgroups import WRONG_SIZE
 from vkarray._storage.kinds import Storage
 from vkarray._storage.placement import channels_first

@@ -57,7 +57,7 @@ class Context:
         """
         with contextlib.suppress(VulkanError, OutOfMemoryError):
             if self.stream.lock.acquire(timeout=5):
-                self.stream.drain()
+                self.stream.batches.drain()
                 self.pipelines.save()
             else:
                 self.stream.refuse(VulkanError("A daemon thread held the device at exit"))

@@ -11,9 +11,10 @@ from vkarray._runtime import compiler, diskcache, spirv
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.capabilities import Capabilities
 from vkarray._runtime.cooperative import MatrixShape
+from vkarray._runtime.encoder import Command
 from vkarray._runtime.instance import raise_findings
 from vkarray._runtime.residents import Residents
-from vkarray._runtime.stream import Command, Stream
+from vkarray._runtime.stream import Stream
 from vkarray._runtime.subgroups import Subgroups
 
 _USUAL_CLASSES = sum(

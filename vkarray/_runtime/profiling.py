@@ -97,7 +97,7 @@ def stats() -> dict[str, int]:
         with context.stream.lock:
             in_use, cached = context.pool.usage()
         totals["dispatches"] += context.stream.dispatches
-        totals["submissions"] += context.stream.submissions
+        totals["submissions"] += context.stream.batches.submissions
         totals["bytes_in_use"] += in_use
         totals["bytes_cached"] += cached
     return totals

@@ -47,9 +47,9 @@ class Residents:
 
     def retire(self, handle: Handle) -> None:
         """Finalizers call this, so it neither locks nor calls Vulkan."""
-        self._retired.append((self._stream.submissions + 1, handle))
+        self._retired.append((self._stream.batches.submissions + 1, handle))
 
     def destroy_retired(self) -> None:
         """Destroy those that the device is known to be done with. This never waits."""
-        while self._retired and self._retired[0][0] <= self._stream.completed:
+        while self._retired and self._retired[0][0] <= self._stream.batches.completed:
             api.vkDestroyPipeline(self._device, self._retired.popleft()[1], api.ffi.NULL)

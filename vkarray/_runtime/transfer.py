@@ -110,10 +110,10 @@ class Transfers:
         """A stage that is idle, for use in the batch that is being recorded."""
         stages.reverse()
         stage = stages[0]
-        if stage.batch > self._stream.submissions:  # its last use was interrupted
+        if stage.batch > self._stream.batches.submissions:  # its last use was interrupted
             stage.batch = self._stream.submit()
-        self._stream.wait(stage.batch)
-        stage.batch = self._stream.submissions + 1
+        self._stream.batches.wait(stage.batch)
+        stage.batch = self._stream.batches.submissions + 1
         return stage
 
     def _send(
@@ -138,7 +138,7 @@ class Transfers:
         return stage
 
     def _receive(self, stage: _Stage, piece: Bytes, copy: Copy) -> None:
-        self._stream.wait(stage.batch)
+        self._stream.batches.wait(stage.batch)
         copy(piece, stage.data[: piece.size])
 
 
@@ -173,6 +173,6 @@ class NonCoherentTransfers(Transfers):
         super()._send(stages, block, offset, piece, copy_and_flush)
 
     def _receive(self, stage: _Stage, piece: Bytes, copy: Copy) -> None:
-        self._stream.wait(stage.batch)
+        self._stream.batches.wait(stage.batch)
         self._heap.invalidate(stage.allocation, piece.size)
         super()._receive(stage, piece, copy)

@@ -1,0 +1,204 @@
+"""Batches of commands on their way through the device's queue: begun, submitted and awaited."""
+
+import time
+from collections.abc import Callable
+from itertools import starmap
+from typing import Any, NoReturn
+
+from vkarray._core.errors import DeviceLostError, OutOfMemoryError
+from vkarray._runtime.binding import Handle, api
+from vkarray._runtime.encoder import barrier
+from vkarray._runtime.instance import raise_findings
+
+_BATCHES_IN_FLIGHT = 8
+# Polling sees the end of a batch 20 to 120 µs before a blocking wait does, but takes a core.
+_POLL_SECONDS = 5e-3
+# A blocking wait returns this often, so that Ctrl-C is heard.
+_WAIT_NANOSECONDS = 50_000_000
+
+
+class Refusal:
+    """Stands in for the lock of a device that cannot be used, so that no call pays for a check."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def acquire(self, *_: object, **__: object) -> NoReturn:
+        raise type(self._error)(*self._error.args)
+
+    __enter__ = __exit__ = acquire
+
+
+class Batches:
+    """Batch n signals the value n. The stream's lock guards all of this."""
+
+    def __init__(
+        self, device: Handle, family: int, polls: bool, on_loss: Callable[[Exception], None]
+    ) -> None:
+        self.submissions = 0
+        self.completed = 0  # the last batch that is known to have ended
+        self.recording: Handle = None  # the command buffer of the next batch, once it is in use
+        self.refusal: Refusal | None = None
+        self._device = device
+        self._polls = polls
+        self._on_loss = api.on_loss[device] = on_loss
+        self._begun: Handle = None
+        # Until the driver has the latest batch: the results of ending it, and of submitting it.
+        self._unsent: list[int] | None = None
+
+        queue = api.ffi.new("VkQueue*")
+        api.vkGetDeviceQueue(device, family, 0, queue)
+        self._queue = queue[0]
+        pool, primary = command_pool(device, family), api.VK_COMMAND_BUFFER_LEVEL_PRIMARY
+        self._buffers = list(command_buffers(device, pool, primary, _BATCHES_IN_FLIGHT))
+        timeline = api.new(
+            "VkSemaphoreTypeCreateInfo", semaphoreType=api.VK_SEMAPHORE_TYPE_TIMELINE
+        )
+        info = api.new("VkSemaphoreCreateInfo", pNext=timeline)
+        self._semaphore = api.create("vkCreateSemaphore", "VkSemaphore", device, info)
+        self._build_structs()
+
+    def _build_structs(self) -> None:
+        once = api.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        self._begin_info = api.new("VkCommandBufferBeginInfo", flags=once)
+        self._batch = api.new("VkCommandBufferSubmitInfo")
+        self._signal = api.new(
+            "VkSemaphoreSubmitInfo",
+            semaphore=self._semaphore,
+            stageMask=api.VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT,
+        )
+        self._submit_info = api.new(
+            "VkSubmitInfo2",
+            commandBufferInfoCount=1,
+            pCommandBufferInfos=self._batch,
+            signalSemaphoreInfoCount=1,
+            pSignalSemaphoreInfos=self._signal,
+        )
+        self._wait_info = api.new(
+            "VkSemaphoreWaitInfo", semaphoreCount=1, pSemaphores=[self._semaphore], pValues=[0]
+        )
+        self._counter = api.ffi.new("uint64_t*")
+        self._to_host = barrier(api.VK_PIPELINE_STAGE_2_HOST_BIT, api.VK_ACCESS_2_HOST_READ_BIT)
+
+    def refuse(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+        # Threads that hold the old lock, or wait for it, come to `_send` next.
+        self.recording = self._begun = None
+
+    def _lose(self, cause: str) -> NoReturn:
+        """Tensors may now hold anything, and no later read may pretend otherwise."""
+        error = DeviceLostError(f"{cause}; restart the process to use the device again")
+        self._on_loss(error)
+        raise error
+
+    def _check(self, function: str, result: int) -> None:
+        if result < 0:
+            error = api.error(function, result)
+            if isinstance(error, DeviceLostError):
+                self._on_loss(error)
+            raise error
+
+    def call(self, function: str, *args: Any) -> None:
+        """`api.call`, for a function whose arguments do not name the device."""
+        self._check(function, getattr(api, function)(*args))
+
+    def open(self) -> None:
+        """Start `recording`."""
+        self._begin()
+        self.recording, self._begun = self._begun, None
+
+    def _begin(self) -> None:
+        if self._begun is None:
+            self.wait(self.submissions + 1 - _BATCHES_IN_FLIGHT)
+            buffer = self._buffers[self.submissions % _BATCHES_IN_FLIGHT]
+            try:
+                result = api.vkBeginCommandBuffer(buffer, self._begin_info)
+                self._check("vkBeginCommandBuffer", result)
+            except BaseException:
+                api.vkResetCommandBuffer(buffer, 0)  # it may have begun, and cannot do so twice
+                raise
+            self._begun = buffer
+
+    def submit(self) -> int:
+        """Send what is recorded. Returns the batch to wait for, to see all work so far."""
+        if (commands := self.recording) is not None:
+            api.vkCmdPipelineBarrier2(commands, self._to_host)
+            self._batch.commandBuffer = commands
+            self._signal.value = batch = self.submissions + 1
+            self.recording, self._unsent, self.submissions = None, [], batch
+        self._send()
+        raise_findings()
+        return self.submissions
+
+    def _send(self) -> None:
+        """Hand the latest batch over, going on from where Ctrl-C or a lack of memory stopped it."""
+        if self.refusal:
+            self.refusal.acquire()
+        if (results := self._unsent) is None:
+            return
+        # No bytecode runs inside `extend`, so Ctrl-C cannot part a call from its record.
+        if not results:
+            results.extend(map(api.vkEndCommandBuffer, [self._batch.commandBuffer]))
+        if results == [0]:
+            arguments = (self._queue, 1, self._submit_info, api.ffi.NULL)
+            results.extend(starmap(api.vkQueueSubmit2, [arguments]))
+        if results[-1]:
+            function = "vkEndCommandBuffer" if results[0] else "vkQueueSubmit2"
+            error = api.error(function, results[-1])
+            if isinstance(error, OutOfMemoryError) and not results[0]:
+                self._unsent = [0]  # Vulkan promises that such a submission changed nothing
+            elif isinstance(error, DeviceLostError):
+                self._on_loss(error)
+            else:
+                self._lose(f"{error}, and its work is lost")
+            raise error
+        self._unsent = None
+
+    def poll(self) -> int:
+        """The last batch that the device has completed."""
+        result = api.vkGetSemaphoreCounterValue(self._device, self._semaphore, self._counter)
+        self._check("vkGetSemaphoreCounterValue", result)
+        if self._counter[0] > self.submissions:  # some drivers end all waits this way at a reset
+            self._lose("The device was reset")
+        self.completed = int(self._counter[0])
+        return self.completed
+
+    def wait(self, batch: int) -> None:
+        self._send()
+        if batch <= self.completed:
+            return
+        if self._polls:
+            deadline = time.perf_counter() + _POLL_SECONDS
+            while time.perf_counter() < deadline:
+                if self.poll() >= batch:
+                    return
+        self._wait_info.pValues[0] = batch
+        while result := api.vkWaitSemaphores(self._device, self._wait_info, _WAIT_NANOSECONDS):
+            self._check("vkWaitSemaphores", result)
+        if self.poll() < batch:  # on a lost device, a wait may report success
+            self._lose("The device gave up its work")
+
+    def finish(self) -> None:
+        batch = self.submit()
+        self._begin()  # the next command buffer, in time that would be spent waiting
+        self.wait(batch)
+
+    def drain(self) -> None:
+        """Wait for what was submitted, and leave the rest unsent."""
+        self.wait(self.submissions)
+
+
+def command_pool(device: Handle, family: int) -> Handle:
+    flags = api.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
+    info = api.new("VkCommandPoolCreateInfo", flags=flags, queueFamilyIndex=family)
+    return api.create("vkCreateCommandPool", "VkCommandPool", device, info)
+
+
+def command_buffers(device: Handle, pool: Handle, level: int, count: int) -> Handle:
+    """A C array of new command buffers."""
+    info = api.new(
+        "VkCommandBufferAllocateInfo", commandPool=pool, level=level, commandBufferCount=count
+    )
+    buffers = api.ffi.new("VkCommandBuffer[]", count)
+    api.call("vkAllocateCommandBuffers", device, info, buffers)
+    return buffers
