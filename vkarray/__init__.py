@@ -15,37 +15,6 @@ from vkarray._api.inspection import *
 from vkarray._api.joining import *
 from vkarray._api.linear_algebra import *
 from vkarray._api.manipulation import *
-from vkarray._api.numpy.arrays import *
-from vkarray._api.numpy.averages import *
-from vkarray._api.numpy.bits import *
-from vkarray._api.numpy.calculus import *
-from vkarray._api.numpy.comparison import *
-from vkarray._api.numpy.einsum import *
-from vkarray._api.numpy.files import *
-from vkarray._api.numpy.formatting import *
-from vkarray._api.numpy.functional import *
-from vkarray._api.numpy.grids import *
-from vkarray._api.numpy.histograms import *
-from vkarray._api.numpy.index_helpers import *
-from vkarray._api.numpy.iteration import *
-from vkarray._api.numpy.mathematical import *
-from vkarray._api.numpy.matrices import *
-from vkarray._api.numpy.names import *
-from vkarray._api.numpy.nan_reductions import *
-from vkarray._api.numpy.ordering import *
-from vkarray._api.numpy.padding import *
-from vkarray._api.numpy.polynomials import *
-from vkarray._api.numpy.products import *
-from vkarray._api.numpy.quantiles import *
-from vkarray._api.numpy.queries import *
-from vkarray._api.numpy.rearranging import *
-from vkarray._api.numpy.running import *
-from vkarray._api.numpy.selection import *
-from vkarray._api.numpy.sets import *
-from vkarray._api.numpy.signals import *
-from vkarray._api.numpy.sources import *
-from vkarray._api.numpy.stacking import *
-from vkarray._api.numpy.ufuncs import *
 from vkarray._api.runtime import *
 from vkarray._api.searching import *
 from vkarray._api.sets import *
@@ -69,6 +38,7 @@ if _typing.TYPE_CHECKING:
     from vkarray import special as special
     from vkarray import testing as testing
     from vkarray import typing as typing
+    from vkarray._api.numpy.namespace import *
 else:  # which would let any name pass a type checker
-    from vkarray._api.submodules import find as __getattr__  # noqa: F401
-    from vkarray._api.submodules import names as __dir__  # noqa: F401
+    from vkarray._api.lazy import find as __getattr__  # noqa: F401
+    from vkarray._api.lazy import names as __dir__  # noqa: F401

@@ -1,10 +1,13 @@
-"""The public submodules, each imported when it is first named."""
+"""What `import vkarray` leaves for first use: the submodules, and NumPy's further names."""
 
+import functools
 import importlib
+import sys
 from typing import Any
 
 from vkarray._api.numpy.absent import explain
 from vkarray._core import interrupts
+from vkarray._core.concurrency import at_fork
 from vkarray._tensor.upward import package
 
 SUBMODULES = (
@@ -20,10 +23,29 @@ SUBMODULES = (
     "testing",
     "typing",
 )
+_NUMPY_NAMES = "vkarray._api.numpy.namespace"
+
+
+@functools.cache
+def _add_numpy_names() -> None:
+    with interrupts.deferred():
+        for name, value in vars(importlib.import_module(_NUMPY_NAMES)).items():
+            if not name.startswith("_"):
+                vars(package).setdefault(name, value)
+
+
+def _finish_importing() -> None:
+    """A forked child would wait for good on a module that another thread was importing."""
+    if _NUMPY_NAMES in sys.modules:
+        _add_numpy_names()
+
+
+at_fork(before=_finish_importing)
 
 
 def names() -> list[str]:
     """`dir(vk)`."""
+    _add_numpy_names()
     return sorted({*vars(package), *SUBMODULES})
 
 
@@ -34,4 +56,6 @@ def find(name: str) -> Any:
             return importlib.import_module(f"vkarray.{name}")
     if name == "__all__":  # so that `from vkarray import *` brings the submodules too
         return [each for each in names() if not each.startswith("_")]
-    explain(name)
+    if not name.startswith("_"):
+        _add_numpy_names()
+    return vars(package)[name] if name in vars(package) else explain(name)
