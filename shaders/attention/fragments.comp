@@ -14,8 +14,6 @@
 #define Halves Matrix(float16_t, M, N, gl_MatrixUseAccumulator)
 #define Left Matrix(float16_t, M, K, gl_MatrixUseA)
 #define Right Matrix(float16_t, K, N, gl_MatrixUseB)
-#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
-#define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 #define EACH_ELEMENT(i) EACH(i, totals.length())
 // A subgroup's share of a count.
 #define EACH_OWN(at, count) for (int at = int(gl_SubgroupInvocationID); at < (count); at += SUBGROUP)

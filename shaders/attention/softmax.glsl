@@ -1,7 +1,6 @@
 // An online softmax keeps a row's peak score, and sums relative to it: of weights, and of values.
+#include "core/each.glsl"
 #include "nn/peaks.glsl"
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
 
 // A peak starts here and not at -inf, so that a hidden key has the weight 0 and never NaN.
 #if DOUBLE

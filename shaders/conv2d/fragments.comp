@@ -6,7 +6,6 @@
 #define DOWN (HEIGHT / M)
 #define ACROSS (WIDTH / N)
 #define Sums coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
-#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 
 Sums sums[DOWN][ACROSS];
 

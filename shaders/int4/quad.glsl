@@ -1,7 +1,6 @@
 // One span of each of four neighbouring rows of W, with their coefficients as they are stored.
+#include "core/each.glsl"
 #include "int4/read.glsl"
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
 
 struct Quad {
     uvec4 words[4];

@@ -1,7 +1,6 @@
 // Generic over float, double, vec2 and dvec2: the arithmetic of eliminating by a pivot.
+#include "core/each.glsl"
 #include "linalg/balance.glsl" T
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < count; ++i)
 
 // A real pivot of a balanced matrix, made ready for many divisions.
 struct RealPivot { R value; R reciprocal; };

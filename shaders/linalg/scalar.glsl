@@ -11,8 +11,6 @@ T conjugate(T z) { return T(z.x, -z.y); }
 T times(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 R modulus(T z) { return op_hypot(z.x, z.y); }
 R squared_size(T z) { return z.x * z.x + z.y * z.y; }
-bool all_finite(T z) { return is_finite(z.x) && is_finite(z.y); }
-bool any_nan(T z) { return is_nan(z.x) || is_nan(z.y); }
 // Within a factor of 1.5 of the modulus. It is cheap, cannot overflow, and may lose a NaN.
 R rough_size(T z) { return max(abs(z.x), abs(z.y)); }
 #else
@@ -23,8 +21,6 @@ T conjugate(T x) { return x; }
 T times(T a, T b) { return a * b; }
 R modulus(T x) { return magnitude(x); }
 R squared_size(T x) { return x * x; }
-bool all_finite(T x) { return is_finite(x); }
-bool any_nan(T x) { return is_nan(x); }
 R rough_size(T x) { return abs(x); }
 #endif
 

@@ -6,8 +6,6 @@
 #define DOWN (HEIGHT / M)
 #define ACROSS (WIDTH / N)
 #define Sums coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
-#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
-#define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 
 Sums sums[DOWN][ACROSS];
 

@@ -1,7 +1,6 @@
 // What all the kernels share: the arithmetic of a sum of products, and where a workgroup's terms
 // lie. The inner axis is cut into parts of p.part terms, and each part's sums are stored separately.
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
+#include "core/each.glsl"
 
 const int CONJUGATE_A = 1, CONJUGATE_B = 2, ADD = 4, SUBTRACT = 8;
 bool wants(int options) { return (int(p.options) & options) != 0; }

@@ -1,7 +1,6 @@
 // Four channels of one pixel at a time, from `x` and to `y`, if the shader has them. Both are
 // (N, C, H, W), in any storage; a Buffer `y` is dense. Lanes past the last channel hold anything.
-
-#define EACH(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
+#include "core/each.glsl"
 
 struct Pixel { index_t image, row, column; };
 

@@ -1,5 +1,6 @@
 // A team of threads keeps one row of x in registers, ITEMS loads of four elements each, so that
 // memory is read once. Where a texel holds four channels, the lanes are four separate rows instead.
+#include "core/seat.glsl"
 #include "reduce/shuffle.glsl"
 
 #define EACH_ITEM [[unroll]] for (int item = 0; item < ITEMS; ++item)
@@ -15,9 +16,8 @@ shared x_t partial[3][THREADS / SUBGROUP][INNER][OWN_ROWS];
 x_t x[ITEMS][4];
 index_t row, row_start;
 
-int thread() { return int(gl_SubgroupID) * SUBGROUP + int(gl_SubgroupInvocationID); }
-int member() { return thread() / INNER % TEAM; }
-int team() { return thread() / REACH * INNER + thread() % INNER; }
+int member() { return SEAT / INNER % TEAM; }
+int team() { return SEAT / REACH * INNER + SEAT % INNER; }
 
 x_t fold(x_t a, x_t b, const bool greatest) { return greatest ? max(a, b) : a + b; }
 
@@ -37,11 +37,11 @@ void fold_rows(inout x_t own[4], int round, const bool greatest) {
     }
 #if REACH > SUBGROUP
     barrier();
-    int first = thread() / REACH * SUBGROUPS;
+    int first = SEAT / REACH * SUBGROUPS;
     [[unroll]] for (int lane = 0; lane < OWN_ROWS; ++lane) {
-        own[lane] = partial[round][first][thread() % INNER][lane];
+        own[lane] = partial[round][first][SEAT % INNER][lane];
         for (int k = 1; k < SUBGROUPS; ++k) {
-            own[lane] = fold(own[lane], partial[round][first + k][thread() % INNER][lane], greatest);
+            own[lane] = fold(own[lane], partial[round][first + k][SEAT % INNER][lane], greatest);
         }
     }
 #endif

@@ -4,6 +4,7 @@
 // From its lowest bit, a thread's number holds `inner_bits` of its line, `team_bits` of its place in
 // the team, and the rest of its line. So neighbours in memory go to neighbouring threads, whether
 // the lines are rows (no inner bits) or columns.
+#include "core/seat.glsl"
 #include "reduce/state.glsl"
 
 struct Seat {
@@ -25,7 +26,7 @@ Seat take_seat(index_t group) {
     Seat seat;
     index_t tile;
     seat.part = divmod(group, p.tiles, tile);
-    seat.thread = int(gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID);
+    seat.thread = SEAT;
     seat.member = (seat.thread >> int(p.inner_bits)) & (team_size() - 1);
     int inner = seat.thread & (member_stride() - 1);
     int outer = (seat.thread & -team_reach()) >> int(p.team_bits);

@@ -1,4 +1,5 @@
 // What every shader of this family starts from. It computes in scalar_t, whose parts are real_t.
+#include "core/seat.glsl"
 #include "math/sqrt.glsl" real_t
 #include "spectral/balance.glsl" scalar_t
 #include "spectral/balance.glsl" real_t
@@ -10,9 +11,6 @@
 #define POWER_OF_TWO(n) two_to(n, real_t(0))
 // The largest relative error of one rounding.
 #define ROUNDOFF POWER_OF_TWO(-SIGNIFICAND)
-
-// This thread's number, counted subgroup by subgroup.
-#define SEAT int(gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID)
 
 // conj(a) b
 scalar_t inner(scalar_t a, scalar_t b) { return times(conjugate(a), b); }
