@@ -23,7 +23,8 @@ from vkarray._runtime.stream import FORKED
 class Device:
     """A Vulkan device. There is one object for each, so devices compare, hash and pickle by value.
 
-    `limits` and `features` map Vulkan's names to their values after `VKARRAY_LIMITS`.
+    It has a `name`, a `kind`, a `driver` and its `index` in `vk.devices()`. `limits` and `features`
+    map Vulkan's names to their values after `VKARRAY_LIMITS`.
     """
 
     __module__ = "vkarray"

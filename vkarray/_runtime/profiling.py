@@ -39,7 +39,8 @@ def profile() -> Iterator[Profile]:
     """Record the kernels of the operators called in the block, with their keys and device times.
 
     Kernels run one at a time meanwhile, and leaving the block waits for them. A result that
-    nothing reads is computed all the same.
+    nothing reads is computed all the same. Each of the profile's `events` has an `op`, a `key`,
+    its `seconds`, and the names of the operators that it `merged`.
     """
     result = Profile()
     _flush()

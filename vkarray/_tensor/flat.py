@@ -99,6 +99,7 @@ class FlatIterator:
         return self._line() >= other
 
     def copy(self) -> "VkTensor":
+        """A copy of the elements along one axis."""
         return self.base.flatten()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

@@ -66,6 +66,7 @@ class VkTensor(Methods):
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis. Assigning to it reshapes in place, if no copy is needed."""
         return self._layout.shape
 
     @shape.setter
@@ -74,22 +75,27 @@ class VkTensor(Methods):
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, as a NumPy dtype."""
         return self._layout.dtype
 
     @property
     def ndim(self) -> int:
+        """The count of axes."""
         return len(self._layout.shape)
 
     @property
     def size(self) -> int:
+        """The count of elements."""
         return self._layout.size
 
     @property
     def itemsize(self) -> int:
+        """The bytes of one element."""
         return self._layout.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes of all elements, without a texture's padding."""
         return self._layout.size * self.itemsize
 
     @property
@@ -104,6 +110,7 @@ class VkTensor(Methods):
 
     @property
     def flags(self) -> Flags:
+        """NumPy's flags, such as `c_contiguous` and `writeable`."""
         return Flags(self)
 
     @property
@@ -117,6 +124,7 @@ class VkTensor(Methods):
 
     @property
     def device(self) -> Device:
+        """The device that holds the tensor."""
         return self._layout.device
 
     @property
@@ -233,6 +241,7 @@ class VkTensor(Methods):
         return rearranging.swapaxes(self, axis1, axis2)
 
     def copy(self, order: str | None = "C") -> "VkTensor":
+        """A copy on the same device, whose elements lie in `order`."""
         return self._akin(ops.copy(self) if order == "C" else views.copy("copy", self, order))
 
     def conj(self) -> "VkTensor":
@@ -278,9 +287,11 @@ class VkTensor(Methods):
         return host.download(self)
 
     def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers. This waits for the device."""
         return host.download(self).tolist()
 
     def tobytes(self, order: Any = "C") -> bytes:
+        """The elements as bytes in native byte order. This waits for the device."""
         return host.download(self.flatten(order) if order != "C" else self).tobytes()
 
     def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:

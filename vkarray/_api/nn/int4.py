@@ -140,6 +140,7 @@ class Int4Weight:
 
     @property
     def group_size(self) -> int:
+        """How many weights of a row share a scale and an offset."""
         return self._form[1]
 
     @property
@@ -149,6 +150,7 @@ class Int4Weight:
 
     @property
     def device(self) -> Device:
+        """The device that holds the weight."""
         return self._nibbles.device
 
     def dequantize(self) -> VkTensor:

@@ -29,6 +29,7 @@ class NpzFile(Mapping[str, Any]):
         return _Attributes(self)
 
     def close(self) -> None:
+        """Close the file. Tensors that were read from it stay valid."""
         self._archive.close()
 
     def __getitem__(self, name: str, /) -> Any:

@@ -108,6 +108,7 @@ class nditer:
 
     @property
     def finished(self) -> bool:
+        """Whether every position has been visited."""
         return self.iterindex >= self.itersize
 
     @property

@@ -254,6 +254,7 @@ class poly1d:
 
     @property
     def coeffs(self) -> VkTensor:
+        """The coefficients, from the highest power down."""
         return self._coeffs
 
     @coeffs.setter
@@ -263,10 +264,12 @@ class poly1d:
 
     @property
     def order(self) -> int:
+        """The degree."""
         return self._coeffs.size - 1
 
     @property
     def roots(self) -> VkTensor:
+        """See `roots`."""
         return roots(self._coeffs)
 
     c = coef = coefficients = coeffs

@@ -37,7 +37,8 @@ class Series:
     """The sum of `coef[k] * Pk(t)`, where t is x mapped linearly from `domain` to `window`.
 
     Calling it evaluates it, at values or at another series. It has the arithmetic of polynomials,
-    with numbers, coefficients, and series of the same class, domain, window and symbol.
+    with numbers, coefficients, and series of the same class, domain, window and symbol. Its
+    powers go up to `maxpower`.
     """
 
     _family: ClassVar[family.Family]
@@ -71,15 +72,19 @@ class Series:
         return type(self)(coef, self.domain, self.window, self.symbol)
 
     def has_samecoef(self, other: "Series") -> bool:
+        """Whether the coefficients are equal."""
         return _equal(self.coef, other.coef)
 
     def has_samedomain(self, other: "Series") -> bool:
+        """Whether the domains are equal."""
         return _equal(self.domain, other.domain)
 
     def has_samewindow(self, other: "Series") -> bool:
+        """Whether the windows are equal."""
         return _equal(self.window, other.window)
 
     def has_sametype(self, other: object) -> bool:
+        """Whether `other` is a series of this class."""
         return isinstance(other, type(self))
 
     def _matches(self, other: "Series") -> bool:
@@ -168,6 +173,7 @@ class Series:
         return self._with(self._family.pow(self.coef, power, self.maxpower))
 
     def copy(self) -> Self:
+        """A copy, with its own coefficients."""
         return self._with(self.coef)
 
     def degree(self) -> int:

@@ -122,6 +122,7 @@ class Generator(Source):
 
     @property
     def bit_generator(self) -> Position:
+        """An object whose `state`, a dict of vkarray's own, can be read and assigned."""
         return Position(self)
 
     @or_number
