@@ -105,3 +105,19 @@ def run_python(*args, check=True, timeout=300, **variables):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def run_outside(folder, *args, site=None, **variables):
+    """Run Python in `folder`, without the checkout on its path. Gives what it printed.
+
+    Our kernels/ would hide an installed package of that name, whose plug-in setuptools loads.
+    """
+    listed = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    inherited = (Path(path).resolve() for path in listed)
+    paths = [path for path in (site, *inherited) if path not in (None, ROOT)]
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), **variables}
+    done = subprocess.run(
+        [sys.executable, *map(str, args)], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

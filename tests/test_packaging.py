@@ -1,12 +1,11 @@
 """The wheel, as a user gets it."""
 
+import functools
 import os
 import shutil
-import subprocess
-import sys
 import zipfile
 
-from helpers import ROOT
+from helpers import ROOT, run_outside
 
 FOLDERS = {"vkarray": "vkarray", "kernels": "vkarray/_kernels", "shaders": "vkarray/_shaders"}
 
@@ -19,14 +18,8 @@ def source_files():
 
 
 def test_the_wheel_holds_the_whole_tree_and_runs_outside_it(tmp_path):
-    def python(*args, **options):
-        done = subprocess.run(
-            [sys.executable, *args], capture_output=True, text=True, cwd=tmp_path, **options
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+    python = functools.partial(run_outside, tmp_path)
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "site")
     shutil.copytree(ROOT, tmp_path / "tree", symlinks=True, ignore=ignored)
     python("-m", "build", "--no-isolation", "--outdir", "dist", "tree")  # by way of the sdist
     (wheel,) = (tmp_path / "dist").glob("*-py3-none-any.whl")
@@ -35,9 +28,7 @@ def test_the_wheel_holds_the_whole_tree_and_runs_outside_it(tmp_path):
 
     python("-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", str(wheel))
     shutil.rmtree(tmp_path / "tree")
-    paths = [str(tmp_path / "site"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "VKARRAY_CACHE_DIR": "cache"}
     script = "import vkarray as vk; print(vk._kernels.__file__, vk.asarray([1, 2]) * 3)"
-    printed = python("-c", script, env=env)
+    printed = python("-c", script, site=tmp_path / "site", VKARRAY_CACHE_DIR="cache")
     assert printed.startswith(str(tmp_path / "site"))
     assert printed.endswith("[3 6]\n")
