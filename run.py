@@ -1,7 +1,7 @@
 """Run vkarray from a clone, on a machine that has only Python 3.11 or later.
 
-Each command first makes `.venv`, installs the project in it and, if no Vulkan device answers,
-installs the software driver. Further arguments go to the program that the command runs.
+Each command first makes `.venv` and installs the project in it. One that computes also installs the
+software driver, if no Vulkan device answers. Further arguments go to the program that it runs.
 """
 
 import argparse
@@ -21,6 +21,7 @@ COMMANDS = {
     "demo": ("examples", [["examples/digits.py"]]),
     "test": ("dev", [["-m", "pytest", "-n", "auto", "--maxprocesses", "8"]]),
     "bench": ("examples", [["-m", "bench"]]),
+    "docs": ("docs", [["-m", "mkdocs", "build", "--strict"]]),
     "setup": ("software", [["-m", "vkarray", "setup"]]),
     "lint": (
         "dev",
@@ -32,6 +33,7 @@ COMMANDS = {
         ],
     ),
 }
+NEED_A_DEVICE = ("demo", "test", "bench")
 PROBE = """
 import vkarray
 try:
@@ -74,7 +76,7 @@ def main() -> None:
     install(extra)
     if "--models" in options.arguments:
         install("peers")
-    if options.command not in ("setup", "lint") and python("-c", PROBE) == 3:
+    if options.command in NEED_A_DEVICE and python("-c", PROBE) == 3:
         print("No Vulkan device answered, so the software driver will run this on the CPU.")
         install("software")
         must("-m", "vkarray", "setup")

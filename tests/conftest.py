@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import pytest
@@ -73,6 +74,25 @@ def other_device():
     if not others:
         pytest.skip("there is only one device")
     return others[0]
+
+
+@pytest.fixture(scope="session")
+def with_vision_ops(tmp_path_factory):
+    """The environment of a process that has examples/vision_ops installed, and must load it."""
+    from helpers import ROOT, run_outside
+
+    folder = tmp_path_factory.mktemp("vision")
+    # A copy, since a build leaves files in its tree.
+    ignored = shutil.ignore_patterns("build", "*.egg-info")
+    tree = shutil.copytree(ROOT / "examples" / "vision_ops", folder / "tree", ignore=ignored)
+    options = ("--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir")
+    run_outside(folder, "-m", "pip", "install", *options, "--target", "site", tree)
+    shutil.rmtree(tree)
+    paths = (folder / "site", ROOT, ROOT / "tests", os.environ.get("PYTHONPATH", ""))
+    return {
+        "PYTHONPATH": os.pathsep.join(map(str, paths)),
+        "PYTHONWARNINGS": "error:The vkarray plug-in:RuntimeWarning",
+    }
 
 
 @pytest.fixture(autouse=True)

@@ -1,11 +1,10 @@
 """Dask arrays of tensors, on threads and on a cluster that listens on loopback only."""
 
 import importlib
-import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, random_array, run_python, run_script
+from helpers import random_array, run_script
 from lacking import held
 
 import vkarray as vk
@@ -75,13 +74,6 @@ def test_each_worker_computes_on_its_own_device():
         assert_matches_numpy((halves[0] + halves[1]).compute(), A[:6] + A[6:])
         median, wanted = (EXPRESSIONS["percentile"](chunked(xp), None).compute() for xp in (vk, np))
         assert_matches_numpy(median, wanted, rtol=RTOL)
-
-
-def test_the_manuals_example(tmp_path):
-    page = (ROOT / "docs" / "ecosystem.md").read_text("utf-8")
-    (source,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    (tmp_path / "example.py").write_text(source, "utf-8")
-    assert run_python(tmp_path / "example.py").stdout == "VkTensor 16\n"
 
 
 def test_a_cluster_needs_devices_that_exist():

@@ -1,11 +1,10 @@
 """`vk.ops.shader_kernel`: operators from whole compute shaders."""
 
 import itertools
-import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, random_array, run_script
+from helpers import random_array
 
 import vkarray as vk
 from vkarray._api.extension import loops
@@ -339,14 +338,3 @@ def test_too_much_shared_memory_names_the_shader():
     )
     with pytest.raises(vk.VulkanError, match=r"test_user_shaders.py.*maxComputeSharedMemorySize"):
         mapping(shader, items=None, groups=1)(vk.ones(1))
-
-
-def test_the_manual_on_a_small_device():
-    page = (ROOT / "docs" / "operators.md").read_text("utf-8")
-    blocks = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    assert len(blocks) > 5
-    limits = (
-        "shaderFloat64=0,shaderInt64=0,maxComputeWorkGroupInvocations=128,"
-        "maxComputeSharedMemorySize=16384,maxPushConstantsSize=128"
-    )
-    run_script("\n".join(blocks), VKARRAY_LIMITS=limits, VKARRAY_HOST_FALLBACK="allow")

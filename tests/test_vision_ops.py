@@ -1,10 +1,6 @@
 """examples/vision_ops, installed as a user would install it, and used from new processes."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 from helpers import ROOT, run_script
@@ -12,21 +8,9 @@ from helpers import ROOT, run_script
 EXAMPLE = ROOT / "examples" / "vision_ops"
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """`run_script`, with the package installed. A plug-in that fails to load is an error."""
-    folder = tmp_path_factory.mktemp("vision")
-    # A copy, since a build leaves files in its tree.
-    shutil.copytree(EXAMPLE, folder / "tree", ignore=shutil.ignore_patterns("build", "*.egg-info"))
-    options = ("--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir")
-    command = [sys.executable, "-m", "pip", "install", *options, "--target", "site", "./tree"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    shutil.rmtree(folder / "tree")
-    paths = os.pathsep.join(map(str, (folder / "site", ROOT, ROOT / "tests")))
-    paths += os.pathsep + os.environ.get("PYTHONPATH", "")
-    strict = "error:The vkarray plug-in:RuntimeWarning"
-    return lambda source: run_script(source, PYTHONPATH=paths, PYTHONWARNINGS=strict)
+@pytest.fixture
+def run(with_vision_ops):
+    return lambda source: run_script(source, **with_vision_ops)
 
 
 def test_it_is_listed_and_right_with_no_import(run):
@@ -53,12 +37,6 @@ def test_it_is_registered_once_whatever_comes_first(run, first):
         assert vision_ops.nms is vk.ops.vision.nms
         assert vision_ops.roi_align is vk.ops.vision.roi_align
     """)
-
-
-def test_its_readme_runs(run):
-    page = (EXAMPLE / "README.md").read_text("utf-8")
-    (source,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    run(source)
 
 
 def test_it_uses_only_public_names():

@@ -27,7 +27,7 @@ class _Shown(str):
     __repr__ = str.__str__
 
 
-def _is_ours(value):
+def is_ours(value):
     return str(getattr(value, "__module__", "")).startswith("vkarray")
 
 
@@ -42,11 +42,11 @@ def _default(value):
     return _Shown(repr(value) if is_plain else "...")
 
 
-def _signature(value):
+def signature(value):
     """Without annotations. Nothing for what another package defines, or what is not called."""
-    if not (callable(value) and _is_ours(value)):
+    if not (callable(value) and is_ours(value)):
         return ""
-    if isinstance(value, type) and not _is_ours(value.__init__):
+    if isinstance(value, type) and not is_ours(value.__init__):
         return f"({', '.join(value._fields)})" if hasattr(value, "_fields") else ""
     parameters = [
         each.replace(annotation=each.empty, default=_default(each.default))
@@ -55,16 +55,16 @@ def _signature(value):
     return str(inspect.Signature(parameters))
 
 
-def _members(cls):
-    for owner in filter(_is_ours, reversed(cls.__mro__)):
+def members(cls):
+    for owner in filter(is_ours, reversed(cls.__mro__)):
         for name, member in vars(owner).items():
             member = getattr(member, "__func__", member)
-            is_special = name.endswith("__") and inspect.isfunction(member) and _is_ours(member)
+            is_special = name.endswith("__") and inspect.isfunction(member) and is_ours(member)
             if not name.startswith("_") or (is_special and name not in _IMPLIED):
                 yield name, member
 
 
-def _modules(without):
+def public_modules(without=()):
     yield vk
     for found in pkgutil.walk_packages(vk.__path__, "vkarray."):
         if "._" not in found.name and found.name.removeprefix("vkarray.") not in without:
@@ -73,14 +73,14 @@ def _modules(without):
 
 def _python_names(without):
     described = {}
-    for module in _modules(without):
+    for module in public_modules(without):
         for name in getattr(module, "__all__", None) or dir(module):
             if name.startswith("_"):
                 continue
             value, path = getattr(module, name), f"vk{module.__name__[7:]}.{name}"
-            described[path] = _signature(value)
+            described[path] = signature(value)
             if isinstance(value, type) and path != "vk.ndarray":
-                described |= {f"{path}.{key}": _signature(x) for key, x in _members(value)}
+                described |= {f"{path}.{key}": signature(x) for key, x in members(value)}
     return described
 
 
@@ -102,9 +102,9 @@ def current(without=()):
     }
 
 
-def _parameters(signature):
+def _parameters(text):
     """The keyword, the position and the default of each parameter, or None where it has none."""
-    given = ast.parse(f"def f{signature}: pass").body[0].args
+    given = ast.parse(f"def f{text}: pass").body[0].args
     positional = given.posonlyargs + given.args
     defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults + given.kw_defaults
     for at, (each, default) in enumerate(zip(positional + given.kwonlyargs, defaults, strict=True)):
@@ -129,9 +129,9 @@ def accepts_all_calls(old, new):
 
 def broken(old, new):
     return [
-        f"{name}{signature} is " + (f"now {name}{new[name]}" if name in new else "lost")
-        for name, signature in old.items()
-        if name not in new or not accepts_all_calls(signature, new[name])
+        f"{name}{was} is " + (f"now {name}{new[name]}" if name in new else "lost")
+        for name, was in old.items()
+        if name not in new or not accepts_all_calls(was, new[name])
     ]
 
 

@@ -1,0 +1,42 @@
+"""MkDocs hooks, which add the files outside docs/ and the API reference to the site."""
+
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+from tools import reference
+
+ROOT = Path(__file__).resolve().parent.parent
+# Each page's place in the site, whose root is docs/, and in the checkout.
+_OUTSIDE = {
+    "index.md": "README.md",
+    "LICENSE": "LICENSE",
+    "examples/vision_ops/README.md": "examples/vision_ops/README.md",
+}
+
+
+def _page(module):
+    return f"reference/{module.__name__}.md"
+
+
+def on_config(config):
+    (section,) = config.nav[-1].values()
+    section += map(_page, reference.modules())
+
+
+def on_files(files, config):
+    for place, source in _OUTSIDE.items():
+        files.append(File.generated(config, place, content=(ROOT / source).read_text("utf-8")))
+    for module, text in reference.pages():
+        files.append(File.generated(config, _page(module), content=text))
+
+
+def on_page_markdown(markdown, page, **_):
+    """Links are written for a checkout, in which docs/ lies one level down."""
+    if page.file.src_uri in _OUTSIDE:
+        return markdown.replace("](docs/", "](").replace("../docs/", "../")
+    if page.file.src_uri == "reference.md":
+        for module in reference.modules():
+            name = f"`{reference.short_name(module)}`"
+            markdown = markdown.replace(name, f"[{name}]({_page(module)})")
+    return markdown.replace("](../README.md", "](index.md").replace("](../", "](")

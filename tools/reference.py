@@ -1,0 +1,134 @@
+"""The API reference as Markdown, a page for each public module.
+
+It reads the imported objects and not their source, since ufuncs, polynomial functions and many
+methods are made at import, and a static reader finds no docstring or signature for those.
+"""
+
+import enum
+import functools
+import inspect
+import re
+from importlib import import_module
+
+import vkarray as vk
+from tools.public_names import is_ours, members, public_modules, signature
+
+# Where vkarray's names that are not its own come from.
+_NUMPY = ("numpy", "numpy.lib", "numpy.linalg", "numpy.random", "numpy.typing")
+# Users get instances of these from functions, so their constructors are not shown.
+_NOT_CONSTRUCTED = (
+    "Array",
+    "Device",
+    "Elementwise",
+    "Int4Weight",
+    "Number",
+    "Operator",
+    "Passes",
+    "ufunc",
+)
+_SHOWN_ELSEWHERE = ("__init__", "__call__")
+_MISSING = object()
+
+
+@functools.cache
+def modules():
+    return tuple(public_modules())
+
+
+def short_name(module):
+    return "vk" + module.__name__.removeprefix("vkarray")
+
+
+def _names(module):
+    found = getattr(module, "__all__", None) or dir(module)
+    # Served by the module's `__getattr__`, so `dir` lacks them.
+    late = re.findall(r"^ +from \S+ import (\w+) as \1$", inspect.getsource(module), re.MULTILINE)
+    return sorted(
+        {name for name in (*found, *late) if name[0] != "_"}, key=lambda x: (x.lower(), x)
+    )
+
+
+def _in_numpy(name, value):
+    if not is_ours(value):
+        for home in _NUMPY:
+            if getattr(import_module(home), name, _MISSING) is value:
+                return f"{home}.{name}"
+    return None
+
+
+def _docstring(path, value):
+    doc = inspect.getdoc(value)
+    if not doc:
+        raise ValueError(f"{path} has no docstring")
+    # Markdown would take the stars of `a * b * c` for emphasis, and `<name>` for a tag.
+    pieces = re.split(r"(`[^`]*`)", doc)
+    pieces[::2] = (text.replace("*", r"\*").replace("<", "&lt;") for text in pieces[::2])
+    return "".join(pieces)
+
+
+def _call(name, value):
+    parameters = re.sub(r"^\((self|cls)\b(, /)?(, )?", "(", signature(value))
+    return [f"```python\n{name}{parameters}\n```"] if parameters else []
+
+
+def _members(path, cls):
+    """Methods and properties get entries. Constants and Python's special methods get a line."""
+    found = dict(members(cls))
+    if special := [
+        f"`{name}`" for name in found if name[0] == "_" and name not in _SHOWN_ELSEWHERE
+    ]:
+        yield f"Special methods: {', '.join(special)}."
+    for name, member in sorted(found.items()):
+        place = f"{path}.{name.strip('_')}"
+        if name.startswith("_") and name != "__call__":
+            continue
+        yield f"### `{cls.__name__}.{name}` {{#{place}}}"
+        if isinstance(member, enum.Enum):
+            yield f"Equal to `{member.value!r}`."
+        elif member is None or isinstance(member, int | str):
+            yield f"The constant `{member!r}`."
+        else:
+            yield from _call(name, member)
+            yield _docstring(place, getattr(cls, name) if inspect.isfunction(member) else member)
+
+
+def _entry(path, value, classes):
+    name = path.rpartition(".")[2]
+    yield f"## `{name}` {{#{path}}}"
+    if home := _in_numpy(name, value):
+        yield f"NumPy's own `{home}`."
+    elif inspect.ismodule(value):
+        summary = inspect.getdoc(value).splitlines()[0]
+        yield f"The module [`{short_name(value)}`]({value.__name__}.md). {summary}"
+    elif value is vk.typing.ArrayLike:
+        yield "What a function takes for a tensor: a tensor, an array, a sequence or a number."
+    elif not isinstance(value, type):
+        yield from _call(name, value)
+        yield _docstring(path, value)
+        if isinstance(value, vk.ufunc):
+            yield "It is a [`ufunc`](vkarray.md#vk.ufunc)."
+    elif value in classes:
+        yield f"Another name for {classes[value]}."
+    else:
+        module = path.rpartition(".")[0].replace("vk", "vkarray", 1)
+        classes[value] = f"[`{path}`]({module}.md#{path})"
+        if name not in _NOT_CONSTRUCTED:
+            yield from _call(name, value)
+        yield _docstring(path, value)
+        yield from _members(path, value)
+
+
+def pages():
+    """Each public module with its page. A name without a docstring is a `ValueError`."""
+    classes = {}
+    for module in modules():
+        prefix = short_name(module)
+        parts = [f"# `{prefix}`", _docstring(prefix, module)]
+        # A class is described under its own name, so that comes before its other names.
+        values = {name: getattr(module, name) for name in _names(module)}
+        own = [x for x in values if isinstance(values[x], type) and values[x].__name__ == x]
+        entries = {
+            name: list(_entry(f"{prefix}.{name}", values[name], classes))
+            for name in dict.fromkeys([*own, *values])
+        }
+        yield module, "\n\n".join(parts + [part for name in values for part in entries[name]])
