@@ -6,12 +6,11 @@ Nothing here is skipped: every call takes only dtypes that the device has, or on
 import tempfile
 from pathlib import Path
 
+import layer_checks
 import numpy as np
 import pytest
 import test_attention
 import test_int4_linear
-import test_layers
-import test_normalization
 import test_recurrent
 from calls import assert_same_results, call, normal, whole
 from helpers import edge_values, random_array
@@ -103,15 +102,15 @@ def random():
 
 
 def layers():
-    x, given = vk.asarray(PLANES), test_normalization.parameters(5)
+    x, given = vk.asarray(PLANES), layer_checks.parameters(5)
     for got, wanted in [
-        (vk.nn.batch_norm(x, *given), test_normalization.batch_norm_reference(PLANES, *given)),
-        (vk.nn.layer_norm(x), test_normalization.layer_norm_reference(PLANES)[0]),
-        (vk.nn.softmax(x), np.exp(test_layers.log_softmax_reference(PLANES, -1))),
-        (vk.nn.max_pool2d(x, 2), test_layers.max_pool_reference(PLANES, 2)),
+        (vk.nn.batch_norm(x, *given), layer_checks.batch_norm_reference(PLANES, *given)),
+        (vk.nn.layer_norm(x), layer_checks.layer_norm_reference(PLANES)[0]),
+        (vk.nn.softmax(x), np.exp(layer_checks.log_softmax_reference(PLANES, -1))),
+        (vk.nn.max_pool2d(x, 2), layer_checks.max_pool_reference(PLANES, 2)),
     ]:
-        test_normalization.assert_close(got, wanted, "float32")
-    test_layers.check_conv2d((1, 8, 9, 9), (16, 8, 3, 3), {"padding": 1}, "texture3d", "float16")
+        layer_checks.assert_normalized(got, wanted, "float32")
+    layer_checks.check_conv2d((1, 8, 9, 9), (16, 8, 3, 3), {"padding": 1}, "texture3d", "float16")
     test_attention.check(*test_attention.operands((2, 5, 16), (2, 70, 16)), is_causal=True)
     test_recurrent.check("GRU", (3, 2, 5), 6)
     packed = test_int4_linear.weight(40, 256)

@@ -4,8 +4,8 @@ import numpy as np
 from helpers import random_array
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from layer_checks import assert_normalized, batch_norm_reference, layer_norm_reference, parameters
 from references import expected
-from test_normalization import assert_close, batch_norm_reference, layer_norm_reference, parameters
 
 import vkarray as vk
 from vkarray.testing import assert_matches_numpy, storages
@@ -30,8 +30,10 @@ def check(shape, first, second, dtype="float32", name="add"):
     assert_matches_numpy(vk.where(x < y, -x, abs(x)), np.where(a < b, -a, abs(a)))
     if len(shape) > 1 and dtype == "float32":
         given = parameters(shape[1])
-        assert_close(vk.nn.batch_norm(x, *given), batch_norm_reference(a, *given), dtype)
-        assert_close(vk.nn.layer_norm(x, y, eps=0.1), layer_norm_reference(a, b, eps=0.1)[0], dtype)
+        assert_normalized(vk.nn.batch_norm(x, *given), batch_norm_reference(a, *given), dtype)
+        assert_normalized(
+            vk.nn.layer_norm(x, y, eps=0.1), layer_norm_reference(a, b, eps=0.1)[0], dtype
+        )
 
 
 @settings(

@@ -5,6 +5,7 @@ import gc
 import numpy as np
 import pytest
 from helpers import dispatches, random_array, run_script
+from layer_checks import ones
 
 import vkarray as vk
 from vkarray._dispatch import operator
@@ -268,10 +269,6 @@ def test_a_small_device():
     """
     limits = "maxComputeWorkGroupInvocations=128,maxComputeSharedMemorySize=16384"
     run_script(source, VKARRAY_LIMITS=f"{limits},shaderFloat64=0,shaderInt64=0,shaderFloat16=0")
-
-
-def ones(*shape, dtype="float32"):
-    return np.ones(shape, dtype)
 
 
 @pytest.mark.parametrize(

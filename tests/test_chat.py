@@ -71,7 +71,7 @@ def test_the_chat_template_gives_the_tokens_of_transformers(example):
 
     folder = example("hub").model_folder(SMOL)
     ours, theirs = (
-        example("chat").Vocabulary(folder),
+        example("vocabulary").Vocabulary(folder),
         transformers.AutoTokenizer.from_pretrained(folder),
     )
     messages = [
@@ -87,7 +87,7 @@ def test_the_chat_template_gives_the_tokens_of_transformers(example):
 @pytest.mark.models
 def test_templates_and_stop_tokens_are_found_wherever_they_stand(example, tmp_path):
     def prompt():
-        vocabulary = example("chat").Vocabulary(tmp_path)
+        vocabulary = example("vocabulary").Vocabulary(tmp_path)
         return vocabulary.tokenizer.decode(vocabulary.encode_chat("hi"), skip_special_tokens=False)
 
     add_tokenizer(save(tmp_path, {}, eos_token_id=7))
@@ -99,12 +99,12 @@ def test_templates_and_stop_tokens_are_found_wherever_they_stand(example, tmp_pa
     with pytest.raises(ValueError, match="chat template failed: no users here"):
         prompt()
     (tmp_path / "generation_config.json").write_text('{"eos_token_id": [8, 9]}')
-    assert example("chat").Vocabulary(tmp_path).stops == {7, 8, 9, 257}
+    assert example("vocabulary").Vocabulary(tmp_path).stops == {7, 8, 9, 257}
 
 
 @pytest.mark.models
 def test_characters_are_streamed_whole(example, tmp_path):
-    vocabulary = example("chat").Vocabulary(add_tokenizer(tmp_path))
+    vocabulary = example("vocabulary").Vocabulary(add_tokenizer(tmp_path))
     pieces = list(map(vocabulary.decoder(), vocabulary.encode("aé🙂b")))
     assert pieces == ["", "a", "", "é", "", "", "", "🙂", "b"]
     assert vocabulary.encode("\udcff") == vocabulary.encode("?")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import dispatches, random_array, run_script
-from test_layers import assert_close, conv2d_reference, ones, poisoned
+from layer_checks import assert_close, conv2d_reference, ones, poisoned
 
 import vkarray as vk
 from vkarray import nn

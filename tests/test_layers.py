@@ -5,36 +5,29 @@ import math
 import numpy as np
 import pytest
 from helpers import STORAGES, dispatches, edge_values, merging, random_array, run_script
-from numpy.lib.stride_tricks import sliding_window_view
+from layer_checks import (
+    KINDS,
+    TOLERANCE,
+    adaptive_reference,
+    assert_close,
+    avg_pool_reference,
+    check_conv2d,
+    conv2d_reference,
+    log_softmax_reference,
+    max_pool_reference,
+    ones,
+    poisoned,
+    rms_norm_reference,
+)
 
 import vkarray as vk
 from vkarray import nn
 
-TOLERANCE = {"float16": 1e-3, "float32": 4e-6, "float64": 1e-14}
 FLOATS = list(TOLERANCE)
-# Each storage and each dtype, with fewer shaders than all the pairs would take.
-KINDS = [
-    ("texture3d", "float32"),
-    ("texture2d", "float16"),
-    ("buffer", "float32"),
-    ("buffer", "float64"),
-]
-
-
-def assert_close(actual, wanted, dtype, scale=1):
-    """`scale` is the size of the terms that were added."""
-    assert (actual.shape, actual.dtype) == (wanted.shape, dtype)
-    tolerance = TOLERANCE[np.dtype(dtype).name]
-    np.testing.assert_allclose(np.asarray(actual), wanted, rtol=tolerance, atol=tolerance * scale)
 
 
 def gelu_tanh_reference(x):
     return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
-
-
-def log_softmax_reference(x, axis):
-    shifted = x.astype(float) - x.max(axis, keepdims=True, initial=-np.inf)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
 ACTIVATIONS = {
@@ -108,8 +101,7 @@ def test_empty_and_0d_input():
 @pytest.mark.parametrize(("storage", "dtype"), KINDS)
 def test_rms_norm(storage, dtype):
     a, weight = random_array((2, 5, 3, 7), dtype), random_array(7, "float32", 1)
-    x, wide = vk.asarray(a, storage=storage), a.astype(float)
-    wanted = wide / np.sqrt((wide**2).mean(-1, keepdims=True) + 0.1)
+    x, wanted = vk.asarray(a, storage=storage), rms_norm_reference(a, 0.1)
     assert_close(nn.rms_norm(x, eps=0.1), wanted, dtype)
     assert_close(nn.rms_norm(x, weight, eps=0.1), wanted * weight, dtype)
 
@@ -161,22 +153,6 @@ def test_rotary_embedding(storage, dtype):
         assert result.storage == x.storage == storage
 
 
-def pair(value):
-    return np.broadcast_to(value, 2).tolist()
-
-
-def conv2d_reference(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
-    spans = (np.array(weight.shape[2:]) - 1) * dilation
-    pads = [(s // 2, s - s // 2) for s in spans] if padding == "same" else None
-    pads = pads or [(p, p) for p in pair(0 if padding == "valid" else padding)]
-    padded = np.pad(x.astype(float), [(0, 0)] * (x.ndim - 2) + pads)
-    (sy, sx), (dy, dx) = pair(stride), pair(dilation)
-    windows = sliding_window_view(padded, tuple(spans + 1), (-2, -1))[..., ::sy, ::sx, ::dy, ::dx]
-    parts = zip(np.split(windows, groups, -5), np.split(weight.astype(float), groups), strict=True)
-    y = np.concatenate([np.einsum("...chwij,ocij->...ohw", *part) for part in parts], -3)
-    return y if bias is None else y + bias[:, None, None]
-
-
 # The shapes of x and of the weight, and the options.
 CONVOLUTIONS = [
     ((2, 3, 9, 8), (5, 3, 3, 3), {"padding": 1}),
@@ -190,21 +166,6 @@ CONVOLUTIONS = [
     ((2, 6, 4, 5), (9, 2, 3, 2), {"groups": 3, "padding": 1}),
     ((3, 4, 5), (6, 1, 2, 2), {"groups": 3}),
 ]
-
-
-def poisoned(a, storage):
-    """`a`, with NaN in the padding lanes of a texture: 0 / 0 leaves that there."""
-    unit = vk.asarray(np.ones_like(a), storage=storage)
-    return vk.asarray(a, storage=storage) / unit
-
-
-def check_conv2d(shape, weight_shape, options, storage, dtype):
-    a, w = random_array(shape, dtype), random_array(weight_shape, dtype, 1)
-    x, scale = poisoned(a, storage), math.sqrt(w[0].size)
-    for bias in (None, random_array(len(w), dtype, 2)):
-        result = nn.conv2d(x, vk.asarray(w, storage=storage), bias, **options)
-        assert_close(result, conv2d_reference(a, w, bias, **options), dtype, scale)
-    return result
 
 
 @pytest.mark.parametrize(("storage", "dtype"), KINDS)
@@ -221,41 +182,6 @@ def test_nan_stays_in_its_group(storage, case):
     a[0, weight_shape[1]] = np.nan
     result = nn.conv2d(vk.asarray(a, storage=storage), w, **options)
     assert_close(result, conv2d_reference(a, w, **options), "float32", 5)
-
-
-def pool_reference(x, size, stride=None, padding=0, dilation=1, ceil_mode=False, *, combine):
-    """`combine` gets each window's elements, and their count with the padding."""
-
-    def windows(n, size, stride, pad, gap):
-        spare = stride - 1 if ceil_mode else 0
-        starts = range(-pad, n + pad + spare - (size - 1) * gap, stride)
-        taps = [start + gap * np.arange(size) for start in starts if start < n]
-        return [(t[(t >= 0) & (t < n)], np.sum(t < n + pad)) for t in taps]
-
-    given = map(pair, (size, stride or size, padding, dilation))
-    rows, columns = map(windows, x.shape[-2:], *given)
-    y = [[combine(x[..., r[:, None], c].astype(float), m * n) for c, n in columns] for r, m in rows]
-    return np.moveaxis(y, (0, 1), (-2, -1))
-
-
-def max_pool_reference(x, size, **options):
-    return pool_reference(x, size, **options, combine=lambda w, _: w.max((-2, -1), initial=-np.inf))
-
-
-def avg_pool_reference(x, size, count_include_pad=True, divisor_override=None, **options):
-    def mean(w, padded):
-        count = padded if count_include_pad else math.prod(w.shape[-2:])
-        return w.sum((-2, -1)) / (divisor_override or count)
-
-    return pool_reference(x, size, **options, combine=mean)
-
-
-def adaptive_reference(x, plane):
-    for axis, m in zip((-2, -1), pair(plane), strict=True):
-        n = x.shape[axis]
-        cuts = [range(i * n // m, -(-(i + 1) * n // m)) for i in range(m)] if m else None
-        x = np.stack([x.take(cut, axis).mean(axis, float) for cut in cuts], axis) if m else x
-    return x
 
 
 # The shape of x, the window, and the options.
@@ -335,10 +261,6 @@ def test_lowered_limits():
     """
     limits = "maxImageDimension3D=4,maxImageDimension2D=16,maxComputeWorkGroupInvocations=128"
     run_script(source, VKARRAY_LIMITS=f"{limits},shaderInt64=0,shaderFloat64=0")
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ PyTorch computes in float64, from the same rounded inputs.
 import numpy as np
 import pytest
 from helpers import random_array
-from test_layers import KINDS, assert_close
+from layer_checks import KINDS, assert_close
 
 import vkarray as vk
 from vkarray import nn

@@ -6,38 +6,15 @@ import pytest
 from helpers import STORAGES, random_array
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layer_checks import (
+    assert_normalized,
+    batch_norm_reference,
+    layer_norm_reference,
+    parameters,
+)
 
 import vkarray as vk
 from vkarray.testing import assert_matches_numpy, dtypes, shapes, storages, tensors
-
-# A few roundings of the dtype that is computed in, or one of float16.
-TOLERANCE = {"float16": 1e-3, "float32": 4e-6, "float64": 1e-14}
-
-
-def assert_close(actual, expected, dtype):
-    tolerance = TOLERANCE[np.dtype(dtype).name]
-    assert_matches_numpy(actual, expected.astype(dtype), rtol=tolerance, atol=4 * tolerance)
-
-
-def batch_norm_reference(x, mean, var, weight=None, bias=None, eps=1e-5):
-    def column(p, absent=None):
-        return absent if p is None else np.asarray(p, float).reshape(-1, *[1] * (x.ndim - 2))
-
-    normal = (np.asarray(x, float) - column(mean)) / np.sqrt(column(var) + eps)
-    return normal * column(weight, 1) + column(bias, 0)
-
-
-def layer_norm_reference(x, weight=None, bias=None, axis=-1, eps=1e-5):
-    x = np.asarray(x, np.longdouble)
-    axes = tuple(range(axis % x.ndim, x.ndim))
-    mean, stdev = x.mean(axes, keepdims=True), np.sqrt(x.var(axes, keepdims=True) + eps)
-    y = (x - mean) / stdev * (1 if weight is None else np.asarray(weight))
-    return y + (0 if bias is None else np.asarray(bias)), mean, stdev
-
-
-def parameters(channels, dtype="float32"):
-    mean, var, weight, bias = (random_array(channels, dtype, seed) for seed in range(1, 5))
-    return mean, np.abs(var) + np.asarray(0.5, dtype), weight, bias
 
 
 def moderate(dtype, shape, low=-2):
@@ -51,7 +28,7 @@ def test_batch_norm_matches_numpy(data, dtype, shape):
     mean, var = data.draw(moderate(dtype, channels)), data.draw(moderate(dtype, channels, 0.5))
     weight, bias = (data.draw(st.none() | moderate(dtype, channels)) for _ in range(2))
     result = vk.nn.batch_norm(x, mean, var, weight, bias)
-    assert_close(result, batch_norm_reference(x, mean, var, weight, bias), dtype)
+    assert_normalized(result, batch_norm_reference(x, mean, var, weight, bias), dtype)
     assert result.storage == x.storage
     packed = vk.nn.PackedBatchNorm(mean, var, weight, bias)
     assert_matches_numpy(packed(x), np.asarray(result))
@@ -69,21 +46,21 @@ def test_batch_norm_is_one_dispatch_with_the_same_bits_at_each_key(shape):
             results.append(vk.nn.batch_norm(x, *on_device))
         assert [(e.op, e.key) for e in profile.events] == [("vkarray::batch_norm", x.storage)]
         assert vk.stats()["dispatches"] == before + 1
-        assert_close(results[-1], batch_norm_reference(a, *given), "float32")
+        assert_normalized(results[-1], batch_norm_reference(a, *given), "float32")
         assert_matches_numpy(results[-1], np.asarray(results[0]))
 
 
 def test_batch_norm_does_not_cancel_around_a_large_mean(storage):
     x = vk.asarray([[[40000.0, 40001, 40002, 40003]]], dtype="float32", storage=storage)
     wanted = batch_norm_reference(x, [40001.5], [1.25])
-    assert_close(vk.nn.batch_norm(x, [40001.5], [1.25]), wanted, "float32")
-    assert_close(vk.nn.PackedBatchNorm([40001.5], [1.25])(x), wanted, "float32")
+    assert_normalized(vk.nn.batch_norm(x, [40001.5], [1.25]), wanted, "float32")
+    assert_normalized(vk.nn.PackedBatchNorm([40001.5], [1.25])(x), wanted, "float32")
 
 
 def test_float16_batch_norm_computes_in_float32(storage):
     x = vk.full((2, 3, 2), 60000, dtype="float16", storage=storage)
     result = vk.nn.batch_norm(x, np.full(3, -60000, "f2"), np.full(3, 1e10, "f4"))
-    assert_close(result, np.full((2, 3, 2), 1.2), "float16")
+    assert_normalized(result, np.full((2, 3, 2), 1.2), "float16")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -93,9 +70,11 @@ def test_training_uses_the_batch_and_updates_the_running_statistics(shape, dtype
     x, *running = (vk.asarray(each, storage=storage) for each in (a, mean, var))
     result = vk.nn.batch_norm(x, *running, weight, bias, training=True, momentum=0.25)
     rows = np.moveaxis(a, 1, 0).reshape(shape[1], -1).astype(float)
-    assert_close(result, batch_norm_reference(a, rows.mean(1), rows.var(1), weight, bias), dtype)
-    assert_close(running[0], 0.75 * mean.astype(float) + 0.25 * rows.mean(1), dtype)
-    assert_close(running[1], 0.75 * var.astype(float) + 0.25 * rows.var(1, ddof=1), dtype)
+    assert_normalized(
+        result, batch_norm_reference(a, rows.mean(1), rows.var(1), weight, bias), dtype
+    )
+    assert_normalized(running[0], 0.75 * mean.astype(float) + 0.25 * rows.mean(1), dtype)
+    assert_normalized(running[1], 0.75 * var.astype(float) + 0.25 * rows.var(1, ddof=1), dtype)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +104,7 @@ def test_packed_batch_norm_copies_unpacks_and_pickles():
         assert eps == 0.25
         for tensor, values in zip(tensors, given, strict=True):
             assert_matches_numpy(tensor, values)
-        assert_close(each(a), batch_norm_reference(a, *given, eps), "float32")
+        assert_normalized(each(a), batch_norm_reference(a, *given, eps), "float32")
     assert vk.nn.PackedBatchNorm(*given[:2]).unpack()[2:] == (None, None, 1e-5)
 
 
@@ -138,7 +117,7 @@ def test_layer_norm_matches_numpy(data, dtype, shape):
     results = vk.nn.layer_norm(x, weight, bias, axis=axis, eps=0.01, return_stats=True)
     wanted = layer_norm_reference(x, weight, bias, axis, 0.01)
     for result, values in zip(results, wanted, strict=True):
-        assert_close(result, values, dtype)
+        assert_normalized(result, values, dtype)
     assert results[0].storage == x.storage
 
 
@@ -148,7 +127,7 @@ def test_layer_norm_at_each_row_length(leading, columns, storage):
     a, (_, _, weight, bias) = random_array((*leading, columns)) + 3, parameters(columns)
     results = vk.nn.layer_norm(vk.asarray(a, storage=storage), weight, bias, return_stats=True)
     for result, values in zip(results, layer_norm_reference(a, weight, bias), strict=True):
-        assert_close(result, values, "float32")
+        assert_normalized(result, values, "float32")
 
 
 def test_layer_norm_variance_does_not_cancel(storage):
@@ -157,14 +136,14 @@ def test_layer_norm_variance_does_not_cancel(storage):
     assert_matches_numpy(vk.nn.layer_norm(x), wanted, atol=1e-4)
     a = (random_array((3, 1000)) + 1e6).astype("float32")
     result = vk.nn.layer_norm(vk.asarray(a, storage=storage))
-    assert_close(result, layer_norm_reference(a)[0], "float32")
+    assert_normalized(result, layer_norm_reference(a)[0], "float32")
 
 
 def test_layer_norm_keeps_a_nan_in_its_own_row(storage):
     a = random_array((1, 3, 2, 5))
     a[0, 1, 0, 2] = np.nan
     result = vk.nn.layer_norm(vk.asarray(a, storage=storage))
-    assert_close(result, layer_norm_reference(a)[0], "float32")
+    assert_normalized(result, layer_norm_reference(a)[0], "float32")
 
 
 def test_layer_norm_of_empty_tensors():

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from helpers import dispatches, random_array, run_script
+from layer_checks import ones
 
 import vkarray as vk
 from vkarray import nn
@@ -219,10 +220,6 @@ def test_a_layer_stays_on_its_device(other_device):
     assert_all_close(
         results, reference("GRU", {k: np.asarray(v) for k, v in weights.items()}, x), "float32"
     )
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
 
 
 def gru(**changes):

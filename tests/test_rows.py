@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import dispatches, random_array, run_script
-from test_layers import assert_close, log_softmax_reference
+from layer_checks import assert_close, log_softmax_reference
 
 import vkarray as vk
 from vkarray import nn

@@ -7,6 +7,7 @@ import test_conv2d as conv2d
 import test_int4_linear as int4
 import test_recurrent as recurrent
 from helpers import random_array
+from layer_checks import layer_norm_reference, log_softmax_reference, rms_norm_reference
 from test_matmul import check_shapes
 
 import vkarray as vk
@@ -30,15 +31,12 @@ def sorting():
 
 
 def rows():
-    x = vk.asarray(random_array((3, 1400)))
-    a, ones = np.asarray(x, float), vk.ones(1400, "float32")
+    a, ones = random_array((3, 1400)), vk.ones(1400, "float32")
+    x = vk.asarray(a)
     for result, wanted in [
-        (vk.nn.softmax(x, -1), np.exp(a) / np.exp(a).sum(1, keepdims=True)),
-        (vk.nn.rms_norm(x, ones, eps=1.0), a / np.sqrt((a * a).mean(1, keepdims=True) + 1)),
-        (
-            vk.nn.layer_norm(x, ones, eps=1.0),
-            (a - a.mean(1)[:, None]) / np.sqrt(a.var(1) + 1)[:, None],
-        ),
+        (vk.nn.softmax(x, -1), np.exp(log_softmax_reference(a, -1))),
+        (vk.nn.rms_norm(x, ones, eps=1.0), rms_norm_reference(a, 1)),
+        (vk.nn.layer_norm(x, ones, eps=1.0), layer_norm_reference(a, eps=1)[0]),
     ]:
         np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-7)
 
