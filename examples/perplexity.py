@@ -5,8 +5,9 @@ import math
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from chat import Vocabulary, add_model_options, load, run
 from hub import model_folder, progress_bar
+from model_options import add_model_options, load, run
+from vocabulary import Vocabulary
 
 import vkarray as vk
 

@@ -1,0 +1,83 @@
+"""Text to tokens and back, as the files of a Hugging Face folder say."""
+
+import datetime
+import json
+
+from hub import need
+
+
+class Vocabulary:
+    """A folder's tokenizer, chat template and stop tokens."""
+
+    def __init__(self, folder):
+        file = folder / "tokenizer.json"
+        tokenizers = need("tokenizers")
+        try:
+            self.tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        except Exception as error:  # the package raises nothing more specific
+            raise ValueError(f"{file}: {error}") from None
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+
+        settings = _settings(folder / "special_tokens_map.json")
+        settings |= _settings(folder / "tokenizer_config.json")
+        self.special = {
+            key: value["content"] if isinstance(value, dict) else value
+            for key, value in settings.items()
+            if key.endswith("_token") and isinstance(value, str | dict)
+        }
+        self.template = settings.get("chat_template")
+        if (file := folder / "chat_template.jinja").is_file():
+            self.template = file.read_text("utf-8")
+        elif isinstance(self.template, list):
+            named = {each["name"]: each["template"] for each in self.template}
+            self.template = named.get("default")
+
+        self.stops = {self.tokenizer.token_to_id(self.special.get("eos_token", ""))}
+        for name in ("config.json", "generation_config.json"):
+            stops = _settings(folder / name).get("eos_token_id")
+            self.stops.update(stops if isinstance(stops, list) else [stops])
+        self.stops.discard(None)
+
+    def encode(self, text, **options):
+        # Bytes of the command line that are no UTF-8 would get an obscure TypeError.
+        return self.tokenizer.encode(text.encode(errors="replace").decode(), **options).ids
+
+    def encode_chat(self, prompt, system=None):
+        """The tokens that ask for an answer. A model without a template continues the prompt."""
+        messages = [{"role": "system", "content": system}] if system else []
+        messages.append({"role": "user", "content": prompt})
+        if not self.template:
+            return self.encode("\n\n".join(message["content"] for message in messages))
+        jinja, sandbox = need("jinja2"), need("jinja2.sandbox")
+        environment = sandbox.ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+
+        def refuse(message):
+            raise jinja.TemplateError(message)
+
+        try:
+            text = environment.from_string(self.template).render(
+                messages=messages,
+                add_generation_prompt=True,
+                tools=None,
+                raise_exception=refuse,
+                strftime_now=datetime.datetime.now().strftime,
+                **self.special,
+            )
+        except jinja.TemplateError as error:
+            raise ValueError(f"the chat template failed: {error}") from None
+        return self.encode(text, add_special_tokens=False)
+
+    def decoder(self):
+        """A function from each token to its text. It holds a character back until that is whole."""
+        stream = need("tokenizers.decoders").DecodeStream(skip_special_tokens=True)
+        return lambda token: stream.step(self.tokenizer, token) or ""
+
+
+def _settings(file):
+    try:
+        return json.loads(file.read_bytes()) if file.is_file() else {}
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
