@@ -9,12 +9,13 @@ import itertools
 import json
 import math
 import operator
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,8 +24,16 @@ from bench import libraries
 from bench.harness import normal, seconds_per_call
 from bench.libraries import Library
 
+Operator: TypeAlias = Callable[[Any, Any, Any], Any]
+
 LEAST_RATIO = 0.5
 MOST_OVER_BEST_STORAGE = 1.15
+_ROUND_SECONDS = 1.2e-3
+_MOST_CALLS = 16
+# Enough for every form. Some of PyTorch's scans take a second, so it first gets only this many
+# elements: if even they take half a round, that time stands for the whole.
+_FEWEST_ELEMENTS = 1 << 19
+_WORST_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ FORMS = {
 }
 
 # By the kinds of dtype that they take. Each gets a namespace and two operands of one form.
-OPERATORS: dict[str, dict[str, Callable[[Any, Any, Any], Any]]] = {
+OPERATORS: dict[str, dict[str, Operator]] = {
     "uifc": {
         "x + y": lambda xp, x, y: x + y,
         "x * 3": lambda xp, x, y: x * 3,
@@ -90,11 +99,11 @@ OTHER_DTYPES = ("float64", "float16", "int32", "int64", "uint8", "complex64")
 _FORMS_OF_OTHER_DTYPES = ("square", "last axis 3", "sliced")
 
 
-def _function(name: str) -> Callable[[Any, Any, Any], Any]:
+def _function(name: str) -> Operator:
     return lambda xp, x, y: getattr(xp, name)(*(x, y)[: 1 + (name in _BINARY)])
 
 
-def _operators(form: str, dtype: str) -> Iterator[tuple[str, Callable[[Any, Any, Any], Any]]]:
+def _operators(form: str, dtype: str) -> Iterator[tuple[str, Operator]]:
     kind = np.dtype(dtype).kind
     for kinds, table in OPERATORS.items():
         yield from table.items() if kind in kinds else ()
@@ -126,31 +135,95 @@ def _operands(library: Library, pool: Any, form: Form, dtype: str, storage: str)
 
 
 def _least_seconds(library: Library, call: Callable[[], Any]) -> float:
+    """What a further call adds to a round, which leaves out the cost of starting and waiting."""
+
     def round_of(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             library.start(call())
         library.wait()
-        return (time.perf_counter() - start) / calls
+        return time.perf_counter() - start
 
-    round_of(1)
-    once = round_of(1)
-    calls = min(int(2e-3 / once), 8)
-    return min(round_of(calls), round_of(calls)) if calls > 1 else once
+    once = min(round_of(1) for _ in range(3))  # the first two may compile and allocate
+    calls = min(int(_ROUND_SECONDS / once), _MOST_CALLS)
+    if calls < 3:
+        return once
+    many = min(round_of(calls) for _ in range(2))
+    return max(many - once, many / 2) / (calls - 1)
 
 
 def _times(
-    library: Library, pool: Any, form: str, dtype: str, storage: str, only: list[str]
+    library: Library, operands: list[Any], operators: dict[str, Operator]
 ) -> dict[str, float]:
-    x, y, *lines = _operands(library, pool, FORMS[form], dtype, storage)
-    chosen = [each for each in _operators(form, dtype) if not only or each[0] in only]
-    # The operator that changes `x` goes last.
-    chosen.sort(key=lambda each: "+=" in each[0])
+    x, y, *lines = operands
     seconds = {}
-    for name, function in chosen:
+    for name, function in operators.items():
         other = lines if name.endswith(("row", "column")) else y
         seconds[name] = _least_seconds(library, partial(function, library.xp, x, other))
     return seconds
+
+
+def _survey(
+    pools: dict[Library, Any], form: str, dtype: str, only: list[str]
+) -> Iterator[dict[str, Any]]:
+    """A row for each operator: its seconds by storage and, if it has a pool too, in PyTorch."""
+    chosen = [each for each in _operators(form, dtype) if not only or each[0] in only]
+    operators = dict(sorted(chosen, key=lambda each: "+=" in each[0]))  # `x` changes last
+    ours, *peers = pools
+    times: dict[str, dict[str, float]] = {}
+    timed = set()
+    for storage in ("auto", *(vk.Storage if len(FORMS[form].shape) > 2 else ())):
+        operands = _operands(ours, pools[ours], FORMS[form], dtype, storage)
+        if operands[0].storage not in timed:  # a preference may fall back to one already timed
+            timed.add(operands[0].storage)
+            times[str(storage)] = _times(ours, operands, operators)
+    for peer in peers:
+        few = pools[peer][: 2 * _FEWEST_ELEMENTS]
+        scans = {name: each for name, each in operators.items() if "cumsum" in name}
+        trial = _times(peer, _operands(peer, few, FORMS[form], dtype, ""), scans)
+        slow = {name: each for name, each in trial.items() if each > _ROUND_SECONDS / 2}
+        rest = {name: each for name, each in operators.items() if name not in slow}
+        operands = _operands(peer, pools[peer], FORMS[form], dtype, "")
+        times["torch"] = slow | _times(peer, operands, rest)
+    for name in operators:
+        seconds = {key: each[name] for key, each in times.items()}
+        best = min(each for key, each in seconds.items() if key != "torch")
+        yield {
+            "form": form,
+            "dtype": dtype,
+            "operator": name,
+            "seconds": seconds,
+            "ratio": seconds["torch"] / seconds["auto"] if peers else None,
+            "over_best": seconds["auto"] / best,
+        }
+
+
+def _is_slow(row: dict[str, Any]) -> bool:
+    return row["ratio"] is not None and row["ratio"] < LEAST_RATIO
+
+
+def _is_misplaced(row: dict[str, Any]) -> bool:
+    return bool(row["over_best"] > MOST_OVER_BEST_STORAGE)
+
+
+def _line(row: dict[str, Any]) -> str:
+    cells = "".join(f" {key} {each * 1e6:.0f}" for key, each in row["seconds"].items())
+    marks = " SLOW" * _is_slow(row) + " STORAGE" * _is_misplaced(row)
+    return f"{row['form']}, {row['dtype']}, {row['operator']}: µs{cells}{marks}"
+
+
+def _summary(rows: list[dict[str, Any]]) -> Iterator[str]:
+    compared = [row for row in rows if row["ratio"] is not None]
+    slow = sorted(filter(_is_slow, compared), key=lambda row: row["ratio"])
+    misplaced = sorted(filter(_is_misplaced, rows), key=lambda row: -row["over_best"])
+    yield f"{len(rows)} rows"
+    if compared:
+        median = statistics.median(row["ratio"] for row in compared)
+        yield f"the median speed is {median:.2f}x PyTorch's"
+        yield f"{len(slow)} under {LEAST_RATIO}x PyTorch's speed"
+        yield from (f"  {row['ratio']:.2f}x  {_line(row)}" for row in slow[:_WORST_SHOWN])
+    yield f"{len(misplaced)} over {MOST_OVER_BEST_STORAGE}x the time of the best storage"
+    yield from (f"  {row['over_best']:.2f}x  {_line(row)}" for row in misplaced[:_WORST_SHOWN])
 
 
 def main() -> None:
@@ -172,33 +245,22 @@ def main() -> None:
     )
     parser.add_argument("--alone", action="store_true", help="leave PyTorch out")
     options = parser.parse_args()
+    if options.elements < _FEWEST_ELEMENTS:
+        parser.error(f"--elements must be at least {_FEWEST_ELEMENTS}")
     ours = libraries.vkarray()
-    peer = None if options.alone else libraries.pytorch()
+    print(f"vkarray {ours.description}")
     values = normal(2 * options.elements)
-    pools = {each.name: each.upload(values) for each in (ours, peer) if each}
-    seconds_per_call(ours, lambda: pools["vkarray"] + 1)  # an idle card is slow to wake
+    compared = [ours] if options.alone else [ours, libraries.pytorch()]
+    pools = {each: each.upload(values) for each in compared}
+    seconds_per_call(ours, lambda: pools[ours] + 1)  # an idle card is slow to wake
     rows = []
     for form, dtype in _groups()[options.part[0] :: options.part[1]]:
-        if form not in (options.forms or FORMS) or dtype not in (options.dtypes or [dtype]):
-            continue
-        runs = {"auto": (ours, "auto")}
-        if len(FORMS[form].shape) > 2:
-            runs |= {name: (ours, name) for name in ("buffer", "texture2d")}
-        if peer:
-            runs["torch"] = peer, ""
-        times = {
-            key: _times(library, pools[library.name], form, dtype, storage, options.operators)
-            for key, (library, storage) in runs.items()
-        }
-        for name, auto in times["auto"].items():
-            seconds = {key: each[name] for key, each in times.items()}
-            rows.append({"form": form, "dtype": dtype, "operator": name, "seconds": seconds})
-            slow = seconds.get("torch", auto) / auto < LEAST_RATIO
-            best = min(each for key, each in seconds.items() if key != "torch")
-            marks = " SLOW" * slow + " STORAGE" * (auto > MOST_OVER_BEST_STORAGE * best)
-            cells = "".join(f" {key} {each * 1e6:.0f}" for key, each in seconds.items())
-            print(f"{form}, {dtype}, {name}: µs{cells}{marks}", flush=True)
-        options.json.write_text(json.dumps(rows, indent=1))
+        if form in (options.forms or FORMS) and dtype in (options.dtypes or [dtype]):
+            for row in _survey(pools, form, dtype, options.operators):
+                rows.append(row)
+                print(_line(row), flush=True)
+            options.json.write_text(json.dumps(rows, indent=1))
+    print("", *_summary(rows), sep="\n")
 
 
 if __name__ == "__main__":
