@@ -93,7 +93,8 @@ class ResNet:
 
     def activations(self, images):
         """The result of the stem, of its pooling and of each block, for (N, 3, H, W)."""
-        x = self.stem(vk.asarray(images, dtype=self.dtype))
+        # Convolutions are fastest on textures, and each result follows its input.
+        x = self.stem(vk.asarray(images, dtype=self.dtype, storage="texture3d"))
         yield x
         x = nn.max_pool2d(x, 3, stride=2, padding=1)
         yield x

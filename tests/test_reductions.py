@@ -109,7 +109,7 @@ def test_large_views():
         check("sum", view, axis=(0, 2))
 
 
-@pytest.mark.parametrize("shape", [(3, 6, 41, 50), (8, 32, 32), (90, 203), (4099,)])
+@pytest.mark.parametrize("shape", [(3, 6, 41, 50), (2, 5, 18, 23), (8, 32, 32), (90, 203), (4099,)])
 def test_textures_over_every_set_of_axes(shape):
     a = small_integers(shape)
     x = vk.asarray(a, storage="texture3d")

@@ -4,6 +4,7 @@ import copy
 import itertools
 import pickle
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ import vkarray as vk
 from vkarray._core.dtypes import ALL
 from vkarray._runtime import copier
 from vkarray._runtime.device import context
-from vkarray._storage.placement import StorageLimits, place
+from vkarray._storage import placement
+from vkarray._storage.placement import StorageLimits, limits_of, place
 from vkarray.testing import assert_matches_numpy, tensors
 
 
@@ -53,6 +55,38 @@ def test_placement(shape, dtype, preference, wanted):
     assert vk.empty(shape, dtype=dtype, storage=preference).storage == wanted
     with vk.default_storage(preference):
         assert vk.asarray(np.zeros(shape, dtype)).storage == wanted
+
+
+@pytest.mark.parametrize(
+    ("shape", "preference", "on_a_card", "elsewhere"),
+    [
+        ((4, 512, 511), "auto", "texture3d", "texture3d"),
+        ((4, 512, 512), "auto", "buffer", "texture3d"),
+        ((8, 3, 224, 224), "auto", "buffer", "texture3d"),
+        ((4, 512, 512), "texture3d", "texture3d", "texture3d"),
+        ((4, 512, 512), "texture2d", "texture2d", "texture2d"),
+    ],
+)
+def test_large_tensors_default_to_buffers_on_a_card(shape, preference, on_a_card, elsewhere):
+    images = {("texture3d", 4): ((1024,) * 3, 1 << 30), ("texture2d", 4): ((4096,) * 2, 1 << 30)}
+    for discrete, wanted in [(True, on_a_card), (False, elsewhere)]:
+        limits = StorageLimits(images, 1 << 30, "maxBufferSize", discrete)
+        assert place("op", shape, np.dtype("f4"), preference, limits) == wanted
+
+
+def test_results_follow_their_largest_operand_whatever_their_size(monkeypatch):
+    limits = limits_of(vk.zeros(()).device)
+    assert limits.discrete == (vk.zeros(()).device.kind == "discrete")
+    monkeypatch.setattr(placement, "limits_of", lambda _: replace(limits, discrete=True))
+    with vk.default_storage("auto"):  # no other test has these shapes, so no layout is cached
+        large, small = (
+            vk.empty(shape, dtype="float16") for shape in [(67, 127, 129), (67, 1, 129)]
+        )
+        asked = vk.empty(large.shape, dtype="float16", storage="texture3d")
+        assert (large.storage, small.storage) == ("buffer", "texture3d")
+        assert (small + large).storage == "buffer"
+        assert (small + asked).storage == vk.empty_like(asked).storage == "texture3d"
+        assert (small + vk.empty((127, 1), dtype="float16")).storage == "texture3d"
 
 
 def test_placement_honours_a_formats_own_limits():

@@ -10,9 +10,11 @@ from bench.harness import Case, grown, normal
 from bench.libraries import Library
 
 
-def _sum(name: str, shape: tuple[int, ...], axis: Any, target: float | None = None) -> Case:
+def _sum(
+    name: str, shape: tuple[int, ...], axis: Any, target: float | None = None, storage: str = "auto"
+) -> Case:
     def prepare(library: Library) -> Callable[[], Any]:
-        x = library.upload(normal(*shape))
+        x = library.upload(normal(*shape), storage=storage)
         return lambda: library.xp.sum(x, axis=axis)
 
     return Case(
@@ -49,6 +51,6 @@ def cases(small: bool) -> Iterator[Case]:
     for name, axis in [("whole", None), ("columns", 0), ("rows", 1)]:
         yield _sum(name, (side, side), axis, 0.9)
     yield _sum("short rows", (side * side // 16, 16), 1)
-    yield _sum("by channel, texture3d", images, (0, 2, 3))
+    yield _sum("by channel, texture3d", images, (0, 2, 3), storage="texture3d")
     yield _cumulative_sum(2 * (side.bit_length() - 1))
     yield Case("float(sum(a + a)), 1024 elements", _round_trip, 0.7, peers=("cupy",))

@@ -1,7 +1,8 @@
 """ResNet-18 with random weights, and single convolutions, beside eager PyTorch with cuDNN.
 
 PyTorch runs in inference mode, with cuDNN's own search for kernels, in the faster of its two
-memory formats. It multiplies float32 as TF32, which is its default for convolutions.
+memory formats. It multiplies float32 as TF32, which is its default for convolutions. vkarray
+likewise gets its input in the storage that suits convolutions, Texture3D.
 """
 
 import functools
@@ -133,7 +134,8 @@ def _network(batch: int, side: int, target: float) -> Case:
         from examples.residual_network import ResNet
 
         weights = {name: each.astype(np.float16) for name, each in _resnet_weights().items()}
-        network, x = ResNet(weights, "float16"), vk.asarray(images, dtype=vk.float16)
+        network = ResNet(weights, "float16")
+        x = vk.asarray(images, dtype=vk.float16, storage="texture3d")
         return functools.partial(vk.capture(network) if batch == 1 else network, x)
 
     name = f"ResNet-18 float16, batch {batch}{', captured' if batch == 1 else ''}"
@@ -153,7 +155,7 @@ def _layer(
             return _peer(library, convolved, {"weight": weight}, x, dtype)
         options: dict[str, Any] = {"stride": stride, "padding": size // 2, "groups": groups}
         layer = vk.nn.PackedConv2d(weight.astype(dtype), **options)
-        return functools.partial(layer, vk.asarray(x, dtype=dtype))
+        return functools.partial(layer, vk.asarray(x, dtype=dtype, storage="texture3d"))
 
     result = "depthwise" if groups > 1 else f"to {outputs}"
     name = f"conv2d {size}x{size} {'x'.join(map(str, shape))} {result} {dtype}"

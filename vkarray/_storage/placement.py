@@ -14,6 +14,9 @@ from vkarray._storage.kinds import AUTO, Storage
 
 # The most images that one built-in kernel binds. Vulkan guarantees this many.
 _IMAGES_NEEDED = 4
+# From about this size a discrete GPU waits for memory rather than for the host, and it reads a
+# Buffer faster than an image.
+_LARGE_ELEMENTS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class StorageLimits:
     textures: Mapping[tuple[Storage, int], tuple[Shape, int]]
     buffer_bytes: int
     buffer_limit: str  # the name of what sets `buffer_bytes`
+    discrete: bool = False  # whether the device is a discrete GPU
 
 
 def channels_first(shape: Shape) -> Shape:
@@ -46,8 +50,7 @@ def place(op: str, shape: Shape, dtype: DType, preference: str, limits: StorageL
             f"but {limits.buffer_limit} allows {limits.buffer_bytes}"
         )
     if preference == AUTO:
-        image_like = dtype in (FLOAT16, FLOAT32) and len(shape) in (3, 4) and shape[-3] >= 3
-        preference = Storage.TEXTURE_3D if image_like else Storage.BUFFER
+        preference = _automatic(shape, dtype, limits.discrete)
     if size and 1 <= len(shape) <= 4:
         order = list(Storage)
         for storage in order[order.index(Storage(preference)) : -1]:
@@ -56,6 +59,13 @@ def place(op: str, shape: Shape, dtype: DType, preference: str, limits: StorageL
             ):
                 return storage
     return Storage.BUFFER
+
+
+def _automatic(shape: Shape, dtype: DType, discrete: bool) -> Storage:
+    if discrete and math.prod(shape) >= _LARGE_ELEMENTS:
+        return Storage.BUFFER
+    image_like = dtype in (FLOAT16, FLOAT32) and len(shape) in (3, 4) and shape[-3] >= 3
+    return Storage.TEXTURE_3D if image_like else Storage.BUFFER
 
 
 def _fits(wanted: Shape, dtype: DType, allowed: tuple[Shape, int] | None) -> bool:
@@ -84,4 +94,5 @@ def limits_of(device: Device) -> StorageLimits:
                 most_bytes = min(most_bytes, device.limits["maxMemoryAllocationSize"])
                 textures[storage, itemsize] = tuple(min(side, n) for n in largest), most_bytes
     heap = opened.heap
-    return StorageLimits(textures, heap.largest // ALIGNMENT * ALIGNMENT, heap.largest_limit)
+    buffer_bytes = heap.largest // ALIGNMENT * ALIGNMENT
+    return StorageLimits(textures, buffer_bytes, heap.largest_limit, device.kind == "discrete")
