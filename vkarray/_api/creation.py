@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype, device_like
 from vkarray._api.conversion import asarray, from_dlpack
-from vkarray._api.numpy.labels import takes_labels
+from vkarray._api.labels import takes_labels
 from vkarray._api.ranges import arange, linspace
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType

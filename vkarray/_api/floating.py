@@ -3,7 +3,7 @@
 from typing import SupportsIndex
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.operands import as_scalar, converted, stored
+from vkarray._api.operands import as_scalar, converted, stored
 from vkarray._api.ufunc import Binary, Unary
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops

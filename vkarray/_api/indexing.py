@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import converted, require_choice, stored
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import converted, require_choice, stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import narrowed

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dtype
 from vkarray._api.indexing import flat_or_axis, take
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import stored
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import stored
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import narrowed, promoted

@@ -6,7 +6,7 @@ from typing import SupportsIndex
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensors
-from vkarray._api.numpy.operands import stored, viewable
+from vkarray._api.operands import stored, viewable
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

@@ -1,7 +1,7 @@
 """Manipulation functions that give views. The first view of a texture moves it to a Buffer."""
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._api.numpy.labels import takes_labels
+from vkarray._api.labels import takes_labels
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._tensor import views

@@ -4,9 +4,9 @@ from typing import SupportsIndex, overload
 
 from vkarray._api.arguments import TensorLike
 from vkarray._api.indexing import nonzero
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import stored
-from vkarray._api.statistical import AxesLike, reduced
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import stored
+from vkarray._api.reducing import AxesLike, reduced
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import require_choice
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import require_choice
 from vkarray._api.sorting import as_comparable
 from vkarray._api.statistical import cumulative_sum
 from vkarray._tensor.ops import list_ops, ops

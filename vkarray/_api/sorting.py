@@ -7,7 +7,7 @@ import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.creation import full
-from vkarray._api.numpy.labels import takes_labels
+from vkarray._api.labels import takes_labels
 from vkarray._core import dtypes, shapes
 from vkarray._kernels.sort.search import BAD_SORTER
 from vkarray._runtime.device import narrowed

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from vkarray._api import ufunc_calls, ufunc_folds
 from vkarray._api.arguments import TensorLike, as_tensors
-from vkarray._api.numpy.operands import shaped
-from vkarray._api.statistical import AxesLike
+from vkarray._api.operands import shaped
+from vkarray._api.reducing import AxesLike
 from vkarray._api.ufunc_calls import Loop, Model
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

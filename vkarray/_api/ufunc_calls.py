@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from vkarray._api.arguments import as_mask, as_tensor, chosen_dtype, device_for
-from vkarray._api.numpy.operands import converted, require_choice
+from vkarray._api.operands import converted, require_choice
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch.schema import check_target

@@ -12,10 +12,10 @@ from vkarray._api.arguments import TensorLike, as_mask, as_tensor, chosen_dtype
 from vkarray._api.indexing import take
 from vkarray._api.joining import concat, repeat
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.operands import converted, flat, shaped, stored, viewable, with_ones
+from vkarray._api.operands import converted, flat, shaped, stored, viewable, with_ones
 from vkarray._api.ranges import arange
+from vkarray._api.reducing import AxesLike, start_value
 from vkarray._api.sorting import argsort, searchsorted
-from vkarray._api.statistical import AxesLike
 from vkarray._api.ufunc_calls import Loop
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
@@ -99,7 +99,7 @@ def reduce(
     def in_rows(values: VkTensor) -> VkTensor:
         return shaped(moveaxis(viewable(values), axes, range(len(axes))), (count, *rest))
 
-    start = None if initial is None else statistical.start_value(op, initial, wanted, x, rest)
+    start = None if initial is None else start_value(op, initial, wanted, x, rest)
     mask = None if where is True else in_rows(as_mask(op, where, x.device, x.shape))
     result = _reduce_rows(loop, in_rows(x), mask, start)
     return stored(op, shaped(result, with_ones(x.shape, axes) if keepdims else rest), out)

@@ -3,8 +3,8 @@
 from typing import SupportsIndex
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.operands import stored
-from vkarray._api.statistical import AxesLike, masked, reduced
+from vkarray._api.operands import stored
+from vkarray._api.reducing import AxesLike, masked, reduced
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

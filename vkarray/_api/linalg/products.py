@@ -10,7 +10,7 @@ from vkarray._api.linalg.arguments import LinAlgError
 from vkarray._api.linear_algebra import matmul, tensordot, vecdot
 from vkarray._api.manipulation import matrix_transpose
 from vkarray._api.numpy import matrices, products
-from vkarray._api.numpy.operands import stored
+from vkarray._api.operands import stored
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

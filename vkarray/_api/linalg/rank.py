@@ -12,7 +12,7 @@ from vkarray._api.linalg.arguments import LinAlgError, as_inexact, as_matrices, 
 from vkarray._api.linalg.norms import matrix_norm
 from vkarray._api.linalg.solvers import inv, slogdet
 from vkarray._api.linalg.spectral import singular_triplets, singular_values
-from vkarray._api.statistical import reduced
+from vkarray._api.reducing import reduced
 from vkarray._core import dtypes, shapes
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.ops import ops

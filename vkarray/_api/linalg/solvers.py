@@ -11,7 +11,7 @@ from vkarray._api.linalg.arguments import (
     as_square_matrices,
     require_square,
 )
-from vkarray._api.numpy.operands import flat, moved_last, named, shaped
+from vkarray._api.operands import flat, moved_last, named, shaped
 from vkarray._core import shapes
 from vkarray._core.concurrency import collector_paused
 from vkarray._core.shapes import ShapeLike

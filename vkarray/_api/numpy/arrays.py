@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.conversion import asarray
-from vkarray._api.numpy.labels import by_numpy, is_label_dtype, takes_labels
-from vkarray._api.numpy.operands import shaped
+from vkarray._api.labels import by_numpy, is_label_dtype, takes_labels
+from vkarray._api.operands import shaped
 from vkarray._core import shapes
 from vkarray._runtime.device import DeviceLike
 from vkarray._tensor.ops import ops

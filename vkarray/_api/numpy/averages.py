@@ -10,7 +10,7 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dty
 from vkarray._api.creation import empty, full
 from vkarray._api.joining import concat
 from vkarray._api.manipulation import broadcast_to, squeeze
-from vkarray._api.numpy.operands import (
+from vkarray._api.operands import (
     as_scalar,
     common_dtype,
     converted,
@@ -18,7 +18,7 @@ from vkarray._api.numpy.operands import (
     stored,
     viewable,
 )
-from vkarray._api.statistical import AxesLike
+from vkarray._api.reducing import AxesLike
 from vkarray._core import dtypes, shapes
 from vkarray._tensor import views
 from vkarray._tensor.ops import ops

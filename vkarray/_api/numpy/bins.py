@@ -10,8 +10,8 @@ from vkarray._api import statistical, utility
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import linspace
 from vkarray._api.joining import stack
-from vkarray._api.numpy.operands import converted, inexact, require_choice, require_vector
 from vkarray._api.numpy.quantiles import percentile
+from vkarray._api.operands import converted, inexact, require_choice, require_vector
 from vkarray._api.sorting import searchsorted
 from vkarray._core import dtypes, shapes
 from vkarray._runtime.device import narrowed

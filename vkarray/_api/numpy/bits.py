@@ -8,7 +8,7 @@ import numpy as np
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import zeros
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.operands import flat, moved_last, require_choice, shaped, viewable
+from vkarray._api.operands import flat, moved_last, require_choice, shaped, viewable
 from vkarray._api.ranges import arange
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops

@@ -8,7 +8,7 @@ from vkarray._api import statistical, utility
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.indexing import take
 from vkarray._api.joining import concat
-from vkarray._api.numpy.operands import (
+from vkarray._api.operands import (
     along,
     as_scalar,
     converted,
@@ -18,8 +18,8 @@ from vkarray._api.numpy.operands import (
     shaped,
     viewable,
 )
+from vkarray._api.reducing import AxesLike
 from vkarray._api.sorting import argsort, searchsorted
-from vkarray._api.statistical import AxesLike
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, first_device
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import inexact, named
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import inexact, named
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

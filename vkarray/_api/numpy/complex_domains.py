@@ -3,7 +3,7 @@
 import math
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._api.numpy.operands import converted, inexact
+from vkarray._api.operands import converted, inexact
 from vkarray._core import dtypes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from vkarray._api import statistical
 from vkarray._api.arguments import as_tensors, chosen_dtype
 from vkarray._api.numpy.einsum_terms import Equation, parse, split_arguments, volume
-from vkarray._api.numpy.operands import common_dtype, require_choice, shaped, stored, viewable
+from vkarray._api.operands import common_dtype, require_choice, shaped, stored, viewable
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._tensor import views

@@ -10,7 +10,7 @@ from numpy.exceptions import RankWarning
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.linalg.norms import vector_norm
 from vkarray._api.linalg.rank import lstsq
-from vkarray._api.numpy.operands import common_dtype, converted, inexact, shaped
+from vkarray._api.operands import common_dtype, converted, inexact, shaped
 from vkarray._core import dtypes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

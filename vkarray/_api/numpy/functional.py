@@ -12,8 +12,8 @@ from vkarray._api.arguments import TensorLike, as_tensor, device_for
 from vkarray._api.creation import empty
 from vkarray._api.manipulation import expand_dims, moveaxis
 from vkarray._api.numpy.iteration import positions
-from vkarray._api.numpy.operands import viewable
 from vkarray._api.numpy.sources import on_host, uploaded
+from vkarray._api.operands import viewable
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._runtime.device import Device, narrowed

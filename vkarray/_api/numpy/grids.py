@@ -12,8 +12,8 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors, chosen_dty
 from vkarray._api.creation import arange, asarray, empty, linspace
 from vkarray._api.joining import concat, stack
 from vkarray._api.manipulation import broadcast_arrays, moveaxis
-from vkarray._api.numpy.operands import common_dtype, converted, named, shaped, viewable
 from vkarray._api.numpy.stacking import with_rank
+from vkarray._api.operands import common_dtype, converted, named, shaped, viewable
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._runtime.device import Device, DeviceLike, default_device, promoted

@@ -10,7 +10,7 @@ from vkarray._api.creation import linspace, zeros
 from vkarray._api.joining import stack
 from vkarray._api.numpy import bins as binning
 from vkarray._api.numpy.bins import Bins, Range
-from vkarray._api.numpy.operands import converted, flat, require_vector, shaped, viewable
+from vkarray._api.operands import converted, flat, require_vector, shaped, viewable
 from vkarray._api.sorting import searchsorted
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.ops import ops

@@ -9,7 +9,7 @@ from vkarray._api.creation import arange, ones
 from vkarray._api.indexing import brought_in, nonzero
 from vkarray._api.joining import stack
 from vkarray._api.numpy.matrices import require_cube, tri
-from vkarray._api.numpy.operands import (
+from vkarray._api.operands import (
     as_scalar,
     converted,
     named,

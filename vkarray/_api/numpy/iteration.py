@@ -8,7 +8,7 @@ from typing import Any, Self
 from numpy import ndindex
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
-from vkarray._api.numpy.operands import viewable
+from vkarray._api.operands import viewable
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
 from vkarray._tensor import views

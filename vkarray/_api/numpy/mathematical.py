@@ -7,8 +7,8 @@ import numpy as np
 
 from vkarray._api import floating, statistical
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.operands import along, as_scalar, converted, stored
 from vkarray._api.numpy.ufuncs import rad2deg
+from vkarray._api.operands import along, as_scalar, converted, stored
 from vkarray._api.utility import diff
 from vkarray._core import dtypes, shapes
 from vkarray._storage.kinds import Storage

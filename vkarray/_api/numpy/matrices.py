@@ -6,7 +6,8 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.creation import asarray, eye, ones, tril, zeros
-from vkarray._api.numpy.operands import (
+from vkarray._api.numpy.rearranging import resize
+from vkarray._api.operands import (
     common_dtype,
     converted,
     flat,
@@ -16,7 +17,6 @@ from vkarray._api.numpy.operands import (
     require_vector,
     shaped,
 )
-from vkarray._api.numpy.rearranging import resize
 from vkarray._api.statistical import cumulative_prod
 from vkarray._core import dtypes, shapes
 from vkarray._runtime.device import DeviceLike

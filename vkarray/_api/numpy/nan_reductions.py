@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 
 from vkarray._api import searching, statistical, utility
 from vkarray._api.arguments import TensorLike, as_mask, as_tensor
-from vkarray._api.numpy.operands import stored
-from vkarray._api.statistical import AxesLike
+from vkarray._api.operands import stored
+from vkarray._api.reducing import AxesLike
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

@@ -9,8 +9,8 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.creation import zeros
 from vkarray._api.indexing import nonzero, take, take_along_axis
 from vkarray._api.joining import stack
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import converted, flat, require_choice, viewable
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import converted, flat, require_choice, viewable
 from vkarray._api.sorting import argsort, require_no_fields, sort
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike

@@ -9,8 +9,8 @@ import numpy as np
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import empty, full, linspace
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.operands import require_choice, viewable
 from vkarray._api.numpy.quantiles import median
+from vkarray._api.operands import require_choice, viewable
 from vkarray._api.statistical import max as greatest
 from vkarray._api.statistical import mean
 from vkarray._api.statistical import min as least

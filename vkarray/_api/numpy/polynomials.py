@@ -16,7 +16,9 @@ from vkarray._api.joining import concat, stack
 from vkarray._api.linalg.solvers import inv
 from vkarray._api.linalg.spectral import eigvals
 from vkarray._api.numpy.fitting import least_squares
-from vkarray._api.numpy.operands import (
+from vkarray._api.numpy.ordering import flatnonzero
+from vkarray._api.numpy.signals import convolve
+from vkarray._api.operands import (
     as_scalar,
     common_dtype,
     flat,
@@ -24,8 +26,6 @@ from vkarray._api.numpy.operands import (
     require_vector,
     viewable,
 )
-from vkarray._api.numpy.ordering import flatnonzero
-from vkarray._api.numpy.signals import convolve
 from vkarray._api.sorting import sort
 from vkarray._core import dtypes, shapes
 from vkarray._tensor.host import require_room

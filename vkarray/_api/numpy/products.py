@@ -8,7 +8,7 @@ from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.joining import stack
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.operands import flat, moved_last, shaped, stored, viewable
+from vkarray._api.operands import flat, moved_last, shaped, stored, viewable
 from vkarray._core import shapes
 from vkarray._tensor import views
 from vkarray._tensor.ops import ops

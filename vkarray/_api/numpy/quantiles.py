@@ -17,7 +17,7 @@ from vkarray._api.indexing import take_along_axis
 from vkarray._api.joining import concat
 from vkarray._api.manipulation import broadcast_to
 from vkarray._api.numpy.averages import aligned_weights
-from vkarray._api.numpy.operands import (
+from vkarray._api.operands import (
     common_dtype,
     converted,
     inexact,
@@ -28,9 +28,9 @@ from vkarray._api.numpy.operands import (
     viewable,
     with_ones,
 )
+from vkarray._api.reducing import AxesLike
 from vkarray._api.searching import count_nonzero
 from vkarray._api.sorting import argsort, sort
-from vkarray._api.statistical import AxesLike
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._tensor.ops import ops

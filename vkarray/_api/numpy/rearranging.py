@@ -7,11 +7,11 @@ from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.creation import arange, asarray, empty, ones, zeros
 from vkarray._api.indexing import take
 from vkarray._api.joining import concat, stack, tile
+from vkarray._api.labels import takes_labels
 from vkarray._api.manipulation import flip, moveaxis, permute_dims
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import along, converted, flat, named, shaped
 from vkarray._api.numpy.ordering import flatnonzero
 from vkarray._api.numpy.stacking import with_rank
+from vkarray._api.operands import along, converted, flat, named, shaped
 from vkarray._api.searching import argmax
 from vkarray._api.sorting import argsort, searchsorted
 from vkarray._core import dtypes, shapes

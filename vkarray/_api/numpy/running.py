@@ -6,7 +6,7 @@ from typing import SupportsIndex
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.numpy.operands import flat, stored
+from vkarray._api.operands import flat, stored
 from vkarray._api.statistical import cumulative_prod, cumulative_sum
 from vkarray._core import shapes
 from vkarray._tensor.ops import ops

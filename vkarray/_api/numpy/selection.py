@@ -11,9 +11,12 @@ import numpy as np
 from vkarray._api.arguments import TensorLike, as_mask, as_tensor, as_tensors, first_device
 from vkarray._api.creation import arange, asarray, zeros_like
 from vkarray._api.indexing import brought_in, take, take_along_axis
+from vkarray._api.labels import takes_labels
 from vkarray._api.numpy.index_helpers import as_indices, bounded
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import (
+from vkarray._api.numpy.ordering import flatnonzero
+from vkarray._api.numpy.rearranging import resize
+from vkarray._api.numpy.stacking import with_rank
+from vkarray._api.operands import (
     converted,
     flat,
     in_place,
@@ -23,9 +26,6 @@ from vkarray._api.numpy.operands import (
     stored,
     viewable,
 )
-from vkarray._api.numpy.ordering import flatnonzero
-from vkarray._api.numpy.rearranging import resize
-from vkarray._api.numpy.stacking import with_rank
 from vkarray._api.statistical import cumulative_sum
 from vkarray._core import dtypes, shapes
 from vkarray._runtime.device import Device, promoted

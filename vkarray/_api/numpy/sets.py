@@ -7,10 +7,10 @@ from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.creation import arange, empty, ones, zeros
 from vkarray._api.indexing import nonzero, take, take_along_axis
 from vkarray._api.joining import concat
+from vkarray._api.labels import takes_labels
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import flat, shaped, viewable
 from vkarray._api.numpy.ordering import lexsort
+from vkarray._api.operands import flat, shaped, viewable
 from vkarray._api.sets import distinct, isin
 from vkarray._api.sorting import argsort, sort
 from vkarray._api.statistical import cumulative_sum

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from vkarray._api.arguments import TensorLike, as_tensors
 from vkarray._api.creation import arange, ones
-from vkarray._api.numpy.operands import (
+from vkarray._api.operands import (
     common_dtype,
     converted,
     flat,

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import as_tensor, chosen_dtype, device_for
 from vkarray._api.creation import asarray
-from vkarray._api.numpy.operands import named
+from vkarray._api.operands import named
 from vkarray._core import dtypes, shapes
 from vkarray._dispatch.direct import nested_map
 from vkarray._runtime.device import Device

@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.joining import concat, parts_of
-from vkarray._api.numpy.labels import takes_labels
-from vkarray._api.numpy.operands import named, shaped
+from vkarray._api.labels import takes_labels
+from vkarray._api.operands import named, shaped
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
 from vkarray._dispatch.direct import nested_map

@@ -3,7 +3,7 @@
 import math
 
 from vkarray._api import arithmetic, bitwise, floating, transcendental
-from vkarray._api.numpy.operands import as_scalar, converted
+from vkarray._api.operands import as_scalar, converted
 from vkarray._api.ufunc import Binary, Paired, Unary, ufunc
 from vkarray._core import dtypes
 from vkarray._tensor.ops import ops

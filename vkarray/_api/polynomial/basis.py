@@ -15,8 +15,8 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.creation import ones, zeros_like
 from vkarray._api.joining import stack
 from vkarray._api.manipulation import moveaxis
-from vkarray._api.numpy.operands import as_scalar, flat, inexact, shaped, viewable
 from vkarray._api.numpy.signals import convolve
+from vkarray._api.operands import as_scalar, flat, inexact, shaped, viewable
 from vkarray._api.polynomial.coefficients import (
     added,
     as_count,

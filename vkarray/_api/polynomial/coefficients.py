@@ -6,7 +6,7 @@ from vkarray._api import statistical
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.creation import arange, zeros
 from vkarray._api.joining import concat, stack
-from vkarray._api.numpy.operands import common_dtype, converted, flat, inexact, shaped, viewable
+from vkarray._api.operands import common_dtype, converted, flat, inexact, shaped, viewable
 from vkarray._core import shapes
 from vkarray._tensor.tensor import VkTensor
 

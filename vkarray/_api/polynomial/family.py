@@ -15,8 +15,8 @@ from vkarray._api.indexing import take
 from vkarray._api.joining import stack
 from vkarray._api.linalg.spectral import eigvalsh
 from vkarray._api.numpy.fitting import least_squares
-from vkarray._api.numpy.operands import common_dtype, inexact, shaped, viewable
 from vkarray._api.numpy.polynomials import eigenvalues_of_companion
+from vkarray._api.operands import common_dtype, inexact, shaped, viewable
 from vkarray._api.polynomial.basis import POWERS, Basis
 from vkarray._api.polynomial.coefficients import as_count, by_degree, trimmed_vectors, with_axis
 from vkarray._api.sorting import sort

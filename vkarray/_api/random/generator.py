@@ -9,7 +9,7 @@ from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, BitGenerator, Philox,
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike
-from vkarray._api.numpy.operands import require_choice, stored
+from vkarray._api.operands import require_choice, stored
 from vkarray._api.random import choice as random_choice
 from vkarray._api.random import samples as random_samples
 from vkarray._api.random import vectors as random_vectors

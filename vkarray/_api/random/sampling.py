@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from vkarray._api.numpy.operands import as_scalar
+from vkarray._api.operands import as_scalar
 from vkarray._api.random.samples import Size, anywhere, as_real, device_of, placement_of
 from vkarray._api.random.stream import Stream, seeded
 from vkarray._core import dtypes

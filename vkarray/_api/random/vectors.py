@@ -12,8 +12,8 @@ from vkarray._api.joining import stack
 from vkarray._api.linalg.solvers import cholesky
 from vkarray._api.linalg.spectral import eigh
 from vkarray._api.numpy.comparison import allclose
-from vkarray._api.numpy.operands import converted, require_choice, require_vector, viewable
 from vkarray._api.numpy.padding import pad
+from vkarray._api.operands import converted, require_choice, require_vector, viewable
 from vkarray._api.random.samples import Size, device_of
 from vkarray._api.random.sampling import ANY, COUNT, NOT_NEGATIVE, PROBABILITY, Sampling
 from vkarray._api.random.stream import Stream

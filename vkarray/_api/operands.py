@@ -1,4 +1,4 @@
-"""What NumPy's composed functions do to their operands and results. No texture is moved."""
+"""What functions made of others do to their operands and results. No texture is moved."""
 
 import contextlib
 import functools
