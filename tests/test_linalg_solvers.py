@@ -10,6 +10,7 @@ import pytest
 from helpers import random_array, run_script
 from hypothesis import given
 from hypothesis import strategies as st
+from spectral_checks import wide
 
 import vkarray as vk
 from vkarray import linalg
@@ -25,10 +26,6 @@ DTYPES = [
 ]
 # One that fits a subgroup, and one that is blocked on every device.
 SIZES = [7, 70]
-
-
-def wide(x):
-    return np.asarray(x).astype(np.result_type(np.asarray(x), np.float64))
 
 
 def definite(shape, dtype):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import dispatches, random_array, run_script
-from layer_checks import assert_close, log_softmax_reference
+from layer_checks import assert_close, log_softmax_reference, rms_norm_reference
 
 import vkarray as vk
 from vkarray import nn
@@ -45,8 +45,7 @@ def check_softmax(shape, axis, storage, dtype):
 
 def check_rms_norm(shape, storage, dtype):
     a, weight = random_array(shape, dtype), random_array(shape[-1], dtype, 1)
-    wide = a.astype(float)
-    wanted = wide / np.sqrt((wide**2).mean(-1, keepdims=True) + 0.1) * weight
+    wanted = rms_norm_reference(a, 0.1) * weight
     assert_close(nn.rms_norm(vk.asarray(a, storage=storage), weight, eps=0.1), wanted, dtype)
 
 

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkarray._core import shapes
+import numpy as np
+
+from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
+from vkarray._kernels.elementwise import Literal, assign
 from vkarray._kernels.indexing.walk import Walk
 from vkarray._runtime.faults import Fault
 from vkarray._tensor.compaction import position_dtype
@@ -34,6 +37,13 @@ class Picked:
 def bounds_fault(op: str, indices: Operand, axis: Axis) -> Fault:
     unsigned_bits = 8 * indices.dtype.itemsize if indices.dtype.kind == "u" else 0
     return Fault(IndexError, out_of_bounds(op, "{value}", axis.number, "{bound}"), unsigned_bits)
+
+
+def zero_words(plan: Plan, shape: Shape) -> Operand:
+    """A temporary for shaders to count in, or to set as a flag such as `spoiled`."""
+    zeros = plan.temporary(shape, dtypes.UINT32)
+    assign(plan, zeros, Literal(np.uint32(0)))
+    return zeros
 
 
 def locate(

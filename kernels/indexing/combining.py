@@ -15,8 +15,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.elementwise import FUNCTIONS, Literal, assign
-from vkarray._kernels.indexing.bounds import check, locate
+from vkarray._kernels.elementwise import FUNCTIONS
+from vkarray._kernels.indexing.bounds import check, locate, zero_words
 from vkarray._kernels.sort.rows import LONGEST_ROW, index_dtype, sort_rows
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.picking import Axis, Pattern
@@ -64,7 +64,7 @@ combine_at = define("vkarray::_combine_at", result=_combine_at_result, key_opera
 
 @count_at.kernel("buffer", planned=True)
 def _count_at(plan: Plan, out: Operand, indices: Operand, *, size: int) -> None:
-    counts = _zeros(plan, size)
+    counts = zero_words(plan, (size,))
     plan.launch(
         "indexing/count.comp",
         ceil_div(indices.size, plan.threads * _INDICES_PER_THREAD),
@@ -93,7 +93,7 @@ def _combine_at(
     if not count or not x.size:
         check(plan, pattern, [indices])
         return
-    spoiled = _zeros(plan, 1)
+    spoiled = zero_words(plan, (1,))
     keys, order = _by_place(plan, locate(plan, pattern, [indices], spoiled).indices, places)
     values = values if values.dtype == x.dtype else plan.dense(values, x.dtype)
     values = plan.dense(values.broadcast_to(indices.shape + x.shape[axes:]))
@@ -128,9 +128,3 @@ def _by_place(plan: Plan, places: Operand, bound: int) -> tuple[Operand, Operand
     keys, order = (plan.temporary((places.size,), each) for each in (dtype, dtypes.UINT32))
     sort_rows(plan, plan.dense(places, dtype).reshape(places.size), values=keys, order=order)
     return keys, order
-
-
-def _zeros(plan: Plan, size: int) -> Operand:
-    zeros = plan.temporary((size,), dtypes.UINT32)
-    assign(plan, zeros, Literal(np.uint32(0)))
-    return zeros

@@ -8,8 +8,8 @@ from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
-from vkarray._kernels.elementwise import Literal, apply, assign
-from vkarray._kernels.indexing.bounds import Picked, bounds_fault, check, locate
+from vkarray._kernels.elementwise import apply, assign
+from vkarray._kernels.indexing.bounds import Picked, bounds_fault, check, locate, zero_words
 from vkarray._kernels.indexing.moves import move
 from vkarray._tensor.picking import Pattern
 
@@ -38,7 +38,7 @@ def _scatter(
     # One index has no twin, and no other that it could spoil, so a single dispatch does it all.
     lone = len(indices) == 1 and indices[0].size == 1
     # Every index is checked before any element is written, so that a bad one changes nothing.
-    spoiled = None if pattern.checked or lone else _zeros(plan, ())
+    spoiled = None if pattern.checked or lone else zero_words(plan, ())
     if lone or (pattern.distinct and len(indices) == 1):
         picked = Picked(indices[0], pattern.axes[0])
     else:
@@ -95,7 +95,7 @@ def _keep_last(plan: Plan, picked: Picked) -> None:
             f"the limit is {_MOST_ORDERED}"
         )
     slots = min(picked.axis.size, 2 * places.size)
-    table = _zeros(plan, (slots,))
+    table = zero_words(plan, (slots,))
     for claiming in (True, False):
         written, read = ("table", "places") if claiming else ("places", "table")
         operands = {"table": table, "places": places}
@@ -108,12 +108,6 @@ def _keep_last(plan: Plan, picked: Picked) -> None:
             defines={"CLAIMING": claiming},
             cost=places.size * 256,  # atomics at random addresses
         )
-
-
-def _zeros(plan: Plan, shape: Shape) -> Operand:
-    zeros = plan.temporary(shape, dtypes.UINT32)
-    assign(plan, zeros, Literal(np.uint32(0)))
-    return zeros
 
 
 def _in_dtype_of(plan: Plan, x: Operand, value: Operand) -> Operand:

@@ -20,7 +20,6 @@ from vkarray._kernels.linalg.stacks import (
     column_major,
     halves,
     stacked,
-    transposed,
 )
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._runtime.faults import Fault
@@ -48,15 +47,13 @@ cholesky = define("vkarray::cholesky", result=_result)
 @cholesky.kernel("buffer", planned=True)
 def _cholesky(plan: Plan, out: Operand, x: Operand, *, upper: bool = False) -> None:
     x, out = stacked(plan, x, x.shape[:-2]), stacked(plan, out, x.shape[:-2])
-    work = transposed(out)  # until the last step, the result's memory is scratch
+    work = out.mT  # until the last step, the result's memory is scratch
     if upper:  # the transpose is the conjugate, whose lower factor is the upper one transposed
-        x, out = transposed(x), transposed(out)
+        x, out = x.mT, out.mT
     matrices, n, _ = x.shape
     by_row = x.view((matrices, n, 1), (x.strides[0], x.strides[1] + x.strides[2], 0))
     source = "linalg/balance.glsl"
-    assign(
-        plan, work, Apply("hermitian_balanced", source, (x, by_row, transposed(by_row)), x.dtype)
-    )
+    assign(plan, work, Apply("hermitian_balanced", source, (x, by_row, by_row.mT), x.dtype))
 
     factor = column_major(plan, matrices, n, n, x.dtype)
     _factor(plan, work, factor, range(n))
@@ -80,7 +77,7 @@ def _factor(plan: Plan, work: Operand, factor: Operand, columns: range) -> None:
         plan,
         block(work, rows, right),
         block(factor, rows, left),
-        transposed(block(factor, right, left)),
+        block(factor, right, left).mT,
         update="-=",
         conjugate_b=True,
         lower=True,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vkarray._core import dtypes
-from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.linalg.stacks import block, column_major, halves, transposed
+from vkarray._kernels.linalg.stacks import block, column_major, halves
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._runtime.faults import Fault
 
@@ -52,7 +52,7 @@ def _panel_shape(plan: Plan, rows: int, itemsize: int) -> _Panel:
     if plan.device.kind == "cpu":  # one shader for every height, since each compiles slowly
         return _Panel(max(64, plan.subgroup), 2, 16, tall=True)
     threads = _FEW_THREADS if rows <= 2 * _FEW_THREADS else min(_PANEL_THREADS, plan.max_threads)
-    threads = 1 << threads.bit_length() - 1
+    threads = floor_pow2(threads)
     held = _HELD_BYTES // itemsize
     each = min(ceil_pow2(ceil_div(rows, threads)), max(held // _LEAST_WIDTH, 1))
     if tall := each * threads < rows:
@@ -89,7 +89,7 @@ class System:
 
     def eliminate(self) -> None:
         """Balance the system, and make its matrices upper triangular."""
-        self._balance(transposed(self.work), columns=True)
+        self._balance(self.work.mT, columns=True)
         _, n, total = self.work.shape
         for start in range(0, n, _BLOCK):
             columns = range(start, min(start + _BLOCK, n))

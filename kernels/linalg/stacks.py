@@ -38,10 +38,6 @@ def block(x: Operand, rows: range, columns: range) -> Operand:
     return x.narrow(1, rows.start, len(rows)).narrow(2, columns.start, len(columns))
 
 
-def transposed(x: Operand) -> Operand:
-    return x.permute((0, 2, 1))
-
-
 def halves(span: range) -> tuple[range, range]:
     """Two parts, the first of a power of two, which keeps blocks aligned and tiles full."""
     middle = shapes.ceil_pow2(len(span)) // 2

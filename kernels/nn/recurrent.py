@@ -113,9 +113,7 @@ def _run_layer(
     directions, lines, width = layer.hidden_weight.shape
     dtype, (count, features), units = rows.dtype, rows.shape, lines // gates
     inputs = plan.temporary((count, directions * lines), dtype)
-    multiply(
-        plan, inputs, rows, _transposed(layer.input_weight.reshape(directions * lines, features))
-    )
+    multiply(plan, inputs, rows, layer.input_weight.reshape(directions * lines, features).mT)
 
     # A step that does its own product cannot overwrite the state, so two take turns.
     fused = _is_fused(order.batch, layer.hidden_weight)
@@ -141,14 +139,14 @@ def _run_layer(
 
     with plan.repeated(range(order.steps)):
         if not fused:
-            multiply(plan, reads["products"], hidden, _transposed(layer.hidden_weight))
+            multiply(plan, reads["products"], hidden, layer.hidden_weight.mT)
         _step(plan, order, gates, reads, writes, turn=hidden.size if turns else 0)
         if layer.projection:
-            multiply(plan, hidden, writes["next"], _transposed(layer.projection))
+            multiply(plan, hidden, writes["next"], layer.projection.mT)
 
     if layer.projection:  # a product cannot follow the step, so the outputs are projected again
         results = outputs.reshape(count, directions, width).permute((1, 0, 2))
-        multiply(plan, results, writes["outputs"].permute((1, 0, 2)), _transposed(layer.projection))
+        multiply(plan, results, writes["outputs"].permute((1, 0, 2)), layer.projection.mT)
     last_h = both.narrow(0, order.steps % 2 if turns else 0, 1).reshape(*shape)
     for last, state in zip(lasts, (last_h, memory), strict=False):
         plan.copy(last, state)
@@ -157,10 +155,6 @@ def _run_layer(
 def _is_fused(batch: int, weight: Operand) -> bool:
     small = batch <= _MOST_ROWS or batch * weight.size <= _MOST_FUSED_WORK
     return small and weight.shape[-1] <= _MOST_FUSED_TERMS
-
-
-def _transposed(x: Operand) -> Operand:
-    return x.permute((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
 def _step(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from vkarray._core import dtypes
-from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
@@ -22,7 +22,7 @@ _SECTOR = 32
 
 
 def _most_threads(plan: Plan) -> int:
-    return min(1 << plan.max_threads.bit_length() - 1, 512)
+    return min(floor_pow2(plan.max_threads), 512)
 
 
 def _most_loads(plan: Plan, x: Operand) -> int:

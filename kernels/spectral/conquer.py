@@ -16,7 +16,6 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._kernels.spectral.matrices import number_defines
 
@@ -77,7 +76,7 @@ def conquer(
         # The values need only the right vectors of the smaller blocks.
         for name in basis if vectors else () if last else ("right",):
             with plan.scratch():
-                _turn(plan, merged[name], basis[name], transposed(turns[name]), half)
+                _turn(plan, merged[name], basis[name], turns[name].mT, half)
         basis, merged = merged, basis
     return ordered, basis if vectors else {}
 

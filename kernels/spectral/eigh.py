@@ -11,7 +11,6 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Expression, apply, assign, cast
-from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.spectral import matrices
 from vkarray._kernels.spectral.conquer import conquer
 from vkarray._kernels.spectral.matrices import flattened
@@ -54,7 +53,7 @@ def _eigh(plan: Plan, outs: list[Operand], x: Operand, *, upper: bool, vectors: 
         # One shader serves both cases, so `v` needs a stand-in of its dtype.
         v = outs[1] if vectors else plan.temporary((1,), x.dtype)
         flags = {"conjugated": int(upper), "vectors": int(vectors)}
-        x = transposed(x) if upper else x
+        x = x.mT if upper else x
         factor_small(plan, "eigh", x, {"values": values, "v": v}, flags, extra_rows=extra_rows)
         return
     columns = _hermitian_columns(plan, x, upper)
@@ -71,7 +70,7 @@ def _eigh(plan: Plan, outs: list[Operand], x: Operand, *, upper: bool, vectors: 
 
 def _hermitian_columns(plan: Plan, x: Operand, upper: bool) -> Operand:
     """The Hermitian matrices that one triangle of `x` stands for, with their columns as rows."""
-    stored = transposed(x)
+    stored = x.mT
     mirrored: Expression = x
     diagonal: Expression = x
     if x.dtype.kind == "c":

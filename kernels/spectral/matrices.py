@@ -9,7 +9,7 @@ from vkarray._dispatch import glsl
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise import Apply, Expression, Literal, Position, apply, assign, cast
-from vkarray._kernels.linalg.stacks import stacked, transposed
+from vkarray._kernels.linalg.stacks import stacked
 from vkarray._kernels.reduction_engine import Reduction, reduce
 from vkarray._tensor.tensor import VkTensor
 
@@ -70,9 +70,9 @@ def restored(x: Expression, sizes: Operand) -> Expression:
 
 def balanced_columns(plan: Plan, x: Operand, sizes: Operand) -> Operand:
     """A balanced copy of `x` whose columns are contiguous."""
-    lines = plan.temporary(transposed(x).shape, x.dtype)
-    assign(plan, lines, balanced(transposed(x), transposed(sizes)))
-    return transposed(lines)
+    lines = plan.temporary(x.mT.shape, x.dtype)
+    assign(plan, lines, balanced(x.mT, sizes.mT))
+    return lines.mT
 
 
 def zero(dtype: DType) -> Literal:

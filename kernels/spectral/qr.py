@@ -7,7 +7,6 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Expression, assign, cast
-from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.spectral import matrices
 from vkarray._kernels.spectral.matrices import flattened
 from vkarray._kernels.spectral.reflectors import Reflectors, apply_reflectors, triangularize
@@ -65,7 +64,7 @@ def _qr(plan: Plan, outs: list[Operand], x: Operand, *, mode: str) -> None:
 def store_r(plan: Plan, r: Operand, a: Operand, made: Reflectors, sizes: Operand | None) -> None:
     """R's first rows, from what `triangularize` left. `sizes` undoes a balancing."""
     above: Expression = a.narrow(1, 0, made.count)
-    diagonal = cast(transposed(matrices.as_row(made.heads)), r.dtype)
+    diagonal = cast(matrices.as_row(made.heads).mT, r.dtype)
     if sizes is not None:
         above, diagonal = matrices.restored(above, sizes), matrices.restored(diagonal, sizes)
     assign(plan, r, matrices.by_triangle(plan, above, diagonal, matrices.zero(r.dtype)))
@@ -76,7 +75,7 @@ def _raw(plan: Plan, packed: Operand, taus: Operand, x: Operand) -> None:
     sizes = matrices.largest_sizes(plan, x, by_column=True)
     a = matrices.balanced_columns(plan, x, sizes)
     made = triangularize(plan, a)
-    store_r(plan, transposed(packed).narrow(1, 0, made.count), a, made, sizes)
+    store_r(plan, packed.mT.narrow(1, 0, made.count), a, made, sizes)
     lines = packed.narrow(1, 0, made.count)
     assign(plan, lines, matrices.by_triangle(plan, made.vectors, lines, lines))
     plan.copy(taus, made.taus)

@@ -10,7 +10,6 @@ from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.matmul_contraction import multiply
 from vkarray._kernels.spectral.matrices import number_defines
 
@@ -115,7 +114,7 @@ def reflect(
         "lines": end,
         "rows": length,
         "count": made.count,
-        "strides": transposed(a).strides,
+        "strides": a.mT.strides,
     }
 
     def launch(reads: dict[str, Operand], writes: dict[str, Operand]) -> None:
@@ -191,7 +190,7 @@ def _apply_block(
     x = x.narrow(1, start, rows - start)
     gram, factor = (plan.temporary((matrices, width, width), x.dtype) for _ in range(2))
     overlaps, shares = (plan.temporary((matrices, width, columns), x.dtype) for _ in range(2))
-    multiply(plan, gram, lines, transposed(lines), conjugate_a=True)
+    multiply(plan, gram, lines, lines.mT, conjugate_a=True)
     multiply(plan, overlaps, lines, x, conjugate_a=True)
     plan.launch(
         "spectral/block_factor.comp",
@@ -202,5 +201,5 @@ def _apply_block(
         values={"width": Divisor(width), "tau_stride": made.count},
         defines=number_defines(x.dtype),
     )
-    multiply(plan, shares, transposed(factor) if adjoint else factor, overlaps, conjugate_a=adjoint)
-    multiply(plan, x, transposed(lines), shares, update="-=")
+    multiply(plan, shares, factor.mT if adjoint else factor, overlaps, conjugate_a=adjoint)
+    multiply(plan, x, lines.mT, shares, update="-=")

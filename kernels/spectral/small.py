@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
@@ -58,7 +58,7 @@ def factor_small(
     cells, threads = next(each for each in classes if each[0] >= _cells(x, extra_rows, kept))
     cells = min(cells, _most_cells(plan, x))
     # A team's lanes are a power of two, which a device's limit need not be.
-    threads = max(min(threads, 1 << plan.max_threads.bit_length() - 1), plan.subgroup)
+    threads = max(min(threads, floor_pow2(plan.max_threads)), plan.subgroup)
     teams = ceil_pow2(columns if name == "qr" else ceil_div(columns, 2))
     lanes = max(1, min(plan.subgroup, threads // teams, ceil_pow2(rows) // 2))
     cost = 4 * rows * columns * min(rows, columns) * x.dtype.itemsize

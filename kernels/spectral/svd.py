@@ -7,7 +7,6 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import assign
-from vkarray._kernels.linalg.stacks import transposed
 from vkarray._kernels.spectral import matrices
 from vkarray._kernels.spectral.conquer import conquer
 from vkarray._kernels.spectral.matrices import flattened
@@ -47,7 +46,7 @@ def _svd(plan: Plan, outs: list[Operand], x: Operand, **_: object) -> None:
         return
     x, values = flattened(plan, x), matrices.vectors_of(outs[0])
     if x.shape[1] < x.shape[2]:
-        x, vectors = transposed(x), [transposed(out) for out in reversed(vectors)]
+        x, vectors = x.mT, [out.mT for out in reversed(vectors)]
     if _try_small(plan, x, values, vectors):
         return
     sizes = matrices.largest_sizes(plan, x)
@@ -77,7 +76,7 @@ def _tall(plan: Plan, a: Operand, vectors: list[Operand]) -> Operand:
     """Like `_large`, by way of the square R of A = QR."""
     count, _, side = a.shape
     made = triangularize(plan, a)
-    r = transposed(plan.temporary((count, side, side), a.dtype))
+    r = plan.temporary((count, side, side), a.dtype).mT
     store_r(plan, r, a, made, None)
     inner = [plan.temporary(r.shape, r.dtype), vectors[1]] if vectors else []
     found = plan.temporary((count, side), made.heads.dtype)
@@ -95,7 +94,7 @@ def _large(plan: Plan, a: Operand, vectors: list[Operand]) -> Operand:
     left = Reflectors.empty(plan, count, side, rows, a.dtype)
     right = Reflectors.empty(plan, count, side - 1, side - 1, a.dtype)
     # Reflecting the transpose, with no conjugation, makes A = Left B Right^T.
-    flipped = transposed(a.narrow(2, 1, side - 1))
+    flipped = a.narrow(2, 1, side - 1).mT
     for steps in [*runs(0, side - 1), range(side - 1, side)]:
         with plan.repeated(steps):
             reflect(plan, a, left, steps.start, side)
@@ -103,7 +102,7 @@ def _large(plan: Plan, a: Operand, vectors: list[Operand]) -> Operand:
                 reflect(plan, flipped, right, steps.start, rows)
     found, bases = conquer(plan, left.heads, right.heads, singular=True, vectors=bool(vectors))
     if vectors:
-        u, v = vectors[0], transposed(vectors[1])
+        u, v = vectors[0], vectors[1].mT
         matrices.embed(plan, u, bases["left"])
         apply_reflectors(plan, left, u)
         matrices.embed(plan, v, bases["right"])

@@ -23,6 +23,10 @@ def ceil_pow2(n: int) -> int:
     return 1 << max(n - 1, 0).bit_length()
 
 
+def floor_pow2(n: int) -> int:
+    return 1 << n.bit_length() - 1
+
+
 def as_int(op: str, name: str, value: Any) -> int:
     try:
         return operator.index(value)

@@ -69,6 +69,11 @@ class Operand:
     def permute(self, axes: Sequence[int]) -> Self:
         return self.view([self.shape[a] for a in axes], [self.strides[a] for a in axes])
 
+    @property
+    def mT(self) -> Self:
+        """With the last two axes swapped."""
+        return self.permute((*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))
+
     def narrow(self, axis: int, start: int, length: int) -> Self:
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
         return self.view(shape, self.strides, start * self.strides[axis])
