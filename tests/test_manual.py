@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import shlex
 import tomllib
 from importlib.util import find_spec
@@ -14,6 +15,8 @@ from tools import public_names, reference
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# What starts workers, sets a variable or defines an operator. The rest runs in this process.
+NEEDS_A_PROCESS = re.compile(r"__main__|os\.environ|\bdefine\(|\bops\.")
 
 
 def name_of(page):
@@ -38,20 +41,28 @@ each_page_with_snippets = pytest.mark.parametrize(
 )
 
 
+def programs(page):
+    """A page is one program, but for blocks that start workers, which would run it all again."""
+    snippets = blocks(page, "python")
+    alone = [code for code in snippets if "__main__" in code]
+    return ["\n".join(code for code in snippets if code not in alone), *alone]
+
+
 @pytest.fixture
 def run_snippets(request, tmp_path, monkeypatch):
-    """A page is one program, but for blocks that start workers, which would run it all again."""
     monkeypatch.chdir(tmp_path)
 
     def run_them(page, **variables):
         if page.parent.name == "vision_ops":
             variables |= request.getfixturevalue("with_vision_ops")
-        snippets = blocks(page, "python")
-        alone = [code for code in snippets if "__main__" in code]
-        for program in ("\n".join(code for code in snippets if code not in alone), *alone):
+        for program in programs(page):
             (tmp_path / "example.py").write_text(program, "utf-8")
-            host = "allow" if 'kernel("host")' in program else "error"
-            run_python("example.py", VKARRAY_HOST_FALLBACK=host, **variables)
+            if 'kernel("host")' in program:
+                variables["VKARRAY_HOST_FALLBACK"] = "allow"
+            if variables or NEEDS_A_PROCESS.search(program):
+                run_python("example.py", **variables)
+            else:
+                runpy.run_path("example.py")
 
     return run_them
 
