@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import vkarray as vk
-from vkarray._dispatch import operator, plan
+from vkarray._dispatch import operator, sealed
 from vkarray._dispatch.queue.queue import queue_of
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,12 +70,12 @@ def merging(on, *, at_once=False):
 
     def choose(merges, large):
         vk.flush()
-        if large != plan._LARGE:
+        if large != sealed._LARGE:
             operator._plans.clear()
-        queue.merges, plan._LARGE = merges, large
+        queue.merges, sealed._LARGE = merges, large
 
-    before = queue.merges, plan._LARGE
-    choose(on, 1 if at_once else plan._LARGE)
+    before = queue.merges, sealed._LARGE
+    choose(on, 1 if at_once else sealed._LARGE)
     try:
         yield
     finally:

@@ -190,3 +190,11 @@ def test_installed_plug_ins_load_once_and_a_broken_one_warns(tmp_path):
             assert vk.ops.doubling.thrice(vk.ops.doubling.twice(vk.ones(1))).tolist() == [6]
         """
         run_script(start + textwrap.dedent(source))
+
+
+def test_a_direct_kernel_takes_an_unhashable_attribute_with_out_too():
+    op = new_operator(elementwise=True)
+    op.kernel("composite")(lambda x, *, terms: x + sum(terms))
+    x = vk.ones(2)
+    assert op(x, terms=[1, 2]).tolist() == [4, 4]
+    assert op.into(x, x, terms=[1, 2]) is x and x.tolist() == [4, 4]

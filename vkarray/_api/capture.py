@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from vkarray._core.caches import remember
 from vkarray._core.concurrency import collector_paused
 from vkarray._dispatch import recording
 from vkarray._dispatch.capture import Arguments, Captured, cell_of
@@ -70,9 +71,7 @@ def capture(fn: Callable[P, R], /) -> Callable[P, R]:
                 if result is not _UNFIT:
                     return result
             else:
-                if len(captures) >= _MOST_SIGNATURES:
-                    del captures[next(iter(captures))]
-                entry = captures[call.signature] = Captured(queue)
+                entry = remember(captures, call.signature, Captured(queue), _MOST_SIGNATURES)
             with collector_paused():  # or the work of some finalizer would be replayed too
                 stream.alone(queue.flush)
                 if entry.failures < 2 and not call.outdated():

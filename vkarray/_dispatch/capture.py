@@ -14,7 +14,6 @@ from vkarray._dispatch.queue.value import Value
 from vkarray._dispatch.recording import Recorder
 from vkarray._dispatch.replay import Replay
 from vkarray._runtime.block import Bin, Block
-from vkarray._runtime.device import context
 from vkarray._storage.cell import Cell, Stored
 from vkarray._storage.layout import Layout
 
@@ -64,7 +63,7 @@ class Captured:
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._alone = context(queue.device).stream.alone
+        self._alone = queue.context.stream.alone
         self._replay: Replay | None = None
         self._recorder = Recorder(queue, ())
         self._origins: Sequence[int] = ()

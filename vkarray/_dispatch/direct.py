@@ -43,7 +43,7 @@ def admit_host(name: str) -> None:
     if policy == "warn" and name not in _warned:
         _warned.add(name)
         message = f"{name} runs on the host; VKARRAY_HOST_FALLBACK=allow silences this"
-        warnings.warn(message, HostFallbackWarning, stacklevel=5)
+        warnings.warn(message, HostFallbackWarning, stacklevel=6)
     counters.count("host_fallbacks")
 
 

@@ -119,7 +119,7 @@ class Launch:
         self._bytes[:] = constants.data
         self.tensors = [x.slot for x in operands.values()]
         self._pack = constants.varying.pack_into
-        self._step: tuple[int, ...] = ()
+        self._leading: tuple[Any, ...] = (self._bytes, 0)  # the first arguments of `_pack`
         self._buffers = [(x.slot, x.offset, name in work.writes) for name, x in buffers.items()]
         self._scalars = [(s.slot, glsl.encoder(op, s.dtype)) for s in scalars.values()]
         self._textures = [
@@ -127,10 +127,14 @@ class Launch:
             for binding, (name, x) in enumerate(textures.items())
         ]
 
+    def set_step(self, step: int) -> None:
+        """Give `p.step` a value, which is packed anew at each recording."""
+        self._leading = (self._bytes, 0, step)
+
     def at_step(self, step: int) -> "Launch":
-        """The same command with a value for `p.step`, which is packed anew at each recording."""
+        """The same command, with a step of its own."""
         twin = copy.copy(self)
-        twin._step = (step,)
+        twin.set_step(step)
         return twin
 
     @property
@@ -142,19 +146,21 @@ class Launch:
         """Call with the stream's lock held. `dispatch` may stand in for the stream's."""
         reads: list[Block] = []
         writes: list[Block] = []
-        varying: list[int | bytes] = [*self._step]
+        packed = [*self._leading]
         for slot, offset, written in self._buffers:
             tensor = slots[slot]
             block = tensor._cell.block
-            varying.append(block.address + tensor._offset + offset)
+            packed.append(tensor._offset + offset + block.address)
             (writes if written else reads).append(block)
-        for slot, encode in self._scalars:
-            varying.append(encode(slots[slot]))
-        for slot, descriptor, written in self._textures:
-            block = slots[slot]._cell.block
-            descriptor.imageView = block.view
-            (writes if written else reads).append(block)
-        self._pack(self._bytes, 0, *varying)
+        if self._scalars:  # a test is quicker than an empty loop
+            for slot, encode in self._scalars:
+                packed.append(encode(slots[slot]))
+        if self._textures:
+            for slot, descriptor, written in self._textures:
+                block = slots[slot]._cell.block
+                descriptor.imageView = block.view
+                (writes if written else reads).append(block)
+        self._pack(*packed)
         if self._spill is None:
             (dispatch or self._dispatch)(self._command, reads, writes)
             return
@@ -178,7 +184,7 @@ class Loop:
     def record(self, slots: Sequence[Any]) -> None:
         for step in self.steps:
             for launch in self.body:
-                launch._step = (step,)
+                launch.set_step(step)
                 launch.record(slots)
 
 

@@ -1,36 +1,41 @@
 """An operator: its schema, a kernel per key, and the way from a call to a plan."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from operator import is_not
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from vkarray._core import dtypes
+from vkarray._core.caches import remember
 from vkarray._core.concurrency import new_lock
 from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import direct, plugins
 from vkarray._dispatch.operands import Operand, Scalar
-from vkarray._dispatch.plan import MovedError, Plan
+from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.schema import Call, Schema, check_target, resolve
+from vkarray._dispatch.sealed import MovedError, SealedPlan
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime.device import default_device, narrowed
-from vkarray._storage.cell import Stored, may_overlap, same_elements
+from vkarray._storage.cell import Stored, clashes
 from vkarray._storage.kinds import Storage, as_preference
 from vkarray._storage.layout import Layout
 
 F = TypeVar("F", bound=Callable[..., Any])
+# The operator, each tensor's layout and each number's type, then the attributes as pairs.
+Signature: TypeAlias = tuple[Any, ...]
 
 STORAGES = tuple(storage.value for storage in Storage)
 KEYS = (*STORAGES, "composite", "host")
 _NUMBERS = (int, float, complex, np.bool_, np.number)
 _PLAN_CAPACITY = 4096
+_INTO = "into"  # ends the signature of a call whose last argument takes the result
 
 operators: dict[str, "Operator"] = {}
 registry_lock = new_lock()
-_plans: dict[Hashable, Plan] = {}
+_plans: dict[Signature, SealedPlan] = {}
 
 
 @dataclass(frozen=True)
@@ -47,14 +52,6 @@ def caller_place() -> str:
     while frame.f_back and frame.f_globals.get("__package__") in registering:
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
-
-
-def _remember(signature: Hashable, plan: Plan) -> None:
-    """Takes no lock, since a finalizer that struck under it might wait for a device."""
-    while len(_plans) >= _PLAN_CAPACITY:
-        with contextlib.suppress(RuntimeError, StopIteration):  # another thread changed it
-            _plans.pop(next(iter(_plans)), None)
-    _plans[signature] = plan
 
 
 class Operator:
@@ -110,31 +107,15 @@ class Operator:
     def __call__(self, *args: Any, **attrs: Any) -> Any:
         if self._check is not None:
             self._check(*args, **attrs)
-        signature: list[Any] = [self]
-        for arg in args:
-            signature.append(arg._layout if isinstance(arg, Stored) else type(arg))
-        try:
-            plan = _plans.get((*signature, *attrs.items()) if attrs else tuple(signature))
-        except TypeError:  # an unhashable attribute, which only a direct kernel can take
-            plan = None
-        if plan is not None:
-            try:
-                return plan.run(args)
-            except MovedError:
-                pass
-        return self._first_call(args, attrs, None)
+        return self._run(self._signature(args, attrs.items()), args)
 
     def pair(self, a: Any, b: Any) -> Any:
         """`self(a, b)`, by a shorter way, for Python's operators."""
-        first: Any = a._layout if isinstance(a, Stored) else type(a)
-        second: Any = b._layout if isinstance(b, Stored) else type(b)
-        plan = _plans.get((self, first, second))
-        if plan is not None and self._check is None:
-            try:
-                return plan.run((a, b))
-            except MovedError:
-                pass
-        return self(a, b)
+        if self._check is not None:
+            return self(a, b)
+        first = a._layout if isinstance(a, Stored) else type(a)
+        second = b._layout if isinstance(b, Stored) else type(b)
+        return self._run((self, first, second), (a, b))
 
     def into(self, out: Stored, /, *args: Any, **attrs: Any) -> Any:
         """Write the result to `out`, as if the operands had been copied first. Returns `out`."""
@@ -142,55 +123,71 @@ class Operator:
             return self._assign(out, self(*args, **attrs))
         if self._check is not None:
             self._check(*args, **attrs)
-        signature: list[Any] = [self]
-        for slot, arg in enumerate(args):
-            if isinstance(arg, Stored):
-                if arg is not out and may_overlap(arg, out) and not same_elements(arg, out):
-                    arg = operators["vkarray::copy"](arg, storage=Storage.BUFFER)
-                    args = (*args[:slot], arg, *args[slot + 1 :])
-                signature.append(arg._layout)
-            else:
-                signature.append(type(arg))
-        plan = _plans.get((*signature, *attrs.items(), "out", out._layout))
-        if plan is not None:
-            try:
-                return plan.run((*args, out))
-            except MovedError:
-                pass
-        return self._first_call(args, attrs, out)
+        operands = []
+        for arg in args:
+            if arg is not out and isinstance(arg, Stored) and clashes(arg, out):
+                arg = operators["vkarray::copy"](arg, storage=Storage.BUFFER)
+            operands.append(arg)
+        operands.append(out)
+        return self._run(self._signature(operands, (*attrs.items(), _INTO)), operands)
 
-    def cached_plan(self, *kinds: Hashable, **attrs: Hashable) -> Plan | None:
+    def cached_plan(self, *kinds: Hashable, **attrs: Hashable) -> SealedPlan | None:
         """The plan for these layouts and types, if any, for a caller that will skip the look-up."""
         return None if self._check else _plans.get((self, *kinds, *attrs.items()))
 
-    def _assign(self, out: Stored, result: Stored) -> Any:
-        check_target(self._op, result._layout, out._layout, broadcast=self._schema.elementwise)
-        return operators["vkarray::copy"].into(out, result)
+    def _signature(self, args: Sequence[Any], rest: Collection[Any]) -> Signature:
+        parts: list[Any] = [self]
+        for arg in args:
+            parts.append(arg._layout if isinstance(arg, Stored) else type(arg))
+        if rest:
+            parts += rest
+        return tuple(parts)
 
-    def _first_call(self, args: Sequence[Any], attrs: Mapping[str, Any], out: Stored | None) -> Any:
+    def _run(self, signature: Signature, args: Sequence[Any]) -> Any:
+        """Run a call that `check` has passed.
+
+        Where the arguments are always the same few, writing the signature out saves a tenth.
+        """
+        try:
+            plan = _plans.get(signature)
+        except TypeError:  # an unhashable attribute, which only a direct kernel can take
+            plan = None
+        if plan is None:
+            return self._first_call(signature, args)
+        try:
+            return plan.run(args)
+        except MovedError:
+            pass
+        return self._run(self._signature(args, signature[1 + len(args) :]), args)
+
+    def _first_call(self, signature: Signature, given: Sequence[Any]) -> Any:
         """The slow way: check the call, choose a kernel, and plan it or run it."""
         plugins.load()
+        rest = signature[1 + len(given) :]
+        into = signature[-1] is _INTO
+        args, attrs = (given[:-1], dict(rest[:-1])) if into else (given, dict(rest))
         if any(kernel.planned for kernel in self._kernels.values()):
-            args = self._as_operands(args)
-        kinds = [arg._layout if isinstance(arg, Stored) else type(arg) for arg in args]
-        target = None if out is None else out._layout
-        signature: Any = (self, *kinds, *attrs.items(), *(("out", target) if target else ()))
+            operands = [*self._as_operands(args), *given[len(args) :]]
+            if any(map(is_not, operands, given)):
+                return self._run(self._signature(operands, rest), operands)
+        kinds = signature[1 : 1 + len(args)]
+        target = signature[len(given)] if into else None
         call = resolve(self._op, self._schema, args, kinds, attrs)
         key, kernel = self._choose(target.storage if target else call.key)
         # A Buffer kernel sees textures only if it serves them too.
         staged = key == Storage.BUFFER and self._kernels.get(STORAGES[1]) is not kernel
         if not kernel.planned:
             result = direct.run(self.name, key, kernel.function, staged, call, args, attrs)
-            return result if out is None else self._assign(out, result)
+            return self._assign(given[-1], result) if into else result
 
-        plan = _plans.get(signature)
-        if plan is None:
-            plan = self._plan(Storage(key), kernel, staged, call, args, kinds, attrs, target)
-            _remember(signature, plan)
-        try:
-            return plan.run(tuple(args) if out is None else (*args, out))
-        except MovedError:
-            return self._first_call(args, attrs, out)
+        hash(signature)  # which raises for an attribute that no plan can be kept for
+        plan = self._plan(Storage(key), kernel, staged, call, args, kinds, attrs, target)
+        remember(_plans, signature, plan, _PLAN_CAPACITY)
+        return self._run(signature, given)
+
+    def _assign(self, out: Stored, result: Stored) -> Any:
+        check_target(self._op, result._layout, out._layout, broadcast=self._schema.elementwise)
+        return operators["vkarray::copy"].into(out, result)
 
     def _as_operands(self, args: Sequence[Any]) -> list[Any]:
         """Upload host arrays and lists, to the device of the first tensor."""
@@ -226,7 +223,7 @@ class Operator:
         kinds: Sequence[object],
         attrs: Mapping[str, Any],
         target: Layout | None,
-    ) -> Plan:
+    ) -> SealedPlan:
         assert call.results is not None
         copy = operators["vkarray::copy"]._kernels[Storage.BUFFER].function
         if target is None:
@@ -251,5 +248,4 @@ class Operator:
             operands = [placeholder(slot, kind) for slot, kind in enumerate(kinds)]
             written = [plan.dense_target(x) if staged and x.is_texture else x for x in outs]
             kernel.function(plan, written[0] if call.single else written, *operands, **attrs)
-        plan.seal(len(args) if call.single else slice(len(args), len(args) + len(outs)))
-        return plan
+        return plan.seal(len(args) if call.single else slice(len(args), len(args) + len(outs)))

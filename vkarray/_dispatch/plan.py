@@ -1,48 +1,25 @@
-"""Plans: what a kernel makes of a signature, and what runs at each call with that signature."""
+"""Plans: what a kernel makes of a signature."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from vkarray._core import counters
 from vkarray._core.dtypes import DType
-from vkarray._core.errors import OutOfMemoryError
 from vkarray._core.shapes import Shape
-from vkarray._dispatch import glsl, recording
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.expression import Apply, Description, Position, nodes
 from vkarray._dispatch.launch import Launch, Loop, Work, needs_wide_indices, pieces
-from vkarray._dispatch.operands import Operand, Scalar
-from vkarray._dispatch.queue.queue import queue_of
-from vkarray._dispatch.upward import Tensors
-from vkarray._runtime import profiling
+from vkarray._dispatch.operands import Operand
+from vkarray._dispatch.sealed import SealedPlan
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.faults import Fault
-from vkarray._runtime.stream import REENTERED
 from vkarray._storage import layout as layouts
-from vkarray._storage.cell import Cell, Stored
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
 
-# From this many elements on, merging a chain is worth a compile the first time that it is seen.
-_LARGE = 1 << 16
-# A smaller result waits once this many of its plan's results went on to commands that could merge.
-_FEEDS = 4
-_LONGEST_PAUSE = 16
-
-_new = object.__new__
-_profiles = profiling.active.get
-_recorder = recording.current
-
-
-class MovedError(Exception):
-    """Another thread moved a texture to a Buffer between a call's look-up and its run."""
-
 
 class Plan:
-    """A kernel adds temporaries and launches; the dispatcher then runs the plan at each call.
+    """A kernel adds temporaries and launches; sealed, the plan then runs at each call.
 
     A call's slots are its arguments, then its results, then the temporaries.
     """
@@ -61,44 +38,26 @@ class Plan:
         self.name = name
         self.merged: tuple[str, ...] = (name,)
         self.has_target = has_target
-        self.queue = queue_of(device)
         self.op = name.removeprefix("vkarray::")
         self.key = key
         self.device = device
-        self._context = context(device)
-        self._stream = self._context.stream
+        pipelines = context(device).pipelines
         # The usual workgroup size: a power of two, and whole subgroups.
-        self.threads = 1 << min(256, self._context.pipelines.max_threads).bit_length() - 1
-        self.max_threads = self._context.pipelines.max_threads
-        self.shared_bytes = self._context.pipelines.shared_bytes
-        self.max_images = self._context.pipelines.max_images
+        self.threads = 1 << min(256, pipelines.max_threads).bit_length() - 1
+        self.max_threads = pipelines.max_threads
+        self.shared_bytes = pipelines.shared_bytes
+        self.max_images = pipelines.max_images
         self.subgroup: int = device.limits["subgroupSize"]
+        self.arguments = arguments
+        self.allocations: list[Layout] = []
+        self.written: set[int] = set()  # slots
+        self.conversions = 0
         self._copy = copy
-        self._arguments = arguments
-        self._slots = len(arguments)
-        self._textures = [
-            slot for slot, each in enumerate(arguments) if isinstance(each, Layout) and each.extents
-        ]
-        self._allocations: list[tuple[Layout, list[Any], int]] = []
         self._temporaries: list[Operand] = []
         self._spare: list[Operand] = []  # those that `scratch` has freed, smallest first
-        self._unbuilt: list[Work] = []
+        self._works: list[Work] = []
         self._repeats: list[tuple[slice, range]] = []
-        self.launches: list[Launch | Loop] = []
-        self._written: set[int] = set()
         self._stand_ins: list[tuple[Operand, Operand]] = []
-        self._conversions = 0
-        self._returned: int | slice = 0
-        self.written_arguments: list[int] = []
-
-        # These are set only for a plan that can merge with others.
-        self.description: Any = None
-        self.tensors: list[int] = []  # the slots of its operands
-        self.numbers: list[tuple[int, Callable[[Any], bytes]]] = []  # with their range checks
-        self.large = False
-        self._feeds = 0.0
-        self._pause = 1
-        self._maker: Plan | None = None
         self._described: tuple[Description, int] | None = None
 
     def for_merging(self, names: Sequence[str], arguments: int) -> "Plan":
@@ -108,9 +67,9 @@ class Plan:
         return plan
 
     def allocate(self, layout: Layout) -> Operand:
-        self._allocations.append((layout, layout.bin.free, layout.bin.turn))
-        self._slots += 1
-        return Operand.of(self._slots - 1, layout)
+        _ = layout.bin  # which raises if no block can be that large
+        self.allocations.append(layout)
+        return Operand.of(len(self.arguments) + len(self.allocations) - 1, layout)
 
     def temporary(self, shape: Shape, dtype: DType) -> Operand:
         """A dense Buffer that holds anything at first, and lasts for the call or its `scratch`."""
@@ -142,7 +101,7 @@ class Plan:
             return x
         result = self.temporary(x.shape, dtype)
         self.copy(result, x)
-        self._conversions += x.is_texture
+        self.conversions += x.is_texture
         return result
 
     def dense_target(self, x: Operand, *, load: bool = False) -> Operand:
@@ -153,7 +112,7 @@ class Plan:
         if x.dense and x.aligned:
             return x
         result = self.dense(x) if load else self.temporary(x.shape, x.dtype)
-        self._written.discard(result.slot)
+        self.written.discard(result.slot)
         self._stand_ins.append((x, result))
         return result
 
@@ -189,12 +148,12 @@ class Plan:
                 strict, fault, cost,
             )  # fmt: skip
             needs_wide_indices(self.op, self.device, work)  # or raises, as a check of the call
-            self._unbuilt += pieces(self.device, work)
-            self._written.update(x.slot for x in writes.values())
+            self._works += pieces(self.device, work)
+            self.written.update(x.slot for x in writes.values())
 
     def compile_latest(self) -> None:
         """Compile the latest launch now, so that its errors are raised here."""
-        Launch(self.op, self.device, self._unbuilt[-1])
+        Launch(self.op, self.device, self._works[-1])
 
     @contextlib.contextmanager
     def repeated(self, steps: range) -> Iterator[None]:
@@ -202,119 +161,47 @@ class Plan:
 
         That is far quicker to plan than a launch for each.
         """
-        first = len(self._unbuilt)
+        first = len(self._works)
         yield
-        self._unbuilt[first:] = [replace(work, stepped=True) for work in self._unbuilt[first:]]
-        self._repeats.append((slice(first, len(self._unbuilt)), steps))
+        self._works[first:] = [replace(work, stepped=True) for work in self._works[first:]]
+        self._repeats.append((slice(first, len(self._works)), steps))
 
     @contextlib.contextmanager
     def describing(self, description: Description) -> Iterator[None]:
         """Say what the launches in the block do. If there are no others, the plan can merge."""
-        first = not self._unbuilt
+        first = not self._works
         yield
-        self._described = (description, len(self._unbuilt)) if first else None
+        self._described = (description, len(self._works)) if first else None
 
-    def seal(self, returned: int | slice) -> None:
+    def seal(self, returned: int | slice) -> SealedPlan:
         """End the planning. A call will return these slots."""
-        self._returned = returned
         for x, stand_in in self._stand_ins:
-            if stand_in.slot in self._written:
+            if stand_in.slot in self.written:
                 self.copy(x, stand_in)
-                self._conversions += x.is_texture
-        self.written_arguments = [slot for slot in self._written if slot < len(self._arguments)]
-        if self._described and self._described[1] == len(self._unbuilt):
-            self._allow_merging(self._described[0])
-        if not (self.large or _recorder()):  # else it may well never run alone
-            with contextlib.suppress(OutOfMemoryError):  # `execute` can make room, and try again
-                self._build()
+                self.conversions += x.is_texture
+        return SealedPlan(self, returned, self._mergeable(returned))
 
-    def _allow_merging(self, description: Description) -> None:
+    def _mergeable(self, returned: int | slice) -> Description | None:
+        """What the plan does, if that is known and may be done in one kernel with other calls."""
+        if not self._described or self._described[1] != len(self._works):
+            return None
+        description = self._described[0]
         out, graph = description.out, nodes(description.value)
-        operands = self._arguments[: len(self._arguments) - self.has_target]
         if (
-            out != Operand.of(len(operands), out.layout)
-            or self._returned != out.slot
+            out != Operand.of(len(self.arguments) - self.has_target, out.layout)
+            or returned != out.slot
             or not any(isinstance(x, Operand) for x in graph)
             or any(isinstance(x, Operand) and x.slot >= out.slot for x in graph)
             # A fault must be raised even if the result is never read.
             or any(isinstance(x, Position) or (isinstance(x, Apply) and x.fault) for x in graph)
         ):
-            return
-        self.description = description
-        self.tensors = [slot for slot, kind in enumerate(operands) if isinstance(kind, Layout)]
-        scalars = [x for x in graph if isinstance(x, Scalar)]
-        self.numbers = [(x.slot, glsl.encoder(self.op, x.dtype)) for x in scalars]
-        self.large = math.prod(description.shape) >= _LARGE
-        if not description.reduces:
-            self._maker = self
-            self._feeds = math.inf if self.large else 0
+            return None
+        return description
 
-    def _build(self) -> None:
-        launches = [Launch(self.op, self.device, work) for work in self._unbuilt]
-        self.launches = [*launches]
+    def build(self) -> list[Launch | Loop]:
+        """Compile the launches."""
+        single = [Launch(self.op, self.device, work) for work in self._works]
+        launches: list[Launch | Loop] = [*single]
         for block, steps in reversed(self._repeats):
-            self.launches[block] = [Loop(launches[block], steps)]
-        self._unbuilt = []
-
-    def waited_in_vain(self) -> None:
-        """Let the next small calls run at once, for a while that grows each time."""
-        if not self.large:
-            self._feeds = _FEEDS - self._pause
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-
-    def run(self, args: tuple[Any, ...]) -> Any:
-        """Make a call: now, or by leaving it with the queue."""
-        queue, stream = self.queue, self._stream
-        with stream.lock:  # `Stream.alone`, written out to save its call
-            busy = stream.busy
-            if busy is not None and not (args and isinstance(busy, Stored) and args[0] is busy):
-                raise RuntimeError(REENTERED)
-            try:
-                stream.busy = True
-                for slot in self._textures:
-                    if args[slot]._layout.storage is Storage.BUFFER:
-                        raise MovedError
-                if recorder := _recorder():
-                    recorder.called(queue, args)
-                if self.tensors:
-                    waits = self._feeds >= _FEEDS or recorder
-                    for slot in self.tensors:
-                        cell = args[slot]._cell
-                        if cell.maker is not None:
-                            cell.maker._feeds += 1
-                            cell.maker = None
-                        if cell.block is None:
-                            waits = True
-                    if waits and queue.merges and (result := queue.offer(self, args)) is not None:
-                        return result
-                if queue.waiting or queue.write:
-                    queue.settle(args, self.written_arguments)
-                return self.execute([*args])
-            finally:
-                stream.busy = busy
-
-    def execute(self, slots: list[Any]) -> Any:
-        """Allocate the further slots and record. Call with the lock held, on stored operands."""
-        if self._unbuilt:
-            self._context.pool.retrying(self._build)
-        for layout, free, turn in self._allocations:
-            tensor = _new(Tensors.cls)
-            tensor._layout = layout
-            tensor._offset = 0
-            tensor._cell = cell = Cell()
-            cell.value = None
-            cell.maker = self._maker
-            cell.block = free.pop(turn) if free else self.queue.grow(layout.bin)
-            slots.append(tensor)
-        if _profiles():
-            with profiling.timed(self._stream, self.name, self.key.value, self.merged):
-                for launch in self.launches:
-                    launch.record(slots)
-        else:
-            for launch in self.launches:
-                launch.record(slots)
-        if recorder := _recorder():  # only now, since a function may go on after an error
-            recorder.ran(self, slots, len(self._arguments))
-        if self._conversions:
-            counters.count("conversions", self._conversions)
-        return slots[self._returned]
+            launches[block] = [Loop(single[block], steps)]
+        return launches

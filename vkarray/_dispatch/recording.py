@@ -10,8 +10,8 @@ from vkarray._runtime.block import Bin, Block
 from vkarray._storage.cell import Cell, Stored
 
 if TYPE_CHECKING:
-    from vkarray._dispatch.plan import Plan
     from vkarray._dispatch.queue.queue import Queue
+    from vkarray._dispatch.sealed import SealedPlan
 
 active: ContextVar["Recorder | None"] = ContextVar("vkarray.recorder", default=None)
 current = active.get
@@ -76,7 +76,7 @@ class Recorder:
                 return block
         return self.queue.grow(bin)
 
-    def ran(self, plan: "Plan", slots: Sequence[Any], given: int) -> None:
+    def ran(self, plan: "SealedPlan", slots: Sequence[Any], given: int) -> None:
         """Log a plan's launches. The slots after the first `given` are new."""
         self.inner.update(slot._cell.block for slot in slots[given:])
         logged = []

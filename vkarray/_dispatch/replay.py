@@ -9,7 +9,6 @@ from vkarray._dispatch.queue.value import Slot
 from vkarray._dispatch.recording import Place, Recorder, Step
 from vkarray._runtime import profiling
 from vkarray._runtime.block import Block
-from vkarray._runtime.device import context
 from vkarray._runtime.sequence import Sequence as Prerecorded
 from vkarray._runtime.stream import MOST_COST
 from vkarray._storage.cell import Cell, owner_of
@@ -39,7 +38,7 @@ class Replay:
 
         The other inner blocks must all be free.
         """
-        self._context = context(recorder.queue.device)
+        self._context = recorder.queue.context
         self._owned: list[Cell] = []
         for block in recorder.inner.difference(results):
             block.bin.free.remove(block)

@@ -112,8 +112,8 @@ class Batches:
             self.wait(self.submissions + 1 - _BATCHES_IN_FLIGHT)
             buffer = self._buffers[self.submissions % _BATCHES_IN_FLIGHT]
             try:
-                result = api.vkBeginCommandBuffer(buffer, self._begin_info)
-                self._check("vkBeginCommandBuffer", result)
+                if result := api.vkBeginCommandBuffer(buffer, self._begin_info):
+                    self._check("vkBeginCommandBuffer", result)
             except BaseException:
                 api.vkResetCommandBuffer(buffer, 0)  # it may have begun, and cannot do so twice
                 raise
@@ -156,15 +156,17 @@ class Batches:
 
     def poll(self) -> int:
         """The last batch that the device has completed."""
-        result = api.vkGetSemaphoreCounterValue(self._device, self._semaphore, self._counter)
-        self._check("vkGetSemaphoreCounterValue", result)
-        if self._counter[0] > self.submissions:  # some drivers end all waits this way at a reset
+        if result := api.vkGetSemaphoreCounterValue(self._device, self._semaphore, self._counter):
+            self._check("vkGetSemaphoreCounterValue", result)
+        completed: int = self._counter[0]
+        if completed > self.submissions:  # some drivers end all waits this way at a reset
             self._lose("The device was reset")
-        self.completed = int(self._counter[0])
-        return self.completed
+        self.completed = completed
+        return completed
 
     def wait(self, batch: int) -> None:
-        self._send()
+        if self._unsent is not None or self.refusal:
+            self._send()
         if batch <= self.completed:
             return
         if self._polls:

@@ -87,8 +87,9 @@ class Encoder:
         if command.descriptors is not None:
             self._describe(commands, self._bind_point, command.layout, 0, 1, command.descriptors)
         self._push(commands, command.layout, self._stage, 0, command.size, command.constants)
+        x, y, z = command.grid
         self.dispatches += 1  # first, since Ctrl-C is heard as the next call returns
-        self._dispatch(commands, *command.grid)
+        self._dispatch(commands, x, y, z)
         self.cost += command.cost
         if self.cost >= self._budget or findings:
             self._submit_if_due()

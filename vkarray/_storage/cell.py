@@ -69,6 +69,11 @@ def same_elements(a: Stored, b: Stored) -> bool:
     return a._layout is b._layout and a._offset == b._offset and share_memory(a, b)
 
 
+def clashes(source: Stored, target: Stored) -> bool:
+    """Whether writing one element of `target` may change another element of `source`."""
+    return may_overlap(source, target) and not same_elements(source, target)
+
+
 def byte_range(offset: int, layout: Layout) -> tuple[int, int]:
     low, high = layout.span
     itemsize = layout.dtype.itemsize

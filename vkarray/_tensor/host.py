@@ -11,10 +11,9 @@ from vkarray._core.concurrency import collector_paused
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import recording
-from vkarray._dispatch.queue.queue import queue_of
+from vkarray._dispatch.queue.queue import Queue, queue_of
 from vkarray._dispatch.upward import Tensors
 from vkarray._runtime.device import Device, context, narrowed, promoted
-from vkarray._runtime.transfer import Transfers
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 def allocate(layout: Layout) -> "VkTensor":
     """A tensor that holds anything."""
     queue = queue_of(layout.device)
-    return cast("VkTensor", context(layout.device).stream.alone(queue.allocate, layout))
+    return cast("VkTensor", queue.context.stream.alone(queue.allocate, layout))
 
 
 def require_room(op: str, shape: shapes.Shape, dtype: DType, device: Device) -> None:
@@ -73,7 +72,7 @@ def upload(
 def _send(array: NDArray[Any], buffer: Layout, recorder: recording.Recorder | None) -> "VkTensor":
     queue = queue_of(buffer.device)
     tensor = queue.allocate_constant(buffer, recorder) if recorder else queue.allocate(buffer)
-    context(buffer.device).transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
+    queue.context.transfers.upload(tensor._cell.block, array.reshape(-1).view(np.uint8))
     return cast("VkTensor", tensor)
 
 
@@ -141,16 +140,15 @@ def download(x: "VkTensor") -> NDArray[Any]:
             "a replay could not repeat. float, bool, item, printing and np.asarray do that, and "
             "so does an operator whose result's size or whose errors depend on values"
         )
-    if x._layout.storage is not Storage.BUFFER or not x._layout.dense:
+    if x._layout.extents or not x._layout.dense:
         x = ops.copy(x, storage=Storage.BUFFER)
-    opened = context(x._layout.device)
-    return opened.stream.alone(_receive, x, opened.transfers)
+    queue = queue_of(x._layout.device)
+    return queue.context.stream.alone(_receive, x, queue)
 
 
-def _receive(x: "VkTensor", transfers: Transfers) -> NDArray[Any]:
-    layout = x._layout
+def _receive(x: "VkTensor", queue: Queue) -> NDArray[Any]:
+    layout, transfers = x._layout, queue.context.transfers
     size = layout.size * layout.dtype.itemsize
-    queue = queue_of(layout.device)
     if queue.waiting or queue.write:
         queue.settle([x])
     if size <= transfers.step:

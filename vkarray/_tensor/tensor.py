@@ -323,7 +323,7 @@ class VkTensor(Methods):
     def _number(self, op: str, kinds: str = "biuf") -> Any:
         if self._layout.shape:
             raise TypeError(f"{op}: only a 0-d tensor is a number, but the shape is {self.shape}")
-        dtypes.require_kind(op, "the tensor", self.dtype, kinds)
+        dtypes.require_kind(op, "the tensor", self._layout.dtype, kinds)
         return host.download(self).item()
 
     def __bool__(self) -> bool:

@@ -12,7 +12,6 @@ from vkarray._api.indexing import take
 from vkarray._api.joining import concat
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
-from vkarray._dispatch.plan import MovedError, Plan
 from vkarray._kernels import int4_packing as packing
 from vkarray._kernels.int4_layout import GROUP_SIZES, Geometry
 from vkarray._kernels.int4_linear import linear
@@ -44,7 +43,7 @@ class Int4Weight:
     Make one with `quantize_int4` or `Int4Weight.from_packed`.
     """
 
-    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles", "_order", "_recent")
+    __slots__ = ("__weakref__", "_coefficients", "_form", "_nibbles", "_order")
     __module__ = "vkarray.nn"
 
     _nibbles: VkTensor
@@ -53,9 +52,6 @@ class Int4Weight:
     # GPTQ's groups can be scattered over a row. Its columns are then stored group by group, and
     # stored column j is column `_order[j]` of the matrix.
     _order: VkTensor | None
-    # The layouts of `x` and `bias` in the last call, and its plan. For one row of `x`, Python takes
-    # as long as the device, and looking up a plan is a sixth of that.
-    _recent: tuple[object, object, Plan | None]
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("Int4Weight: make one with vk.nn.quantize_int4 or Int4Weight.from_packed")
@@ -127,7 +123,6 @@ class Int4Weight:
         self._coefficients = coefficients
         self._form = geometry.features, geometry.group_size
         self._order = None
-        self._recent = None, None, None
 
     @property
     def _geometry(self) -> Geometry:
@@ -287,19 +282,12 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
         x = as_tensor("linear_int4", x, w.device)
         if x.shape[-1:] == w._order.shape:  # else `linear` says what is wrong
             x = take(x, w._order, axis=-1)
-    args = x, w._nibbles, w._coefficients, bias
-    x_kind: Any = x._layout if isinstance(x, VkTensor) else type(x)
-    bias_kind: Any = bias._layout if isinstance(bias, VkTensor) else type(bias)
-    last_x, last_bias, plan = w._recent
-    if x_kind is last_x and bias_kind is last_bias and plan is not None:
-        try:
-            result: VkTensor = plan.run(args)
-            return result
-        except MovedError:
-            pass
-    y: VkTensor = linear(*args, form=w._form)
-    kinds = x_kind, w._nibbles._layout, w._coefficients._layout, bias_kind
-    w._recent = x_kind, bias_kind, linear.cached_plan(*kinds, form=w._form)
+    # For one row of `x`, Python takes as long as the device, so the signature is written out.
+    nibbles, coefficients, form = w._nibbles, w._coefficients, w._form
+    x_kind = x._layout if isinstance(x, VkTensor) else type(x)
+    bias_kind = bias._layout if isinstance(bias, VkTensor) else type(bias)
+    signature = linear, x_kind, nibbles._layout, coefficients._layout, bias_kind, ("form", form)
+    y: VkTensor = linear._run(signature, (x, nibbles, coefficients, bias))
     return y
 
 

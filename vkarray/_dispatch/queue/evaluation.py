@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from vkarray._core.caches import remember
 from vkarray._dispatch import recording
 from vkarray._dispatch.queue import merging
 from vkarray._dispatch.queue.graph import Graph
@@ -96,7 +97,7 @@ def _merged(
                     _store_alone(value)
             return None
         verdict = merging.merge(*graph.key, len(graph.inputs), writes=writes)
-        _remember(_verdicts, key, verdict)
+        remember(_verdicts, key, verdict, _STRUCTURES)
     if isinstance(verdict, int):
         store([graph.values[verdict]], worn=worn)
         return None
@@ -123,14 +124,8 @@ def _pays(graph: Graph, key: Hashable) -> bool:
         graph.values[0].plan.waited_in_vain()
         return False
     seen = _sightings.pop(key, 0) + 1
-    _remember(_sightings, key, seen)
+    remember(_sightings, key, seen, _STRUCTURES)
     return seen >= (_LONG_REPEATS if len(graph.values) > _LONG else _REPEATS)
-
-
-def _remember(table: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
-    if len(table) >= _STRUCTURES:
-        table.pop(list(table)[0], None)  # noqa: RUF015 (a copy: each device has its own lock)
-    table[key] = entry
 
 
 def _run(graph: Graph, merged: Merged) -> list[Any]:

@@ -15,7 +15,7 @@ from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.queue.graph import Row
 
 if TYPE_CHECKING:
-    from vkarray._dispatch.plan import Plan
+    from vkarray._dispatch.sealed import SealedPlan
 
 # Costs are counted in instructions. A large card runs about this many while it moves one byte...
 BYTE_COST = 11
@@ -30,7 +30,7 @@ _ZERO = Literal(np.uint32(0))
 
 @dataclass(frozen=True)
 class Merged:
-    plan: "Plan"  # over the graph's inputs, then any target
+    plan: "SealedPlan"  # over the graph's inputs, then any target
     shifted: frozenset[int]  # the inputs that are not read at just the element being written
 
 
@@ -64,15 +64,15 @@ def merge(rows: Sequence[Row], roots: Sequence[int], inputs: int, *, writes: boo
         values = _Inliner(rows).expressions(roots)
     except StoreFirst as cut:
         return cut.row
-    plans: list[Plan] = [rows[root][0] for root in roots]
+    plans: list[SealedPlan] = [rows[root][0] for root in roots]
     described: list[Description] = [rows[root][0].description for root in roots]
-    plan = plans[-1].for_merging([row[0].name for row in rows], inputs + writes)
+    plan = plans[-1].draft.for_merging([row[0].name for row in rows], inputs + writes)
     layouts = [each.out.layout for each in described]
     outs = [Operand.of(inputs, each) if writes else plan.allocate(each) for each in layouts]
     described[-1].lower(plan, list(zip(outs, values, strict=True)))
-    plan.seal(slice(inputs, inputs + len(outs)))
+    sealed = plan.seal(slice(inputs, inputs + len(outs)))
     read = [x for x in nodes(*values) if isinstance(x, Operand)]
-    return Merged(plan, frozenset(x.slot for x in read if x != Operand.of(x.slot, x.layout)))
+    return Merged(sealed, frozenset(x.slot for x in read if x != Operand.of(x.slot, x.layout)))
 
 
 class _Inliner:
@@ -97,7 +97,7 @@ class _Inliner:
         graph = nodes(*values)
         images = sum(isinstance(x, Operand) and x.is_texture for x in graph)
         images += sum(self._rows[row][0].description.out.is_texture for row in rows)
-        return len(graph) <= _MOST_NODES and images <= self._rows[0][0].max_images
+        return len(graph) <= _MOST_NODES and images <= self._rows[0][0].draft.max_images
 
     def _inlined(self, row: Row) -> Expression:
         plan, *args = row

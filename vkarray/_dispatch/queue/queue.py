@@ -19,7 +19,7 @@ from vkarray._storage.cell import Cell, Stored, owner_of
 from vkarray._storage.layout import Layout
 
 if TYPE_CHECKING:
-    from vkarray._dispatch.plan import Plan
+    from vkarray._dispatch.sealed import SealedPlan
 
 # The commands and stored operands behind one result, and the results of one kernel.
 _MOST_MEMBERS = 160
@@ -49,7 +49,7 @@ class Queue:
         self.merges = settings.switch("VKARRAY_FUSE", default=True)
         self.waiting: set[Any] = set()  # weak references to cells
         self.write: tuple[Value, Use] | None = None
-        self._context = context(device)
+        self.context = context(device)
         self._forget = self.waiting.discard
         self.orphans: list[weakref.ref[Value]] = []
         # Under a profile, results that nothing has read, which would else be dropped unmeasured.
@@ -73,13 +73,13 @@ class Queue:
 
     def grow(self, bin: Bin) -> Block:
         try:
-            return self._context.pool.grow(bin)
+            return self.context.pool.grow(bin)
         except OutOfMemoryError:
             if self._relieving or not self._release_orphans(0):
                 raise
-        return self._context.pool.take(bin)
+        return self.context.pool.take(bin)
 
-    def offer(self, plan: "Plan", args: Sequence[Any]) -> Any:
+    def offer(self, plan: "SealedPlan", args: Sequence[Any]) -> Any:
         """Take a call of a described plan. Returns its result, or `None` to decline it."""
         for slot, encode in plan.numbers:
             encode(args[slot])  # raises for one that is out of range
@@ -110,7 +110,7 @@ class Queue:
             self._profiled[value] = cell
         return tensor
 
-    def _offer_write(self, plan: "Plan", args: Sequence[Any], target: Stored) -> Stored:
+    def _offer_write(self, plan: "SealedPlan", args: Sequence[Any], target: Stored) -> Stored:
         cell = target._cell
         old = cell.value
         if cell.block is None and target._layout is old.plan.description.out.layout:
@@ -166,7 +166,7 @@ class Queue:
         return value
 
     def _command(
-        self, plan: "Plan", args: Sequence[Any], instead: tuple[Cell, Value] | None = None
+        self, plan: "SealedPlan", args: Sequence[Any], instead: tuple[Cell, Value] | None = None
     ) -> Value:
         value = Value()
         value.plan = plan
@@ -203,7 +203,7 @@ class Queue:
 
     def _has_room(self, layout: Layout) -> bool:
         """Running out of memory should be an error of the call, not of some later one."""
-        pool, count, size = self._context.pool, len(self.waiting) + 1, layout.bin.size
+        pool, count, size = self.context.pool, len(self.waiting) + 1, layout.bin.size
         if size > self._largest or count == 1:
             self._largest = size
         room = 0.9 * pool.heap.size - pool.reserved
@@ -242,7 +242,7 @@ class Queue:
         value, target = self.write
         self._store_readers([target[0]])
         plan, slots = evaluation.prepare_write(value, target)
-        stream = self._context.stream
+        stream = self.context.stream
         before = stream.dispatches
         try:
             plan.execute(slots)
@@ -320,7 +320,7 @@ def flush() -> None:
     Elementwise commands otherwise wait, to be merged, until something needs their results.
     """
     for queue in (*_queues.values(),):
-        stream = context(queue.device).stream
+        stream = queue.context.stream
         if queue.waiting or queue.write or stream.refusal:
             stream.alone(queue.flush)
 

@@ -9,7 +9,7 @@ from vkarray._storage.cell import Cell
 from vkarray._storage.layout import Layout
 
 if TYPE_CHECKING:
-    from vkarray._dispatch.plan import Plan
+    from vkarray._dispatch.sealed import SealedPlan
 
 # A tensor among a command's arguments: its value, its offset in bytes, and its layout.
 Use: TypeAlias = tuple["Value", int, Layout]
@@ -44,7 +44,7 @@ class Value:
     members: set[int]
     block: Block | None
     # While it waits:
-    plan: "Plan"
+    plan: "SealedPlan"
     args: list[Any]  # a `Use` for each tensor
     cell: "weakref.ref[Cell] | None"
     evaluations: int  # by kernels that did not store it
