@@ -4,8 +4,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import dispatches, run_script
+from helpers import dispatches, random_array, run_script
 from huge_checks import CHECKS
+from spectral_checks import check_qr
 
 import vkarray as vk
 from vkarray._dispatch import launch, operator
@@ -68,6 +69,19 @@ def test_a_costly_dispatch_runs_in_pieces(monkeypatch, storage):
         operator._plans.clear()
     assert count() > 8
     assert_matches_numpy(x, a + 1)
+
+
+def test_a_costly_stack_of_small_matrices_runs_in_pieces(monkeypatch):
+    monkeypatch.setattr(launch, "_DISPATCH_COST", 1 << 13)
+    monkeypatch.setattr(launch, "_HEAP_SHARE", 0)
+    x = vk.asarray(random_array((23, 5, 5)))
+    try:
+        with dispatches() as count:
+            vk.linalg.qr(x)
+        check_qr(x)
+    finally:
+        operator._plans.clear()
+    assert count() > 4
 
 
 def test_only_nvidias_driver_is_asked_for_more_than_it_reports():

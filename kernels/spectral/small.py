@@ -15,8 +15,6 @@ _SIDE = 64
 # (cells, threads). Tiny matrices get small workgroups, so that more of them run at once.
 _CLASSES = ((288, 32), (1056, 64), (3200, 128))
 _LARGE_THREADS = 512
-# The most that one dispatch may cost, in bytes moved: a few tenths of a second on a small GPU.
-_DISPATCH_COST = 1 << 33
 
 
 def _side(plan: Plan) -> int:
@@ -62,31 +60,27 @@ def factor_small(
     teams = ceil_pow2(columns if name == "qr" else ceil_div(columns, 2))
     lanes = max(1, min(plan.subgroup, threads // teams, ceil_pow2(rows) // 2))
     cost = 4 * rows * columns * min(rows, columns) * x.dtype.itemsize
-    most = _DISPATCH_COST // cost
-    for first in range(0, matrices, most):
-        groups = min(most, matrices - first)
-        plan.launch(
-            f"spectral/small_{name}.comp",
-            groups,
-            threads=threads,
-            reads={"x": x},
-            writes=writes,
-            values={
-                "columns": Divisor(columns),
-                "first": first,
-                "rows": rows,
-                "pitch": (rows + extra_rows) | 1,
-                "lanes": lanes,
-                "x_strides": x.strides,
-                **values,
-            },
-            defines={
-                **number_defines(x.dtype),
-                "CELLS": cells,
-                "LONGEST": _LONGEST,
-                "SIDE": _side(plan),
-                "HERMITIAN": name == "eigh",
-            },
-            strict=True,
-            cost=groups * cost,
-        )
+    plan.launch(
+        f"spectral/small_{name}.comp",
+        matrices,
+        threads=threads,
+        reads={"x": x},
+        writes=writes,
+        values={
+            "columns": Divisor(columns),
+            "rows": rows,
+            "pitch": (rows + extra_rows) | 1,
+            "lanes": lanes,
+            "x_strides": x.strides,
+            **values,
+        },
+        defines={
+            **number_defines(x.dtype),
+            "CELLS": cells,
+            "LONGEST": _LONGEST,
+            "SIDE": _side(plan),
+            "HERMITIAN": name == "eigh",
+        },
+        strict=True,
+        cost=matrices * cost,
+    )

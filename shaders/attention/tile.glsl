@@ -1,6 +1,7 @@
 // A workgroup's share of attention: ROWS rows of one item, one part of its keys, and one slab of
 // the values' depth. An item is one head of keys. Its rows are the queries of all the heads that
 // share it, query by query.
+#include "core/seat.glsl"
 #include "attention/softmax.glsl"
 
 #if DOUBLE
@@ -15,8 +16,6 @@ struct Tile {
     index_t keys;                     // how many are real
     index_t first_key, end_key;       // this part, less the keys that none of its rows sees
 } tile;
-
-int thread() { return int(gl_SubgroupID) * SUBGROUP + int(gl_SubgroupInvocationID); }
 
 // The head and the query of a row of the tile. Spare rows repeat the item's last.
 index_t query_of(int row, out index_t head) {

@@ -2,8 +2,7 @@
 // from both sides.
 #include "spectral/jacobi.glsl"
 
-void run(index_t group) {
-    index_t matrix = p.first + group;
+void run(index_t matrix) {
     load_matrix(matrix, false);
     start_sweeps();
     for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {

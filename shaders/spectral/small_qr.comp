@@ -1,8 +1,7 @@
 // The QR factors of a matrix that fits in shared memory. Q is wanted only with p.vectors.
 #include "spectral/small_householder.glsl"
 
-void run(index_t group) {
-    index_t matrix = p.first + group;
+void run(index_t matrix) {
     load_matrix(matrix, true);
     factor_columns();
     EACH_ELEMENT(i, j, p.kept.value, p.columns) {

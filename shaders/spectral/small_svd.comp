@@ -31,8 +31,7 @@ real_t norm_of(int column) {
     return restored(moderate_root(sum), size);
 }
 
-void run(index_t group) {
-    index_t matrix = p.first + group;
+void run(index_t matrix) {
     load_matrix(matrix, false);
     start_sweeps();
     for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {
