@@ -1,5 +1,7 @@
 """The methods of NumPy's arrays that stand for a function: `x.sum(0)` is `vk.sum(x, 0)`."""
 
+import pickle
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, cast
 
 from numpy.typing import DTypeLike
@@ -239,3 +241,16 @@ class Methods(Stored):
         """`vk.partition`, in place."""
         position = shapes.as_int("partition", "axis", axis)
         indexing.assign(cast("VkTensor", self), api.partition(self, kth, position, kind, order))
+
+    def transpose(self, *axes: Any) -> "VkTensor":
+        """See `vk.permute_dims`. The axes may also be separate arguments."""
+        return api.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def dump(self, file: Any) -> None:
+        """`pickle.dump`, to a path or to an open file."""
+        with nullcontext(file) if hasattr(file, "write") else open(file, "wb") as target:
+            target.write(self.dumps())
+
+    def dumps(self) -> bytes:
+        """`pickle.dumps` of the tensor."""
+        return pickle.dumps(self)

@@ -1,8 +1,6 @@
 """The array type."""
 
-import pickle
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext
 from types import GenericAlias, ModuleType
 from typing import Any, NoReturn, SupportsIndex
 
@@ -232,10 +230,6 @@ class VkTensor(Methods):
         """A copy of the elements along one axis."""
         return views.flatten("flatten", self, order, copy=True)
 
-    def transpose(self, *axes: Any) -> "VkTensor":
-        """See `vk.permute_dims`. The axes may also be separate arguments."""
-        return api.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
-
     def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex) -> "VkTensor":
         """A view with two axes exchanged."""
         return rearranging.swapaxes(self, axis1, axis2)
@@ -297,15 +291,6 @@ class VkTensor(Methods):
     def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
         """Write the elements in row-major order: as bytes, or as text if `sep` is given."""
         host.download(self).tofile(fid, sep, format)
-
-    def dump(self, file: Any) -> None:
-        """Write a pickle of the tensor to a path or to an open file."""
-        with nullcontext(file) if hasattr(file, "write") else open(file, "wb") as target:
-            target.write(self.dumps())
-
-    def dumps(self) -> bytes:
-        """A pickle of the tensor."""
-        return pickle.dumps(self)
 
     def bit_count(self) -> int:
         """How many bits are set in the magnitude of a 0-d integer."""
