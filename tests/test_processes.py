@@ -100,6 +100,16 @@ def test_a_fork_during_another_threads_first_use_never_hangs():
 
 
 @needs_fork
+def test_the_fork_itself_opens_no_library():
+    run_forking("""
+        opened = []
+        vk.ones(2).tolist()
+        sys.addaudithook(lambda event, args: event == "ctypes.dlopen" and opened.append(args))
+        in_child(lambda: opened and os._exit(1))
+    """)
+
+
+@needs_fork
 def test_forked_workers_compute_if_the_parent_has_not_yet():
     run_forking("""
         def double(n):

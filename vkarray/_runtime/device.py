@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, TypeAlias
@@ -211,14 +212,17 @@ class _Closer:
                 each.close()
 
 
+# Opened now: glibc aborts a child that opens a library, if the fork struck while a thread did.
+_libc: Any = ctypes.CDLL(None) if hasattr(os, "fork") else None
+
+
 def _skip_the_drivers_exit() -> None:
     """A driver's C exit handlers would wait for the parent's threads, or tear down its device.
 
     glibc runs the latest handler first, so this ends the child once Python has, with its status.
     """
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "on_exit"):
-        libc.on_exit(libc._exit, None)
+    if hasattr(_libc, "on_exit"):
+        _libc.on_exit(_libc._exit, None)
 
 
 def _after_fork() -> None:

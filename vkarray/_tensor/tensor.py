@@ -28,14 +28,14 @@ from vkarray._tensor import (
 from vkarray._tensor.flags import Flags
 from vkarray._tensor.flat import FlatIterator
 from vkarray._tensor.methods import Methods
-from vkarray._tensor.operators import comparison, forward, in_place, product, reflected
+from vkarray._tensor.operators import Operators
 from vkarray._tensor.ops import ops
 from vkarray._tensor.upward import api, package
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-class VkTensor(Methods):
+class VkTensor(Operators, Methods):
     """An array on a Vulkan device. Make one with `vk.asarray`, `vk.zeros` and their kin.
 
     Operators are checked at the call and queued; reading a value waits for them.
@@ -424,73 +424,6 @@ class VkTensor(Methods):
             return
         restored = pickling.restore(state)
         self._cell, self._layout, self._offset = restored._cell, restored._layout, 0
-
-    def __pos__(self) -> "VkTensor":
-        return ops.positive(self)
-
-    def __neg__(self) -> "VkTensor":
-        return ops.negative(self)
-
-    def __abs__(self) -> "VkTensor":
-        return ops.abs(self)
-
-    def __invert__(self) -> "VkTensor":
-        return ops.bitwise_invert(self)
-
-    def __divmod__(self, other: Any, /) -> tuple["VkTensor", "VkTensor"]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Any, /) -> tuple["VkTensor", "VkTensor"]:
-        return ops.floor_divide(other, self), ops.remainder(other, self)
-
-    __eq__ = comparison("equal")  # type: ignore[assignment]
-    __ne__ = comparison("not_equal")  # type: ignore[assignment]
-    __lt__ = comparison("less")
-    __le__ = comparison("less_equal")
-    __gt__ = comparison("greater")
-    __ge__ = comparison("greater_equal")
-
-    __add__ = forward("add")
-    __sub__ = forward("subtract")
-    __mul__ = product(reflect=False)
-    __truediv__ = forward("divide")
-    __floordiv__ = forward("floor_divide")
-    __mod__ = forward("remainder")
-    __pow__ = forward("pow")
-    __matmul__ = forward("matmul")
-    __and__ = forward("bitwise_and")
-    __or__ = forward("bitwise_or")
-    __xor__ = forward("bitwise_xor")
-    __lshift__ = forward("bitwise_left_shift")
-    __rshift__ = forward("bitwise_right_shift")
-
-    __radd__ = reflected("add")
-    __rsub__ = reflected("subtract")
-    __rmul__ = product(reflect=True)
-    __rtruediv__ = reflected("divide")
-    __rfloordiv__ = reflected("floor_divide")
-    __rmod__ = reflected("remainder")
-    __rpow__ = reflected("pow")
-    __rmatmul__ = reflected("matmul")
-    __rand__ = reflected("bitwise_and")
-    __ror__ = reflected("bitwise_or")
-    __rxor__ = reflected("bitwise_xor")
-    __rlshift__ = reflected("bitwise_left_shift")
-    __rrshift__ = reflected("bitwise_right_shift")
-
-    __iadd__ = in_place("add")
-    __isub__ = in_place("subtract")
-    __imul__ = in_place("multiply")
-    __itruediv__ = in_place("divide")
-    __ifloordiv__ = in_place("floor_divide")
-    __imod__ = in_place("remainder")
-    __ipow__ = in_place("pow")
-    __imatmul__ = in_place("matmul")
-    __iand__ = in_place("bitwise_and")
-    __ior__ = in_place("bitwise_or")
-    __ixor__ = in_place("bitwise_xor")
-    __ilshift__ = in_place("bitwise_left_shift")
-    __irshift__ = in_place("bitwise_right_shift")
 
 
 Tensors.cls = VkTensor
