@@ -7,6 +7,7 @@ from typing import NamedTuple
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._dispatch import loops
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.matmul_tiling import cores, is_software
 from vkarray._runtime import cooperative
@@ -78,7 +79,7 @@ def parts(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
     groups, steps = sizes.items * tiles, ceil_div(sizes.keys, tiling.step)
     if is_software(plan):
         passes = steps * (2 + tiling.rows + ceil_div(sizes.depth, tiling.slab))
-        least = ceil_div(passes, _MOST_CAPPED_PASSES) if plan.device._offers.caps_loops else 1
+        least = ceil_div(passes, _MOST_CAPPED_PASSES) if loops.are_capped(plan.device) else 1
         return max(1, least, min(cores(plan) // groups, steps // 8))
     if tiling.rows < _FEWEST_TILED_ROWS:
         return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, steps))

@@ -7,13 +7,13 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.shapes import ceil_div
-from vkarray._dispatch import glsl
+from vkarray._dispatch import glsl, loops
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels import conv2d_tiling
 from vkarray._kernels.conv2d_packing import Filters
-from vkarray._kernels.nn.planes import Window, check_loops, plane_values, result_values
+from vkarray._kernels.nn.planes import Window, plane_values, result_values
 
 # The pixels of one thread of the direct kernel. With eight outputs, twelve loaded numbers serve
 # 32 products.
@@ -87,7 +87,7 @@ def _direct(
     bands, taps = ceil_div(rows, _PIXELS), filters.height * filters.width // tall
     slots = pixels // rows * bands if tall > 1 else ceil_div(pixels, _PIXELS)
     loads = ceil_div(filters.channels, 4) + 1 if one_group else filters.channels
-    check_loops(plan, taps, loads, f"a weight of shape {filters.shape}")
+    loops.check(plan, taps, loads, f"a weight of shape {filters.shape}")
     plan.launch(
         "conv2d/direct.comp",
         ceil_div(slots * ceil_div(filters.outputs, 4 * quads), plan.threads),
@@ -141,7 +141,7 @@ def _tiled(
     line, part = line if tiling.slide > 1 else columns, panels * tiling.depth
     tiles = tiling.counts(filters, pixels // columns * line)
     count, part_size = ceil_div(filters.terms, part), 4 * ceil_div(filters.outputs, 4) * pixels
-    check_loops(plan, panels, tiling.depth // 4, f"a weight of shape {filters.shape}")
+    loops.check(plan, panels, tiling.depth // 4, f"a weight of shape {filters.shape}")
     parts = plan.temporary((count, part_size), wide) if count > 1 else None
     if tiling.fragment:
         x, y = _as_bits(x), _as_bits(y)

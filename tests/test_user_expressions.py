@@ -10,7 +10,8 @@ import pytest
 from helpers import dispatches, edge_values, merging, random_array, run_script
 
 import vkarray as vk
-from vkarray._api.extension import loops, mathematics
+from vkarray._api.extension import mathematics
+from vkarray._dispatch import loops
 from vkarray._runtime import compiler
 from vkarray.testing import assert_matches_numpy
 

@@ -7,8 +7,7 @@ import pytest
 from helpers import random_array
 
 import vkarray as vk
-from vkarray._api.extension import loops
-from vkarray._dispatch import launch
+from vkarray._dispatch import launch, loops
 from vkarray.testing import assert_matches_numpy
 
 _numbers = itertools.count()

@@ -7,10 +7,7 @@ from vkarray._core import dtypes
 from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
-from vkarray._dispatch.plan import Plan
 from vkarray._tensor.tensor import VkTensor
-
-_LAVAPIPE_ITERATIONS = 65_000
 
 
 class Window(NamedTuple):
@@ -80,13 +77,3 @@ def plane_values(x: Operand, y: Operand, windows: Sequence[Window]) -> dict[str,
 
 def plane_defines(x: Operand, y: Operand) -> dict[str, object]:
     return {"X_TEXTURE": x.is_texture, "Y_TEXTURE": y.is_texture}
-
-
-def check_loops(plan: Plan, outer: int, inner: int, what: str) -> None:
-    """Refuse nested loops that an old lavapipe would end early, with a wrong result."""
-    offers = plan.device._offers
-    if offers.caps_loops and outer * (inner + 2) > _LAVAPIPE_ITERATIONS:
-        raise ValueError(
-            f"{plan.op}: {what} is too large for {offers.driver}, which ends a thread's loops "
-            "after 65535 iterations; `python -m vkarray setup` installs a newer software driver"
-        )

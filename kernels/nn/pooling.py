@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vkarray._core import dtypes
 from vkarray._core.shapes import Shape, ceil_div
+from vkarray._dispatch import loops
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.operator import STORAGES
@@ -13,7 +14,6 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.nn.planes import (
     Window,
-    check_loops,
     check_planes,
     plane_defines,
     plane_values,
@@ -95,7 +95,7 @@ def _pool(
 
     def launch(y: Operand, source: Operand, along: Sequence[Window], by: int) -> None:
         channels, window = y.shape[-3], tuple(each.size for each in along)
-        check_loops(plan, window[0], window[1], f"a window of {window}")
+        loops.check(plan, window[0], window[1], f"a window of {window}")
         if math.prod(map(min, window, source.shape[-2:])) > _MOST_TAPS:
             raise ValueError(f"{plan.op}: the window is {window}; the limit is {_MOST_TAPS} taps")
         pixels, size = y.size // channels, math.prod(window)

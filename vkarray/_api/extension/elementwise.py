@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, chosen_dtype, device_for
-from vkarray._api.extension import loops, vocabulary
+from vkarray._api.extension import vocabulary
 from vkarray._api.extension.text import Text, TextOrPath
 from vkarray._api.extension.translation import Translation, feature_names, optional_features
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import CompileError
-from vkarray._dispatch import glsl, registry, source
+from vkarray._dispatch import glsl, loops, registry, source
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import STORAGES, Operator
 from vkarray._dispatch.plan import Plan

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import chosen_dtype
-from vkarray._api.extension import loops, pass_options
+from vkarray._api.extension import pass_options
 from vkarray._api.extension.pass_options import Value
 from vkarray._api.extension.shaders import Bound, Shader
 from vkarray._api.extension.stand_ins import Array, Number
 from vkarray._api.extension.translation import Translation, optional_features
 from vkarray._core import dtypes, shapes
 from vkarray._core.errors import CompileError, VulkanError
-from vkarray._dispatch import glsl, source
+from vkarray._dispatch import glsl, loops, source
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import Operator
 from vkarray._dispatch.plan import Plan
