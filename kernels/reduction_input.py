@@ -79,7 +79,8 @@ def describe_input(x: Operand, computed: Computed | None, walked: Walk) -> Input
         "SCATTERED": cursor.scattered,
     }
     evaluate = program.source("x_t[4]", ["return lanes0;"], narrowed=True)
-    text = f'#include "reduce/computed.glsl"\n{evaluate}'
+    at_once = "x_t[4] evaluate(Cursor c) { return evaluate(c, fetch_operands(c)); }"
+    text = f'#include "reduce/computed.glsl"\n{evaluate}\n{at_once}'
     return Input(program.reads, defines, values, per_operand, text, program.cost(x.size))
 
 

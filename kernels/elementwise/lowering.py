@@ -7,7 +7,7 @@ from vkarray._dispatch.expression import Assignments, Description, Expression, c
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise.program import Program, access
-from vkarray._kernels.elementwise.traversal import traverse
+from vkarray._kernels.elementwise.traversal import in_turns, traverse, wanted_turns
 
 
 def assign(plan: Plan, out: Operand, value: Expression) -> None:
@@ -30,6 +30,9 @@ def assign_all(plan: Plan, assignments: Assignments) -> None:
     program = Program(roots)
     walked = outs | program.walked
     walk = traverse(list(walked.values()), plan.threads)
+    elements, operands = math.prod(walk.shape), [*program.reads.values(), *outs.values()]
+    on_gpu = plan.device.kind != "cpu"
+    walk = in_turns(walk, wanted_turns(elements, operands, program.weight) if on_gpu else 1)
     values, per_operand = access(list(walked), walk.strides, walk.modes)
     values["shape"] = walk.shape
     values["tile_sides"] = sum(side << 4 * n for n, side in enumerate(reversed(walk.sides)))
@@ -47,10 +50,12 @@ def assign_all(plan: Plan, assignments: Assignments) -> None:
             "RANK": len(walk.shape),
             "LANE_AXIS": walk.lane_axis,
             "INTERLEAVED": walk.interleaved,
+            "TURNS": walk.turns,
+            "TURN_AXIS": walk.turn_axis,
         },
         strict=any(root.dtype.kind != "V" for root in roots),
         fault=program.fault,
-        cost=program.cost(math.prod(walk.shape), list(outs.values())),
+        cost=program.cost(elements, list(outs.values())),
         generated={"program": program.source("void", stores, narrowed=False)},
         per_operand=per_operand,
     )

@@ -15,7 +15,7 @@ _CONVERT = "core/convert.glsl"
 
 
 class Program:
-    """`evaluate(Cursor c)`, which leaves root n's four elements in the array `lanes<n>`."""
+    """`evaluate(c, fetch_operands(c))` leaves root n's four elements in the array `lanes<n>`."""
 
     def __init__(self, roots: Sequence[Expression]) -> None:
         self._roots = roots
@@ -40,12 +40,11 @@ class Program:
         """Narrow dtypes compute in 32 bits. Unless `narrowed`, a root is left to its store."""
         names = self._names
         used = {arg for node in names if isinstance(node, Apply) for arg in node.args}
-        includes, fetches, steps = [], [], []
+        includes, steps = [], []
         for node, name in names.items():
             kind = glsl.type_of(node.dtype)
             if isinstance(node, Operand):
-                fetches.append(f"{kind} {name}_lanes[4] = fetch_{name}(c);")
-                value = f"{name}_lanes[lane]"
+                value = f"fetched.{name}_lanes[lane]"
             elif isinstance(node, Position):
                 value = f"{kind}(offset_of(c, p.{name}_strides, lane))"
             elif isinstance(node, Apply):
@@ -65,8 +64,8 @@ class Program:
         return "\n".join(
             [
                 *dict.fromkeys(includes),
-                f"{returns} evaluate(Cursor c) {{",
-                *fetches,
+                *self._fetching(),
+                f"{returns} evaluate(Cursor c, OperandLanes fetched) {{",
                 *(f"{glsl.type_of(root.dtype)} lanes{number}[4];" for number, root in roots),
                 "[[unroll]] for (int lane = 0; lane < 4; ++lane) {",
                 "live = lane < c.lanes;",
@@ -77,6 +76,17 @@ class Program:
                 "}",
             ]
         )
+
+    def _fetching(self) -> list[str]:
+        """The loads stand apart, so that a thread can start several before it waits for one."""
+        fields = [f"{glsl.type_of(x.dtype)} {name}_lanes[4];" for name, x in self.reads.items()]
+        loads = [f"fetch_{name}(c)" for name in self.reads]
+        return [
+            f"struct OperandLanes {{ {' '.join(fields) or 'int none;'} }};",
+            "OperandLanes fetch_operands(Cursor c) {",
+            f"return OperandLanes({', '.join(loads) or 0});",
+            "}",
+        ]
 
 
 def _is_narrowing(node: Apply) -> bool:

@@ -3,7 +3,7 @@
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ceil_div
@@ -19,6 +19,10 @@ _TILED_AXES = 7
 # transposed operand needs runs of its own innermost axis.
 _TEXTURE_SIDE = 3
 _TRANSPOSED_SIDE = 2
+# From this many elements a GPU has threads to spare.
+_LARGE = 1 << 21
+# Arithmetic of more weight than this hides the wait for memory.
+_LIGHT = 50
 
 
 class Mode(enum.StrEnum):
@@ -35,6 +39,8 @@ class Traversal:
     strides: Sequence[Shape]  # of each operand, over `shape`
     modes: Sequence[Mode]
     sides: Shape  # a tile's threads along each axis, as powers of two
+    turns: int = 1  # a tile is this many times longer than its threads reach...
+    turn_axis: int = 0  # ...along this axis
 
     @property
     def interleaved(self) -> bool:
@@ -43,7 +49,9 @@ class Traversal:
     @property
     def tiles(self) -> Shape:
         counts = _thread_counts(self.shape, self.lane_axis)
-        return tuple(ceil_div(n, 1 << side) for n, side in zip(counts, self.sides, strict=True))
+        spans = [1 << side for side in self.sides]
+        spans[self.turn_axis] *= self.turns
+        return tuple(map(ceil_div, counts, spans))
 
 
 def traverse(operands: Sequence[Operand | Position], threads: int) -> Traversal:
@@ -60,6 +68,20 @@ def traverse(operands: Sequence[Operand | Position], threads: int) -> Traversal:
         return by_texels(out.shape, operands, strides, threads)
     assert not out.is_texture, "a texture is written whole"
     return _by_strides(out.shape, operands, strides, threads)
+
+
+def wanted_turns(elements: int, operands: Sequence[Operand], weight: int) -> int:
+    """Two on a GPU where four narrow elements a thread would keep too few bytes in flight."""
+    narrow = all(x.dtype.itemsize <= 2 for x in operands)
+    return 2 if narrow and elements >= _LARGE and weight <= _LIGHT else 1
+
+
+def in_turns(walk: Traversal, turns: int) -> Traversal:
+    """The walk with tiles that many times longer, along the innermost axis that has room."""
+    for axis, tiles in reversed(list(enumerate(walk.tiles))):
+        if turns > 1 and ceil_div(tiles, turns) * turns <= 1.1 * tiles:
+            return replace(walk, turns=turns, turn_axis=axis)
+    return walk
 
 
 def is_whole_texture(x: Operand) -> bool:
