@@ -59,6 +59,13 @@ def _as_bits(x: Operand) -> Operand:
     return x.bitcast(np.dtype(np.uint16)) if x.dtype == dtypes.FLOAT16 else x
 
 
+def _lanes(x: Operand, filters: Filters) -> int:
+    """The channels in each quad of a Buffer, where that is fixed and worth a shader; else 0."""
+    channels = x.shape[-3]
+    fixed = channels % 4 == 0 or channels == 3
+    return min(channels, 4) if fixed and filters.on_gpu and not x.is_texture else 0
+
+
 def convolve(
     plan: Plan,
     x: Operand,
@@ -107,6 +114,7 @@ def _direct(
         defines={
             **finish.defines,
             "X_TEXTURE": x.is_texture,
+            "X_LANES": _lanes(x, filters),
             "PIXELS": _PIXELS,
             "QUADS": quads,
             "LANES": 1 if x.shape[-3] == 1 else 4,
@@ -173,6 +181,7 @@ def _tiled(
             **tiling.defines,
             **({} if tiling.fragment else {"Quad": "vec4" if wide.itemsize == 4 else "dvec4"}),
             "X_TEXTURE": x.is_texture,
+            "X_LANES": _lanes(x, filters),
             "CHUNK": filters.chunk // 4,
             "SHARE": tiling.share(filters.chunk),
             "STEP_LOOP": "dont_unroll" if plan.device.kind == "cpu" else "unroll",

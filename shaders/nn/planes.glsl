@@ -51,7 +51,12 @@ x_t load_channel(Pixel at, index_t channel) { return load_x(x_index(at, channel)
 
 x_t[4] load_quad(Pixel at, index_t quad) {
     x_t q[4];
+#if defined(X_LANES) && X_LANES  // the channels of every quad, if all have as many
+    index_t first = x_index(at, 4 * quad);
+    EACH(lane, 4) q[lane] = lane < X_LANES ? load_x(first + lane * p.steps[1]) : x_t(0);
+#else
     EACH(lane, 4) q[lane] = load_channel(at, min(4 * quad + lane, p.channels - 1));
+#endif
     return q;
 }
 #endif
@@ -62,7 +67,12 @@ void store_quad(Pixel at, index_t quad, y_t q[4]) {
 #if Y_TEXTURE
     store_texel_y(texel_of(at, quad, p.outputs), q);
 #else
-    EACH(lane, 4) if (4 * quad + lane < p.outputs) store_y(y_index(at, 4 * quad + lane), q[lane]);
+    index_t first = y_index(at, 4 * quad), plane = p.rows.value * p.columns.value;
+    if (4 * quad + 4 <= p.outputs) {
+        EACH(lane, 4) store_y(first + lane * plane, q[lane]);
+    } else {
+        EACH(lane, 3) if (4 * quad + lane < p.outputs) store_y(first + lane * plane, q[lane]);
+    }
 #endif
 }
 #endif
