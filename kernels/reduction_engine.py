@@ -64,7 +64,8 @@ def product(dtype: DType) -> Reduction:
         return extreme(dtype, greatest=False)
     if dtype.kind in "iu":
         return Reduction("reduce/product.glsl", dtype, dtype)
-    return Reduction("reduce/scaled_product.glsl", dtype, dtypes.accumulator(dtype), fields=2)
+    wide, defines = dtypes.accumulator(dtype), {"HALVES": True} if dtype == dtypes.FLOAT16 else {}
+    return Reduction("reduce/scaled_product.glsl", dtype, wide, defines, fields=2)
 
 
 def nonzero_count(dtype: DType) -> Reduction:

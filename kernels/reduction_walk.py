@@ -22,6 +22,11 @@ _TEXEL_BITS = 30
 _COLUMNS = 32
 # A team grows only while each member keeps this many steps.
 _MEMBER_STEPS = 4
+# Joining a team's States costs more than a step does, so once there are this many threads...
+_BUSY_THREADS = 1 << 19
+# ...each keeps up to this many steps, though this many threads still read side by side.
+_LONG_STEPS = 32
+_NEIGHBOURS = 2
 # A line is cut into parts for the sake of this many workgroups, enough for the largest devices...
 _BUSY_GROUPS = 4096
 # ...if each thread would take more steps than this, since the parts cost a second dispatch.
@@ -172,15 +177,26 @@ def _by_texels(x: Operand, keeps: Sequence[int], reduces: Sequence[int], numbere
     """A texture is a strided array of texels, once their coordinates are packed into an offset."""
     x_bits, y_bits, _ = _texel_bits(x)
     plane = 1 << x_bits + y_bits
-    offsets = (ceil_div(channels_first(x.shape)[1], 4) * plane, plane, 1 << x_bits, 1)[-x.ndim :]
+    row = x.ndim - 2
+    # An image keeps each pair of rows together, so threads that read along them take both.
+    in_pairs = x.size > SMALL and row >= 0 and x.shape[row] % 2 == 0
+    paired = int(in_pairs and (row in keeps or row + 1 in reduces))
+    image = ceil_div(channels_first(x.shape)[1], 4) * plane
+    offsets = (image, plane, 1 << x_bits, 1 << paired)[-x.ndim :]
     packed = x.ndim - (3 if x.ndim > 2 else 1)
     kept = _numbered(x.shape, offsets, keeps, True)
     reduced = _numbered(x.shape, offsets, reduces, numbered)
+    if paired:
+        axes, at = (kept, keeps.index(row)) if row in keeps else (reduced, reduces.index(row))
+        size, offset, number, _ = axes[at]
+        axes[at] = Axis(size // 2, 2 * offset, 2 * number)
+        axes.append(Axis(2, 1, number))
     if packed in keeps:
         kept, lanes = _in_quads(kept, keeps.index(packed), offsets[packed], True)
     else:
         reduced, lanes = _in_quads(reduced, reduces.index(packed), offsets[packed], False)
-    return Walk(merged(kept), merged(reduced), lanes, {"x_bits": x_bits, "y_bits": y_bits})
+    bits = {"x_bits": x_bits, "y_bits": y_bits - paired, "paired": paired}
+    return Walk(merged(kept), merged(reduced), lanes, bits)
 
 
 @dataclass(frozen=True)
@@ -217,10 +233,17 @@ def seat_teams(walked: Walk, steps: int, members: int, threads: int) -> Teams:
     return Teams(size, columns, ceil_div(walked.lines, threads // size), 1, steps)
 
 
+def busy_members(walked: Walk) -> int:
+    """The size of team that gives the largest devices enough threads."""
+    return ceil_div(_BUSY_THREADS, walked.lines)
+
+
 def form_teams(walked: Walk, threads: int) -> Teams:
     """Teams that keep the device busy, and every thread's share of a line short."""
     steps = walked.steps
-    whole = seat_teams(walked, steps, ceil_div(steps, _MEMBER_STEPS), threads)
+    fewest = max(ceil_div(steps, _LONG_STEPS), ceil_div(_NEIGHBOURS, walked.columns))
+    enough = max(fewest, busy_members(walked))
+    whole = seat_teams(walked, steps, min(ceil_div(steps, _MEMBER_STEPS), enough), threads)
     each = ceil_div(steps, whole.size)
     if each <= _UNCUT_STEPS:
         return whole

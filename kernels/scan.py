@@ -26,13 +26,24 @@ from vkarray._kernels.reduction_engine import (
     total,
     walk_parts,
 )
-from vkarray._kernels.reduction_walk import Teams, Walk, is_walkable, seat_teams, walk
+from vkarray._kernels.reduction_walk import (
+    SMALL,
+    Teams,
+    Walk,
+    busy_members,
+    is_walkable,
+    seat_teams,
+    walk,
+)
 from vkarray._kernels.reductions import widened
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
 
 # The elements that a thread takes in one round.
 _RUN = 4
+# Where lines are many, teams shrink to this size, or until each member has this many rounds.
+_FEWEST_MEMBERS = 16
+_MEMBER_ROUNDS = 8
 # Cutting reads the input twice, so it is for fewer workgroups than this, each of many rounds.
 _FEW_GROUPS = 256
 _UNCUT_ROUNDS = 8
@@ -67,7 +78,7 @@ def scan(
     """
     if not out.size:
         return
-    x = x if is_walkable(x) else plan.dense(x)
+    x = x if is_walkable(x) and not _is_transposed(x) else plan.dense(x)
     direct = x.is_texture and x.shape == out.shape if out.is_texture else out.dense
     target = out if direct else plan.temporary(out.shape, out.dtype)
     outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
@@ -82,13 +93,21 @@ def scan(
         plan.copy(out, target)
 
 
+def _is_transposed(x: Operand) -> bool:
+    """Whether threads that read neighbours would write far apart, which costs more than a copy."""
+    steps = [abs(step) for step, size in zip(x.strides, x.shape, strict=True) if step and size > 1]
+    return x.size > SMALL and bool(steps) and min(steps) < steps[-1]
+
+
 def _scan(plan: Plan, ends: Pass, reduction: Reduction, walked: Walk, lines: _Lines) -> None:
     teams = _form_teams(walked, ceil_div(lines.count, _RUN), plan.threads)
     if teams.parts > 1:
         carries = _carries(plan, ends, reduction, walked, teams, lines.total)
     else:  # never read, but it lets one shader serve both cases
         carries = reduction.states(plan, 1)
-    vectors = ends.result.aligned and not ends.writes_states and _quads_align(walked, lines)
+    to_buffer = not (ends.writes_states or ends.result.is_texture or walked.small)
+    vectors = to_buffer and ends.result.aligned and _quads_align(walked, lines)
+    regroups = to_buffer and not vectors and _can_regroup(walked, lines, ends.result.dtype)
     ends.launch(
         plan,
         "scan/scan.comp",
@@ -105,7 +124,7 @@ def _scan(plan: Plan, ends: Pass, reduction: Reduction, walked: Walk, lines: _Li
             "initial": ends.result.dtype.type(lines.initial),
             "all_lines": lines.total,
         },
-        defines={"WRITES_VECTORS": vectors and not walked.small},
+        defines={"WRITES_VECTORS": vectors, "REGROUPS": regroups},
     )
 
 
@@ -115,6 +134,11 @@ def _quads_align(walked: Walk, lines: _Lines) -> bool:
         return walked.lanes.number == 1 and walked.lanes.size % 4 == lines.inner % 4 == 0
     unshifted = lines.inner == 1 and lines.result_length == lines.count
     return unshifted and (lines.outer == 1 or lines.count % 4 == 0)
+
+
+def _can_regroup(walked: Walk, lines: _Lines, dtype: DType) -> bool:
+    """Whether a thread's four results are neighbours, and a workgroup's fit in shared memory."""
+    return lines.inner == 1 and not (walked.lanes and walked.lanes.kept) and dtype.itemsize <= 8
 
 
 def _carries(
@@ -134,7 +158,8 @@ def _carries(
 
 def _form_teams(walked: Walk, runs: int, threads: int) -> Teams:
     """Teams whose steps are runs."""
-    whole = seat_teams(walked, runs, runs, threads)
+    enough = max(_FEWEST_MEMBERS, ceil_div(runs, _MEMBER_ROUNDS), busy_members(walked))
+    whole = seat_teams(walked, runs, min(runs, enough), threads)
     rounds = ceil_div(runs, whole.size)
     if rounds <= (_UNCUT_ROUNDS if whole.tiles < _FEW_GROUPS else _MOST_ROUNDS):
         return whole

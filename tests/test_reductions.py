@@ -12,6 +12,7 @@ from hypothesis.extra import numpy as hnp
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
+from vkarray._kernels import reduction_walk
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 
 EXACT = ["all", "any", "argmax", "argmin", "count_nonzero", "max", "min"]
@@ -99,6 +100,18 @@ def test_long_and_short_lines(shape):
     for axis in [None, *range(len(shape))]:
         for name in ("sum", "argmax", "var"):
             check(name, x, axis=axis)
+
+
+def test_many_lines_take_small_teams(monkeypatch):
+    monkeypatch.setattr(reduction_walk, "_BUSY_THREADS", 1)
+    for shape in [(37, 301), (5, 1001), (53, 56)]:
+        for name, axis in itertools.product(("argmax", "var"), (0, 1)):
+            check(name, vk.asarray(small_integers(shape)), axis=axis)
+
+
+def test_products_of_extreme_halves():
+    a = np.tile(np.float16([2.0**-24, 2.0**-24, 2.0**15, 2.0**15, 2.0**15, 8]), 700)
+    assert float(vk.prod(vk.asarray(np.sort(a)))) == 1
 
 
 def test_large_views():

@@ -9,6 +9,7 @@ from lacking import held
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
+from vkarray._kernels import reduction_walk
 from vkarray.testing import assert_matches_numpy, shapes, tensors
 
 NAMES = ["cumulative_sum", "cumulative_prod"]
@@ -52,6 +53,13 @@ def test_totals_that_are_themselves_cut():
     check("cumulative_sum", vk.asarray(random_array((40000, 32), "int8")), axis=0, dtype="int32")
 
 
+def test_many_lines_take_small_teams(monkeypatch):
+    monkeypatch.setattr(reduction_walk, "_BUSY_THREADS", 1)
+    for shape in [(37, 301), (1001, 3), (301, 37)]:
+        for axis in (0, 1):
+            check("cumulative_sum", vk.asarray(random_array(shape, "int32")), axis=axis)
+
+
 def test_large_views():
     x = vk.asarray(random_array((24, 10000), "int32"))
     for view in (x.T, x[:, :9998], x[:, 1:], x[::-2, ::-1]):
@@ -59,7 +67,9 @@ def test_large_views():
             check("cumulative_sum", view, axis=axis)
 
 
-@pytest.mark.parametrize("shape", [(2, 6, 5, 9), (3, 2, 4000), (3000, 7), (5, 10001)])
+@pytest.mark.parametrize(
+    "shape", [(2, 6, 5, 9), (2, 5, 18, 23), (3, 2, 4000), (3000, 7), (5, 10001)]
+)
 def test_textures_along_every_axis(shape):
     x = vk.asarray(random_array(shape, "int32"), storage="texture2d")
     for axis in range(len(shape)):

@@ -26,11 +26,13 @@ Place locate(index_t count, const int first, const int rank) {
 }
 
 #if TEXELS
-// A texture's offset holds the three coordinates side by side.
+// A texture's offset holds the three coordinates side by side. If `p.paired` is one, the lowest bit
+// of y comes below them all.
 ivec3 texel_at(index_t offset) {
-    int at = int(offset), x_bits = int(p.x_bits), y_bits = int(p.y_bits);
+    int paired = int(p.paired), x_bits = int(p.x_bits), y_bits = int(p.y_bits);
+    int at = int(offset) >> paired;
     ivec2 low = ivec2(at, at >> x_bits) & ((ivec2(1) << ivec2(x_bits, y_bits)) - 1);
-    return ivec3(low, at >> (x_bits + y_bits));
+    return ivec3(low.x, (low.y << paired) + (int(offset) & paired), at >> (x_bits + y_bits));
 }
 #endif
 

@@ -42,7 +42,13 @@ State identity() {
 #endif
 }
 
-State map(T value, T first, number_t number) { return normalized(value, 0); }
+State map(T value, T first, number_t number) {
+#ifdef HALVES
+    return State(value, 0);  // no product of two leaves the range of a float
+#else
+    return normalized(value, 0);
+#endif
+}
 
 State combine(State a, State b) {
     return normalized(times(a.fraction, b.fraction), a.exponent + b.exponent);

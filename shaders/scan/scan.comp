@@ -83,6 +83,27 @@ void store_runs(Place line, index_t at, State runs[LINES][4]) {
     }
 }
 
+#if REGROUPS
+shared result_t passed[4 * THREADS];
+shared index_t targets[THREADS];
+shared int counts[THREADS];
+
+// Runs that are not aligned would be stored in scraps, so a subgroup first deals them out again, and
+// neighbouring lanes store neighbouring results. Every thread of the workgroup must call this.
+void store_regrouped(Seat seat, index_t target, int count, State run[4]) {
+    subgroupBarrier();
+    [[unroll]] for (int j = 0; j < 4; ++j) passed[4 * seat.thread + j] = result_t(finish(run[j]));
+    targets[seat.thread] = target;
+    counts[seat.thread] = count;
+    subgroupBarrier();
+    int lane = int(gl_SubgroupInvocationID), j = lane & 3;
+    [[unroll]] for (int turn = 0; turn < 4; ++turn) {
+        int slot = 4 * (seat.thread - lane) + turn * SUBGROUP + lane, owner = slot >> 2;
+        if (j < counts[owner]) store_result(targets[owner] + j, passed[slot]);
+    }
+}
+#endif
+
 // Returns `carry` combined with the `own` of every earlier member, and advances it past them all.
 // Every thread of the workgroup must call this.
 State scan_team(Seat seat, State own, inout State carry) {
@@ -142,6 +163,11 @@ void run(index_t group) {
             State before = scan_team(seat, runs[k][3], carries[k]);
             [[unroll]] for (int j = 0; j < 4; ++j) runs[k][j] = combine(before, runs[k][j]);
         }
+#if REGROUPS
+        int count = inside ? int(min(p.count - at, 4)) : 0;
+        store_regrouped(seat, target_of(line.number, at), count, runs[0]);
+#else
         if (inside) store_runs(line, at, runs);
+#endif
     }
 }
