@@ -20,7 +20,7 @@ def reductions():
     a = random_array((3, 700, 5), "int32")
     for axis in (1, (1, 2)):
         np.testing.assert_array_equal(vk.max(vk.asarray(a), axis=axis), a.max(axis))
-    for b in (a, a.reshape(3, -1)):
+    for b in (a, a.reshape(3, -1), a.reshape(-1, 75)):
         wanted = np.cumsum(b, 1, dtype="int32")
         np.testing.assert_array_equal(vk.cumsum(vk.asarray(b), axis=1, dtype="int32"), wanted)
 
