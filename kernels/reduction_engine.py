@@ -25,7 +25,16 @@ from vkarray._dispatch.expression import Assignments, Description
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.reduction_input import Computed, describe_input
-from vkarray._kernels.reduction_walk import Axis, Teams, Walk, form_teams, is_walkable, merged, walk
+from vkarray._kernels.reduction_walk import (
+    Axis,
+    Teams,
+    Walk,
+    form_teams,
+    is_walkable,
+    merged,
+    walk,
+    with_short_axis_whole,
+)
 
 
 @dataclass(frozen=True)
@@ -218,7 +227,7 @@ def _reduce(
     computed: Computed | None,
 ) -> None:
     target = out if out.dense and not out.is_texture else plan.temporary(out.shape, out.dtype)
-    walked = walk(x, axes, numbered=reduction.number is not None)
+    walked = with_short_axis_whole(walk(x, axes, numbered=reduction.number is not None))
     reads_states = False
     while (teams := form_teams(walked, plan.threads)).parts > 1:
         states = reduction.states(plan, teams.parts * out.size)

@@ -102,9 +102,12 @@ def _by_strides(
     steps = [a + b for a, b in zip(kept_steps, reduced_steps, strict=True)]
     in_kept = walked.lanes is not None and walked.lanes.kept
     lane_axis = len(kept if in_kept else sizes) - 1
-    scattered = len(kept if in_kept else reduced) > 1 and sizes[lane_axis] % 4 != 0
+    width = walked.lanes.width if walked.lanes else 4
+    scattered = len(kept if in_kept else reduced) > 1 and sizes[lane_axis] % width != 0
     modes = [
         buffer_mode(x, sizes, each, lane_axis) if walked.lanes and not scattered else Mode.STRIDED
         for x, each in zip(operands, steps, strict=True)
     ]
+    if width < 4:  # steps then start at unaligned elements
+        modes = [Mode.STRIDED if mode is Mode.VECTOR else mode for mode in modes]
     return _Cursor(sizes, steps, modes, lane_axis, len(kept), scattered and bool(walked.lanes))

@@ -46,11 +46,12 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Lanes:
-    """The axis along which one load gives four elements."""
+    """The axis along which one step takes several elements: four in one load, or all its few."""
 
     kept: bool
     size: int
     number: int
+    width: int = 4
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,11 @@ class Walk:
             "KEPT": len(kept),
             "REDUCED": len(reduced),
             "LANES": 4 if lanes else 1,
+            "LANE_WIDTH": lanes.width if lanes else 1,
             "LANES_KEPT": bool(lanes and lanes.kept),
-            "RAGGED": bool(lanes and not lanes.kept and (self.small or lanes.size % 4)),
+            "RAGGED": bool(lanes and not lanes.kept and (self.small or lanes.size % lanes.width)),
             "TEXELS": bool(self.texel_bits),
-            "UNROLLED": not self.small,
+            "UNROLLED": not self.small and self.steps > 1,
         }
         return values, defines
 
@@ -171,6 +173,22 @@ def walk(x: Operand, axes: Collection[int], *, numbered: bool = False) -> Walk:
     else:
         reduced, lanes = _in_quads(reduced, reduced.index(unaligned[0]), 4, False)
     return Walk(kept, reduced, lanes)
+
+
+def with_short_axis_whole(walked: Walk) -> Walk:
+    """Let one step take all of a last axis of two or three, as points have.
+
+    A thread then finds its place once for them, and computes once what they have in common.
+    """
+    if walked.lanes or walked.small or not walked.kept or not walked.reduced:
+        return walked
+    for axes in (walked.kept, walked.reduced):
+        if axes[-1].offset == 1 and axes[-1].size in (2, 3):
+            is_kept = axes is walked.kept
+            rest, lanes = _in_quads(axes, len(axes) - 1, 4, is_kept)
+            lanes = replace(lanes, width=lanes.size)
+            return Walk(rest, walked.reduced, lanes) if is_kept else Walk(walked.kept, rest, lanes)
+    return walked
 
 
 def _by_texels(x: Operand, keeps: Sequence[int], reduces: Sequence[int], numbered: bool) -> Walk:

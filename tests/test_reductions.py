@@ -114,6 +114,15 @@ def test_products_of_extreme_halves():
     assert float(vk.prod(vk.asarray(np.sort(a)))) == 1
 
 
+def test_a_last_axis_of_two_or_three():
+    x = vk.asarray(small_integers((7, 301, 3)), storage="buffer")
+    rows = x.reshape(-1, 3)
+    for view, axis in [(x, 1), (x, 2), (x[::-1, 1:], 1), (rows[::-1, 1:], 1), (rows[:, 1:].T, 1)]:
+        check("sum", view, axis=axis)
+        check("argmin", view, axis=axis)
+    check("var", x, axis=(0, 2))
+
+
 def test_large_views():
     x = vk.asarray(small_integers((40, 60, 52)), storage="buffer")
     for view in (x.T, x[:, :, :50], x[:, :, 1:], x[::-1, ::2, ::-1], x[:, :5]):

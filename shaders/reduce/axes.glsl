@@ -1,9 +1,10 @@
 // From a count along some axes to a place in the input. The constants list the KEPT axes, then the
 // REDUCED ones, each from the outermost.
 //
-// A step loads LANES elements. They lie along the line or, if LANES_KEPT, in four lines at once.
+// A step loads LANES elements. They lie along the line or, if LANES_KEPT, in several lines at once.
+// Only the first LANE_WIDTH of them count.
 
-#define LINES (LANES_KEPT != 0 ? LANES : 1)
+#define LINES (LANES_KEPT != 0 ? LANE_WIDTH : 1)
 
 struct Place {
     index_t offset;  // in the input
@@ -40,6 +41,9 @@ ivec3 texel_at(index_t offset) {
 x_t[LANES] load_lanes(index_t offset) {
 #if TEXELS
     return load_texel_x(texel_at(offset));
+#elif LANE_WIDTH < LANES
+    x_t last = load_x(offset + LANE_WIDTH - 1);
+    return x_t[4](load_x(offset), load_x(offset + 1), last, last);
 #elif LANES > 1
     return load4_x(offset);
 #else

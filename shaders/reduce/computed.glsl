@@ -14,8 +14,8 @@ void unravel(inout Cursor c, index_t count, const int first, const int end) {
 
 // `lane` moves on by elements, and stops at the last.
 Cursor cursor_at(index_t line, index_t step, int lane) {
-    if (LANES_KEPT != 0) line *= LANES;
-    else step *= LANES;
+    if (LANES_KEPT != 0) line *= LANE_WIDTH;
+    else step *= LANE_WIDTH;
     if (lane > 0 && LANES_KEPT != 0) line = min(line + lane, p.cursor_elements - 1);
     if (lane > 0 && LANES_KEPT == 0) step = min(step + lane, p.cursor_elements - 1);
     Cursor c;
@@ -51,7 +51,7 @@ x_t[LANES] load_step(index_t line, index_t step, index_t offset) {
 #else
     Cursor c = cursor_at(line, step, 0);
 #endif
-    c.lanes = int(min(p.cursor_lanes - c.at[LANE_AXIS], 4));
+    c.lanes = LANE_WIDTH < 4 ? LANE_WIDTH : int(min(p.cursor_lanes - c.at[LANE_AXIS], 4));
     return evaluate(c);
 #endif
 }

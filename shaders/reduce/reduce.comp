@@ -14,8 +14,8 @@ State[LINES] take_step(index_t line, index_t origin, x_t first[LANES], index_t s
     return State[1](read_state(p.x, origin + at.offset));
 #else
     x_t values[LANES] = load_step(line, step, origin + at.offset);
-    State s[LANES];
-    [[unroll]] for (int lane = 0; lane < LANES; ++lane) {
+    State s[LANE_WIDTH];
+    [[unroll]] for (int lane = 0; lane < LANE_WIDTH; ++lane) {
 #if LANES_KEPT || LANES == 1
         s[lane] = to_state(values[lane], first[lane], at.number);
 #else
@@ -25,6 +25,10 @@ State[LINES] take_step(index_t line, index_t origin, x_t first[LANES], index_t s
     }
 #if LANES_KEPT || LANES == 1
     return s;
+#elif LANE_WIDTH == 2
+    return State[1](combine(s[0], s[1]));
+#elif LANE_WIDTH == 3
+    return State[1](combine(combine(s[0], s[1]), s[2]));
 #else
     return State[1](combine(combine(s[0], s[1]), combine(s[2], s[3])));
 #endif
