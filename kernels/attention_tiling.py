@@ -25,6 +25,11 @@ _FEWEST_TILED_ROWS = 16
 _TEAM_ROWS = 4
 _TEAM_KEYS = 4
 _TEAMS_THREADS = 256
+# Up to this many keys stay in the cache, so a row alone in a workgroup can read them again.
+_MOST_CACHED_KEYS = 8192
+_LONE_ROW_THREADS = 512
+# Merging parts takes as long as about this many steps.
+_UNSPLIT_STEPS = 4
 
 # For fragments.comp. Deeper queries would not fit in registers, and larger tiles are no faster.
 _MOST_FRAGMENT_DEPTH = 256
@@ -82,6 +87,8 @@ def parts(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
         least = ceil_div(passes, _MOST_CAPPED_PASSES) if loops.are_capped(plan.device) else 1
         return max(1, least, min(cores(plan) // groups, steps // 8))
     if tiling.rows < _FEWEST_TILED_ROWS:
+        if tiling.rows == 1 and steps <= _UNSPLIT_STEPS:
+            return 1
         return max(1, min(_GROUPS_PER_CORE * cores(plan) // groups, steps))
     # A tile's sums are as large as several steps of keys, so short parts would gain nothing.
     return max(1, min(cores(plan) // groups, steps // 4))
@@ -97,8 +104,14 @@ def _teams(plan: Plan, sizes: Sizes, size: int) -> Iterator[Tiling]:
     runs = ceil_div(max(sizes.depth, sizes.value_depth), RUN)
     team = min(ceil_pow2(runs), plan.subgroup)
     slab, keys = team * RUN, 2 if is_software(plan) or size > 4 else _TEAM_KEYS
-    for rows in _halvings(min(ceil_pow2(sizes.rows), _TEAM_ROWS)):
-        for subgroups in _halvings(1 if is_software(plan) else _TEAMS_THREADS // plan.subgroup):
+    most_rows, most_threads = min(ceil_pow2(sizes.rows), _TEAM_ROWS), _TEAMS_THREADS
+    if is_software(plan):
+        most_threads = plan.subgroup
+    elif sizes.items * sizes.rows <= cores(plan) and sizes.keys <= _MOST_CACHED_KEYS:
+        # With cores to spare, the time is that of one workgroup, which fewer rows shorten.
+        most_rows, most_threads = 1, _LONE_ROW_THREADS
+    for rows in _halvings(most_rows):
+        for subgroups in _halvings(most_threads // plan.subgroup):
             threads = subgroups * plan.subgroup
             yield Tiling(
                 "attention/teams.comp",
