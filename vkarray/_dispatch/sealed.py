@@ -67,7 +67,12 @@ class SealedPlan:
         if description:
             self.tensors = [slot for slot in layouts if slot != description.out.slot]
             scalars = [x for x in nodes(description.value) if isinstance(x, Scalar)]
-            self.numbers = [(x.slot, glsl.encoder(draft.op, x.dtype)) for x in scalars]
+            self.numbers = [
+                (x.slot, glsl.encoder(draft.op, x.dtype))
+                for x in scalars
+                # A Python float has no range to check: at worst it becomes an infinity.
+                if not (draft.arguments[x.slot] is float and x.dtype.kind == "f")
+            ]
             self.large = math.prod(description.shape) >= _LARGE
             if not description.reduces:
                 self._maker = self

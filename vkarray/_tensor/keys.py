@@ -50,7 +50,7 @@ def element_offset(x: "VkTensor", key: Any) -> int | None:
     """A short cut for a key of one Python integer in range for each axis; else `None`."""
     items = key if type(key) is tuple else (key,)
     layout, offset = x._layout, 0
-    if len(items) != len(layout.shape):
+    if len(items) != len(layout.shape) or (items and type(items[-1]) is not int):
         return None
     for item, size, stride in zip(items, layout.shape, layout.strides):  # noqa: B905
         if type(item) is not int or not -size <= item < size:
