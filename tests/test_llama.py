@@ -130,7 +130,7 @@ def test_the_benchmark_matches_its_reference_in_float16():
         from bench.cases import decode
 
         case = next(decode.cases(small=True))
-        call, wanted = case.prepare(libraries._vkarray()), case.reference()
+        call, wanted = case.prepare(libraries.vkarray()), case.reference()
         for _ in range(2):
             assert np.linalg.norm(np.asarray(call()) - wanted) < 5e-3 * np.linalg.norm(wanted)
     """)
