@@ -35,7 +35,7 @@ def nested_map(function: Callable[[Any], Any], value: Any) -> Any:
     return getattr(type(value), "_make", type(value))(items)
 
 
-def admit_host(name: str) -> None:
+def admit_host(name: str, stacklevel: int = 5) -> None:
     """Count one use of the host, and warn or raise as `VKARRAY_HOST_FALLBACK` says."""
     policy = settings.choice("VKARRAY_HOST_FALLBACK", ("warn", "allow", "error"))
     if policy == "error":
@@ -43,7 +43,7 @@ def admit_host(name: str) -> None:
     if policy == "warn" and name not in _warned:
         _warned.add(name)
         message = f"{name} runs on the host; VKARRAY_HOST_FALLBACK=allow silences this"
-        warnings.warn(message, HostFallbackWarning, stacklevel=6)
+        warnings.warn(message, HostFallbackWarning, stacklevel=stacklevel)
     counters.count("host_fallbacks")
 
 
@@ -66,7 +66,7 @@ def run(
 ) -> Any:
     """Run a kernel, and put each array that it returns where the call placed that result."""
     if key == "host":
-        admit_host(name)
+        admit_host(name, stacklevel=6)
         args, attrs = nested_map(_download, (args, dict(attrs)))
     elif staged:
         args, attrs = nested_map(_as_buffer, (args, dict(attrs)))

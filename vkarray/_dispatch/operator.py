@@ -107,7 +107,7 @@ class Operator:
     def __call__(self, *args: Any, **attrs: Any) -> Any:
         if self._check is not None:
             self._check(*args, **attrs)
-        return self._run(self._signature(args, attrs.items()), args)
+        return self._run(self._signature(args, attrs.items() if attrs else ()), args)
 
     def pair(self, a: Any, b: Any) -> Any:
         """`self(a, b)`, by a shorter way, for Python's operators."""

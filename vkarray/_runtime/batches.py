@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from vkarray._core.errors import DeviceLostError, OutOfMemoryError
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.encoder import barrier
-from vkarray._runtime.instance import raise_findings
+from vkarray._runtime.instance import findings, raise_findings
 
 _BATCHES_IN_FLIGHT = 8
 # Polling sees the end of a batch 20 to 120 µs before a blocking wait does, but takes a core.
@@ -127,7 +127,8 @@ class Batches:
             self._signal.value = batch = self.submissions + 1
             self.recording, self._unsent, self.submissions = None, [], batch
         self._send()
-        raise_findings()
+        if findings:
+            raise_findings()
         return self.submissions
 
     def _send(self) -> None:
