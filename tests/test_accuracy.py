@@ -150,3 +150,50 @@ def test_float32_needs_neither_64_bit_type():
                     assert measure(name, dtype, 100).ulp <= 4
         """
         run_script(source, VKARRAY_LIMITS=limits)
+
+
+def test_the_shorter_ways_of_a_fused_fma():
+    """Only drivers that are known to fuse take them, but most do fuse."""
+    remains = vk.ops.elementwise("accuracy::remains", "x, y", "fma(x, x, -y)")
+    if float(remains(vk.asarray(np.float32(4097)), vk.asarray(np.float32(4097**2)))) != 1:
+        pytest.skip("the device does not fuse fma")
+    run_script("""
+        from vkarray._runtime.capabilities import Capabilities
+        from tools.measure_ulp import measure
+        Capabilities.fuses_fma = True
+        for name, dtype in [("pow", "f"), ("logaddexp", "f"), ("tan", "d"), ("asinh", "F")]:
+            assert measure(name, np.dtype(dtype), 1000).ulp <= 4
+        rng = np.random.default_rng(0)
+        x, y = rng.standard_normal((2, 20000), np.float32)
+        x = np.concatenate([np.ldexp(x, rng.integers(-3, 26, len(x))), y * np.round(x * 99)])
+        y = np.tile(y, 2)
+        assert np.array_equal(np.asarray(vk.asarray(x) % vk.asarray(y)), x % y)
+        x, y = rng.integers(1 << 16, size=(2, 50000), dtype=np.uint16).view(np.float16)
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_equal(np.asarray(vk.asarray(x) / vk.asarray(y)), x / y)
+    """)
+
+
+@reals
+def test_logaddexp_where_a_few_bits_cancel(dtype):
+    """On either side of the point where the slower method takes over."""
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.01, 0.99, 2000)
+    offsets = rng.choice([-1, 1], len(p)) * np.exp2(rng.uniform(-9, -4, len(p)))
+    a, b = np.log(p).astype(dtype), (np.log1p(-p) * (1 + offsets)).astype(dtype)
+    wanted = reference("logaddexp", [a, b]).astype(dtype)
+    assert_matches_numpy(call("logaddexp", dtype, a, b), wanted, ulp=3)
+
+
+def test_float16_roots_are_correctly_rounded():
+    x = np.arange(0x7C01, dtype=np.uint16).view(np.float16)
+    assert_matches_numpy(call("sqrt", np.float16, x), np.sqrt(x))
+
+
+@pytest.mark.parametrize("name", ["nextafter", "hypot"])
+def test_a_float16_function_merges_with_its_float32_form(name):
+    function = getattr(vk, name)
+    x = vk.asarray(np.linspace(1, 9, 5000, dtype=np.float16))
+    inner = np.asarray(function(x, x + 1))
+    wanted = np.asarray(call(name, np.float32, inner, np.full(5000, 20)))
+    assert_matches_numpy(function(function(x, x + 1).astype(vk.float32), 20), wanted)

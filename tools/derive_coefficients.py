@@ -85,6 +85,14 @@ SERIES = [
         guard_bits=4,
     ),
     Series(
+        "finer_exp",
+        "exp(x) = 1 + x + x^2 / 2 + x^3 P(x)",
+        _summed(lambda n: 1 / mp.factorial(n + 3)),
+        (-0.347, 0.347),
+        lambda x: abs(x) ** 3 / mp.exp(x),
+        guard_bits=8,
+    ),
+    Series(
         "sinh",
         "sinh(r) = r + r^3 P(r^2)",
         _summed(lambda n: 1 / mp.factorial(2 * n + 3)),

@@ -79,7 +79,9 @@ def apply(plan: Plan, name: str, *args: Expression) -> Expression:
         return apply(plan, name, order, Literal(np.int32(0)))
     source = function.source(wanted[-1])
     assert source is not None
-    return Apply(f"op_{name}", source, args, result, fault=function.faults.get(wanted[-1].kind))
+    # A dtype's own function may be merged into one shader with that of its kind.
+    symbol = f"op_{name}_{wanted[-1].name}" if wanted[-1].name in function.sources else f"op_{name}"
+    return Apply(symbol, source, args, result, fault=function.faults.get(wanted[-1].kind))
 
 
 def define_function(
@@ -93,9 +95,10 @@ def define_function(
     """Define the operator `vkarray::<name>`, computed by the GLSL function `op_<name>`.
 
     `sources` maps dtype kinds (such as "iu") or one dtype's name to the generic file that holds the
-    function, for the dtype that the last operand is cast to. `typing` is the ufunc whose dtypes it
-    follows, by default NumPy's of that name, or an arity and a rule. `check` sees every call's
-    arguments. `faults` has, by kind, what the function's `report` raises.
+    function, for the dtype that the last operand is cast to. One dtype's function is named
+    `op_<name>_<dtype>`. `typing` is the ufunc whose dtypes it follows, by default NumPy's of that
+    name, or an arity and a rule. `check` sees every call's arguments. `faults` has, by kind, what
+    the function's `report` raises.
     """
     typing = typing or getattr(np, name)
     if isinstance(typing, np.ufunc):

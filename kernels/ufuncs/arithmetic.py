@@ -13,6 +13,7 @@ COMPLEX = "elementwise/complex.glsl"
 INTEGER = "elementwise/integer.glsl"
 REAL = "elementwise/real.glsl"
 REMAINDER = "math/remainder.glsl"
+FLOAT16 = {"float16": "math/float16.glsl"}
 
 
 def _where_typing(given: Sequence[DType | type]) -> Sequence[DType]:
@@ -28,14 +29,14 @@ define_function("add", {"b": BOOL, "iuf": ARITHMETIC, "c": COMPLEX})
 define_function("subtract", {"iuf": ARITHMETIC, "c": COMPLEX})
 define_function("multiply", {"b": BOOL, "iuf": ARITHMETIC, "c": COMPLEX})
 define_function("square", {"iuf": ARITHMETIC, "c": COMPLEX})
-define_function("divide", {"f": REAL, "c": COMPLEX})
+define_function("divide", {"f": REAL, "c": COMPLEX} | FLOAT16)
 define_function("reciprocal", {"iu": INTEGER, "f": REAL, "c": COMPLEX})
 define_function("floor_divide", {"iu": INTEGER, "f": REMAINDER})
 define_function("remainder", {"iu": INTEGER, "f": REMAINDER})
 define_function("fmod", {"iu": INTEGER, "f": REMAINDER})
 define_function("gcd", {"iu": INTEGER})
 define_function("lcm", {"iu": INTEGER})
-define_function("hypot", {"f": "math/hypot.glsl"})
+define_function("hypot", {"f": "math/hypot.glsl"} | FLOAT16)
 define_function("positive", {"iufc": ANY})
 define_function("negative", {"iu": INTEGER, "f": REAL, "c": COMPLEX})
 

@@ -1,6 +1,7 @@
 """Exponentials, logarithms, roots, and trigonometric and hyperbolic functions."""
 
 from vkarray._kernels.elementwise import define_function
+from vkarray._kernels.ufuncs.arithmetic import FLOAT16
 
 # By the files of shaders/math/ and shaders/math/complex/ that hold them.
 _FAMILIES = {
@@ -16,8 +17,9 @@ _FAMILIES = {
 
 for (_real, _complex), _names in _FAMILIES.items():
     for _name in _names:
-        define_function(_name, {"f": f"math/{_real}.glsl", "c": f"math/complex/{_complex}.glsl"})
+        _sources = {"f": f"math/{_real}.glsl", "c": f"math/complex/{_complex}.glsl"}
+        define_function(_name, _sources | FLOAT16)
 
 define_function("cbrt", {"f": "math/cbrt.glsl"})
-define_function("atan2", {"f": "math/inverse_trigonometric.glsl"})
-define_function("logaddexp", {"f": "math/logaddexp.glsl"})
+define_function("atan2", {"f": "math/inverse_trigonometric.glsl"} | FLOAT16)
+define_function("logaddexp", {"f": "math/logaddexp.glsl"} | FLOAT16)

@@ -2,7 +2,7 @@
 #include "access/codec.glsl"
 #include "math/bits.glsl" T
 
-T op_nextafter(T x, T toward) {
+T op_nextafter_float16(T x, T toward) {
     if (is_nan(x) || is_nan(toward)) return not_a_number(x);
     if (x == toward) return toward;
     uint bits = encode_float16(x == T(0) ? copy_sign(x, toward) : x);

@@ -10,9 +10,9 @@ T op_cbrt(T x) {
     m *= TWO_TO(exponent - 3 * third);
     T root = T(exp2(log2(float(m)) / 3.0));
     [[unroll]] for (int step = 0; step < BITS / 32; ++step) {
-        root += (m / (root * root) - root) / T(3);
+        root += (m * moderate_reciprocal(root * root) - root) * (T(1) / T(3));
     }
     Twofold cube = times(moderate_product(root, root), root);
-    root += ((m - cube.hi) - cube.lo) / (T(3) * root * root);
+    root += ((m - cube.hi) - cube.lo) * moderate_reciprocal(T(3) * root * root);
     return copy_sign(root * TWO_TO(third), x);
 }

@@ -56,6 +56,17 @@ T exp_polynomial(T x) {
     return sum;
 }
 
+// exp(x) = 1 + x + x^2 / 2 + x^3 P(x); P on [-0.347, 0.347].
+T finer_exp_polynomial(T x) {
+    T sum = 2.485141e-05;
+    sum = fma(sum, x, 0.00019891103);
+    sum = fma(sum, x, 0.0013888866);
+    sum = fma(sum, x, 0.0083333105);
+    sum = fma(sum, x, 0.041666668);
+    sum = fma(sum, x, 0.16666667);
+    return sum;
+}
+
 // sinh(r) = r + r^3 P(r^2); P on [0, 0.1205].
 T sinh_polynomial(T x) {
     T sum = 0.00019891141;
@@ -212,6 +223,22 @@ T exp_polynomial(T x) {
     sum = fma(sum, x, 0.04166666666666667LF);
     sum = fma(sum, x, 0.1666666666666667LF);
     sum = fma(sum, x, 0.5LF);
+    return sum;
+}
+
+// exp(x) = 1 + x + x^2 / 2 + x^3 P(x); P on [-0.347, 0.347].
+T finer_exp_polynomial(T x) {
+    T sum = 1.6084385114917555e-10LF;
+    sum = fma(sum, x, 2.091477283224809e-09LF);
+    sum = fma(sum, x, 2.50520778646644e-08LF);
+    sum = fma(sum, x, 2.755727343657049e-07LF);
+    sum = fma(sum, x, 2.7557319240065754e-06LF);
+    sum = fma(sum, x, 2.480158732571076e-05LF);
+    sum = fma(sum, x, 0.00019841269841266383LF);
+    sum = fma(sum, x, 0.0013888888888883703LF);
+    sum = fma(sum, x, 0.008333333333333333LF);
+    sum = fma(sum, x, 0.04166666666666667LF);
+    sum = fma(sum, x, 0.16666666666666666LF);
     return sum;
 }
 

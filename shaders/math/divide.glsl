@@ -3,12 +3,6 @@
 #include "math/twofold.glsl" T
 
 #if LOOSE_DIVISION
-// a - quotient * b, which is exact for a quotient within 1 ULP.
-T division_residual(T a, T b, T quotient) {
-    Twofold back = moderate_product(quotient, b);
-    return (a - back.hi) - back.lo;
-}
-
 T op_divide(T x, T y) {
     int exponent, divisor_exponent;
     T a = split_exponent(magnitude(x), T(1), exponent);
@@ -19,10 +13,10 @@ T op_divide(T x, T y) {
     // The quotient is in [1, 2). It rounds to a neighbour if over half a last place is left.
     T slope = T(1) / b, quotient = a * slope;
     [[unroll]] for (int step = 0; step < BITS / 32; ++step) {
-        quotient += division_residual(a, b, quotient) * slope;
+        quotient += product_residual(a, quotient, b) * slope;
     }
     quotient = clamp(quotient, T(1), T(2));
-    T rest = division_residual(a, b, quotient), last_place = TWO_TO(1 - SIGNIFICAND_BITS);
+    T rest = product_residual(a, quotient, b), last_place = TWO_TO(1 - SIGNIFICAND_BITS);
     bool moves = abs(rest + rest) > b * last_place;
     if (moves) quotient += copy_sign(last_place, rest);
 

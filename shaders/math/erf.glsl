@@ -2,34 +2,37 @@
 #include "math/exp.glsl" T
 #include "math/special_coefficients.glsl" T
 
-// Past this, every tail rounds to zero.
+// Past this, the normal distribution's tail rounds to zero. Half its square is below EXP_LIMIT.
 #define ERF_LIMIT T(BITS == 32 ? 14.4 : 38.7)
+
+// The b in erfc(x) = exp(-x^2) (1 + b) / (1 + 2 x), for x >= 0.
+T tail_bend(T x) {
+    // This is (x - 3) / (x + 3), with less rounding near 0, where the polynomial is steepest.
+    return erfc_polynomial(fma(T(2), moderate_ratio(x, x + T(3)), T(-1)));
+}
 
 // 2^shift erfc(x), for x >= 0. The square comes apart, since exp magnifies its rounding.
 T gaussian_tail(Twofold x, Twofold square, int shift) {
-    // This is (x - 3) / (x + 3), with less rounding near 0, where the polynomial is steepest.
-    T bend = erfc_polynomial(fma(T(2), x.hi / (x.hi + T(3)), T(-1)));
     int n;
-    Twofold decay = exp_significand(negated(limited(square, EXP_LIMIT)), n);
-    Twofold top = ordered_sum(decay.hi, fma(decay.hi, bend, decay.lo));
+    Twofold decay = exp_significand(negated(square), n);
+    Twofold top = ordered_sum(decay.hi, fma(decay.hi, tail_bend(x.hi), decay.lo));
     Twofold bottom = exact_sum(T(1), x.hi + x.hi);
-    T quotient = top.hi / bottom.hi;
-    T rest = fma(-quotient, fma(T(2), x.lo, bottom.lo), top.lo) / bottom.hi;
+    T quotient = moderate_ratio(top.hi, bottom.hi);
+    T rest = fma(-quotient, fma(T(2), x.lo, bottom.lo), top.lo) * moderate_reciprocal(bottom.hi);
     return scaled(quotient + rest, n + shift);
 }
 
-T erfc_of_size(T x) {
-    T size = at_most(magnitude(x), ERF_LIMIT);
-    return gaussian_tail(twofold(size), moderate_product(size, size), 0);
-}
-
 T op_erf(T x) {
-    if (abs(x) < T(1)) return copy_sign(fma(x, erf_polynomial(x * x), x), x);
-    return copy_sign(T(1) - erfc_of_size(x), x);
+    // The tail is small beside the result, so its roundings hardly count.
+    T size = at_most(magnitude(x), T(6)), square = size * size;
+    T tail = moderate_exp(-square) * moderate_reciprocal(fma(T(2), size, T(1)));
+    T far = T(1) - fma(tail, tail_bend(size), tail);
+    return copy_sign(size < T(1) ? fma(x, erf_polynomial(square), x) : far, x);
 }
 
 T op_erfc(T x) {
-    T tail = erfc_of_size(x);
+    T size = at_most(magnitude(x), ERF_LIMIT * MATH.sqrt_half);
+    T tail = gaussian_tail(twofold(size), moderate_product(size, size), 0);
     return sign_bit(x) ? T(2) - tail : tail;
 }
 

@@ -2,9 +2,7 @@
 #include "math/exp.glsl" T
 
 T op_exp2(T x) {
-    x = limited(x, T(2 * EXPONENT_BIAS));
-    T whole = roundEven(x);
-    int n;
-    T significand = exp_significand(times(MATH.ln2, x - whole), n).hi;
-    return is_nan(x) ? x : scaled_far(significand, whole_to_int(whole) + n);
+    x = limited(x, T(2 * EXPONENT_BIAS - 2));
+    T whole = roundEven(x), r = (x - whole) * MATH.ln2.hi;
+    return scaled(T(1) + fma(r * r, exp_polynomial(r), r), whole_to_int(whole));
 }

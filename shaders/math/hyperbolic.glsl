@@ -36,6 +36,6 @@ T op_cosh(T x) {
 T op_tanh(T x) {
     T size = magnitude(x), square = x * x;
     T near = fma(size * square, tanh_polynomial(square), size);
-    T far = T(1) - T(2) / (moderate_exp(T(2) * min(size, T(20))) + T(1));
+    T far = T(1) - T(2) * moderate_reciprocal(moderate_exp(T(2) * min(size, T(20))) + T(1));
     return copy_sign(size > T(0.625) ? far : near, x);
 }

@@ -9,12 +9,12 @@ T two_to_the(int n, T like) {
 // For x >= y > 0 whose squares are in range. A Newton step mends the roundings and the driver's
 // root. Its residual h^2 - x^2 - y^2 is written in differences that are exact.
 T moderate_hypot(T x, T y) {
-    T h = sqrt(x * x + y * y);
+    T square = x * x + y * y, slope = inversesqrt(square), h = square * slope;
     bool steep = h <= T(2) * y;
     T d = h - (steep ? y : x);
-    T residual = steep ? x * (T(2) * d - x) + d * (d - T(2) * (x - y))
-                       : T(2) * d * (x - T(2) * y) + y * (T(4) * d - y) + d * d;
-    return h - residual / (T(2) * h);
+    T excess = steep ? x * (T(2) * d - x) + d * (d - T(2) * (x - y))
+                     : T(2) * d * (x - T(2) * y) + y * (T(4) * d - y) + d * d;
+    return h - excess * (T(0.5) * slope);
 }
 
 T op_hypot(T a, T b) {

@@ -13,7 +13,7 @@ T log1p_or_log_twice(Twofold t, T x) {
 T op_asinh(T x) {
     if (!is_finite(x)) return x;
     T size = magnitude(x), square = x * x;
-    Twofold t = ordered_sum(size, square / (T(1) + moderate_root(T(1) + square)));
+    Twofold t = ordered_sum(size, moderate_ratio(square, T(1) + moderate_root(T(1) + square)));
     return copy_sign(log1p_or_log_twice(t, size), x);
 }
 
@@ -29,5 +29,6 @@ T op_atanh(T x) {
     T size = magnitude(x), twice = size + size;
     if (is_nan(x) || size > T(1)) return not_a_number(x);
     if (size == T(1)) return copy_sign(infinity(x), x);
-    return copy_sign(T(0.5) * log1p_of(exact_sum(twice, twice * size / (T(1) - size))), x);
+    Twofold t = exact_sum(twice, moderate_ratio(twice * size, T(1) - size));
+    return copy_sign(T(0.5) * log1p_of(t), x);
 }

@@ -25,7 +25,9 @@ T log1p_of(Twofold x, int shift, LogBase base) {
     Twofold sum = plus(x, T(1));
     int n;
     T m = split_normal(sum.hi, MATH.sqrt_half, n);
-    return log_of_parts(n + shift, m, sum.lo / sum.hi, base);
+    // The tail is sum.lo / sum.hi, for which three terms of the series of 1 / m will do.
+    T f = m - T(1), tail = sum.lo * TWO_TO(-min(n, EXPONENT_BIAS - 1));
+    return log_of_parts(n + shift, m, fma(tail, fma(f, f, -f), tail), base);
 }
 
 T log1p_of(Twofold x) { return log1p_of(x, 0, MATH.base_e); }

@@ -4,6 +4,14 @@
 
 // a mod b for finite a >= 0 and normal b > 0, by long division. Every subtraction is exact.
 T reduce_modulo(T a, T b) {
+#if FUSED_FMA
+    // Most quotients are short enough for one step. An estimate from below is at most 1 too low.
+    T estimate = a * moderate_reciprocal(b) * (T(1) - TWO_TO(3 - SIGNIFICAND_BITS));
+    if (b < TWO_TO(EXPONENT_BIAS - 8) && a >= b && estimate < TWO_TO(SIGNIFICAND_BITS - 5)) {
+        T whole = floor(estimate), rest = product_residual(a, whole + T(1), b);
+        return rest < T(0) ? product_residual(a, whole, b) : rest;
+    }
+#endif
     uint mask = exponent_mask(a);
     while (a >= b) {
         T multiple = with_high_word(b, (high_word(a) & mask) | (high_word(b) & ~mask));
@@ -43,7 +51,8 @@ T op_floor_divide(T x, T y) {
     x *= scale;
     y *= scale;
     T rest = truncated_remainder(x, y);
-    T quotient = op_divide(x - rest, y);
+    // A dividend of 0, which is common here, would send the driver's division down its slow path.
+    T quotient = op_divide(x == rest ? y : x - rest, y) - T(x == rest);
     if (rest != T(0) && sign_bit(rest) != sign_bit(y)) quotient -= T(1);
     if (quotient == T(0)) return copy_sign(quotient, sign_bit(x) != sign_bit(y) ? T(-1) : T(1));
     T whole = op_floor(quotient);

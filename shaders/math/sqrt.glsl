@@ -11,16 +11,11 @@ T moderate_root(T x) {
     return x == T(0) ? x : root;
 }
 
-// x - root^2, without rounding the square.
-T root_residual(T x, T root) {
-    Twofold square = moderate_product(root, root);
-    return (x - square.hi) - square.lo;
-}
-
 // For a moderate x > 0.
 Twofold moderate_root(Twofold x) {
     T root = moderate_root(x.hi);
-    return ordered_sum(root, (root_residual(x.hi, root) + x.lo) * T(0.5) / root);
+    T rest = product_residual(x.hi, root, root) + x.lo;
+    return ordered_sum(root, rest * moderate_reciprocal(root + root));
 }
 
 // Correctly rounded, in a strict shader.
@@ -30,8 +25,8 @@ T op_sqrt(T x) {
     if ((exponent & 1) != 0) m += m;
     // The root is in [1, 2]. It rounds to a neighbour if m lies beyond their product.
     T last_place = TWO_TO(1 - SIGNIFICAND_BITS);
-    T root = moderate_root(m), residual = root_residual(m, root), margin = root * last_place;
-    root += residual > margin ? last_place : residual <= -margin ? -last_place : T(0);
+    T root = moderate_root(m), rest = product_residual(m, root, root), margin = root * last_place;
+    root += rest > margin ? last_place : rest <= -margin ? -last_place : T(0);
     if (high_word(x) < exponent_mask(x) && !is_zero(x)) return root * TWO_TO(exponent >> 1);
     return sign_bit(x) && !is_zero(x) ? not_a_number(x) : x;
 }

@@ -238,6 +238,7 @@ def _variant(device: Device, work: Work, constants: str, wide: bool, checked: bo
         "HAS_FLOAT64": device.features["shaderFloat64"],
         "HAS_FLOAT16": device.features["shaderFloat16"],
         "LOOSE_DIVISION": work.strict and not pipelines.divides_exactly,
+        "FUSED_FMA": work.strict and pipelines.fuses_fma,
         "LOSES_NAN": work.strict and not all(device.limits[mode] for mode in _KEPT_NAN),
         "PACKS_FLOAT16": work.strict and all(device.limits[mode] for mode in _EXACT_FLOAT16),
         **{f"{name}_t": glsl.type_of(x.dtype) for name, x in operands.items()},

@@ -67,6 +67,11 @@ class Capabilities:
         has_modes = all(self.limits[f"shader{mode}Float{n}"] for mode in modes for n in (32, 64))
         return has_modes and self.driver.startswith(("llvmpipe", "NVIDIA"))
 
+    @property
+    def fuses_fma(self) -> bool:
+        """Whether `fma` is known to round once. On lavapipe, that depends on the processor."""
+        return self.driver.startswith("NVIDIA")
+
     def lacking(self, code: bytes) -> list[str]:
         """What a shader needs and the opened device has not. A driver would do anything with it."""
         enabled = {name for name in (*REQUIRED_FEATURES, *OPTIONAL_FEATURES) if self.features[name]}

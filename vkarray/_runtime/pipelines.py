@@ -65,6 +65,7 @@ class Pipelines:
         reserved = 4 * min(self.max_threads, 1024) * self.basic_subgroups
         self.shared_bytes: int = limits["maxComputeSharedMemorySize"] - reserved
         self.divides_exactly = offers.divides_exactly
+        self.fuses_fma = offers.fuses_fma
         self.max_images: int = offers.features["pushDescriptor"] and min(
             limits["maxPushDescriptors"],
             limits["maxPerStageDescriptorStorageImages"],

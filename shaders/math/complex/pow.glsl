@@ -38,7 +38,7 @@ Twofold precise_angle(T unit) {
     bool steep = abs(unit.y) > abs(unit.x);
     R rise = abs(steep ? unit.x : unit.y), run = larger_part(unit);
     // Measure from the nearest slope that is a multiple of 1/4.
-    int quarters = clamp(whole_to_int(roundEven(R(4) * rise / run)), 0, 4);
+    int quarters = clamp(whole_to_int(roundEven(R(4) * rise * moderate_reciprocal(run))), 0, 4);
     R slope = R(quarters) * R(0.25);
     Twofold r = over(plus(exact_product(-slope, run), rise), plus(exact_product(slope, rise), run));
     Twofold angle = plus(JOIN(atan_of_quarters, BITS)[quarters], precise_arc(r, R(-1)));
