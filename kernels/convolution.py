@@ -9,7 +9,7 @@ from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.reduction_engine import reduce, total
+from vkarray._kernels.reduce.engine import reduce, total
 from vkarray._tensor.tensor import VkTensor
 
 # The results that a thread computes, and the taps that it takes at a time. With 8, long filters

@@ -9,7 +9,7 @@ from layer_checks import ones
 
 import vkarray as vk
 from vkarray._dispatch import operator
-from vkarray._kernels import attention_tiling
+from vkarray._kernels.attention import tiling as attention_tiling
 from vkarray.nn import scaled_dot_product_attention as attention
 
 # Values are about 1. float16 rounds the result, and on matrix units the weights too.
@@ -252,7 +252,7 @@ class TestTheShadersOfAGpu:
 
 
 def test_work_too_long_for_one_dispatch(monkeypatch):
-    monkeypatch.setattr("vkarray._kernels.attention._MOST_COST", 12_000)
+    monkeypatch.setattr("vkarray._kernels.attention.operators._MOST_COST", 12_000)
     arrays = [vk.asarray(x, storage="buffer") for x in operands((7, 3, 64), (7, 23, 64))]
     with dispatches() as count:
         result = attention(*arrays)

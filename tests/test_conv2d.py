@@ -11,7 +11,8 @@ from layer_checks import assert_close, conv2d_reference, ones, poisoned
 import vkarray as vk
 from vkarray import nn
 from vkarray._dispatch import operator
-from vkarray._kernels import conv2d_packing, conv2d_tiling
+from vkarray._kernels.conv2d import packing as conv2d_packing
+from vkarray._kernels.conv2d import tiling as conv2d_tiling
 
 # The shapes of x and of the weight, and the options. These run as matrix products.
 WHOLE_CHUNKS = [

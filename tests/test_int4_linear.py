@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from vkarray._kernels import int4_linear, int4_tiles, matmul_grid
+from vkarray._kernels.int4 import linear as int4_linear
+from vkarray._kernels.int4 import tiles as int4_tiles
+from vkarray._kernels.matmul import grid as matmul_grid
 from vkarray.nn import Int4Weight, linear_int4, quantize_int4
 
 # A row count for each kernel: one row, a few, and tiles.

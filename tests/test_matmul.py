@@ -9,7 +9,8 @@ from hypothesis.extra import numpy as hnp
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._kernels import matmul_grid, matmul_tiling
+from vkarray._kernels.matmul import grid as matmul_grid
+from vkarray._kernels.matmul import tiling as matmul_tiling
 from vkarray.testing import assert_matches_numpy, tensors
 
 # Sums of these are exact in any order, so results must equal NumPy's.

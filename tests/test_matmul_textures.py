@@ -6,7 +6,8 @@ from test_matmul import whole
 from test_matmul_tiers import EVERY, each_tiling, gpu
 
 import vkarray as vk
-from vkarray._kernels import matmul_textures, matmul_tiling
+from vkarray._kernels.matmul import textures as matmul_textures
+from vkarray._kernels.matmul import tiling as matmul_tiling
 
 __all__ = ["gpu"]
 

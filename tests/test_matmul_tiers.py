@@ -11,8 +11,11 @@ from test_matmul import check, check_shapes, whole
 import vkarray as vk
 from vkarray._dispatch import launch, operator
 from vkarray._dispatch.constants import Constants
-from vkarray._kernels import int4_tiles, matmul, matmul_contraction, matmul_tiling
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.int4 import tiles as int4_tiles
+from vkarray._kernels.matmul import contraction as matmul_contraction
+from vkarray._kernels.matmul import operators as matmul
+from vkarray._kernels.matmul import tiling as matmul_tiling
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._runtime import cooperative
 from vkarray._runtime.device import context
 

@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as hnp
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._kernels import reduction_walk
+from vkarray._kernels.reduce import walk as reduction_walk
 from vkarray.testing import assert_matches_numpy, dtypes, tensors
 
 EXACT = ["all", "any", "argmax", "argmin", "count_nonzero", "max", "min"]

@@ -24,7 +24,7 @@ def test_importing_touches_no_driver():
 def test_importing_leaves_submodules_and_most_operators_for_later():
     source = """
 import sys, vkarray as vk
-late = {"vkarray.random", "vkarray.polynomial", "vkarray._kernels.reductions", "numpy.random"}
+late = {"vkarray.random", "vkarray.polynomial", "vkarray._kernels.reduce.operators", "numpy.random"}
 late |= {"vkarray._api.numpy.einsum", "vkarray._api.linalg"}
 assert not late & set(sys.modules)
 assert vk.einsum.__name__ == "einsum"

@@ -9,7 +9,7 @@ from lacking import held
 
 import vkarray as vk
 from vkarray._core.dtypes import ALL
-from vkarray._kernels import reduction_walk
+from vkarray._kernels.reduce import walk as reduction_walk
 from vkarray.testing import assert_matches_numpy, shapes, tensors
 
 NAMES = ["cumulative_sum", "cumulative_prod"]

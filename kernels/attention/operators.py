@@ -13,8 +13,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels import attention_tiling
-from vkarray._kernels.attention_tiling import RUN, Sizes
+from vkarray._kernels.attention import tiling as attention_tiling
+from vkarray._kernels.attention.tiling import RUN, Sizes
 from vkarray._runtime.faults import Fault
 from vkarray._tensor.tensor import VkTensor
 

@@ -9,7 +9,7 @@ from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch import loops
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_tiling import cores, is_software
+from vkarray._kernels.matmul.tiling import cores, is_software
 from vkarray._runtime import cooperative
 from vkarray._runtime.device import context
 

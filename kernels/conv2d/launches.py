@@ -11,8 +11,8 @@ from vkarray._dispatch import glsl, loops
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import conv2d_tiling
-from vkarray._kernels.conv2d_packing import Filters
+from vkarray._kernels.conv2d import tiling as conv2d_tiling
+from vkarray._kernels.conv2d.packing import Filters
 from vkarray._kernels.nn.planes import Window, plane_values, result_values
 
 # The pixels of one thread of the direct kernel. With eight outputs, twelve loaded numbers serve

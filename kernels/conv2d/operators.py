@@ -8,8 +8,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.conv2d_launches import Finish, convolve
-from vkarray._kernels.conv2d_packing import Filters, filters_of, pack
+from vkarray._kernels.conv2d.launches import Finish, convolve
+from vkarray._kernels.conv2d.packing import Filters, filters_of, pack
 from vkarray._kernels.nn.parameters import check_parameters
 from vkarray._kernels.nn.planes import Window, check_planes, result_plane
 from vkarray._storage.kinds import Storage

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.conv2d_packing import Filters
-from vkarray._kernels.matmul_tiling import cores
+from vkarray._kernels.conv2d.packing import Filters
+from vkarray._kernels.matmul.tiling import cores
 from vkarray._runtime import cooperative
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.device import context

@@ -10,8 +10,8 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.indexing.moves import as_offset
 from vkarray._kernels.indexing.walk import Walk
-from vkarray._kernels.reduction_engine import total
-from vkarray._kernels.scan import scan
+from vkarray._kernels.reduce.engine import total
+from vkarray._kernels.scan.operators import scan
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.tensor import VkTensor

@@ -10,9 +10,9 @@ from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels import int4_tiles
-from vkarray._kernels.int4_layout import GROUP_SIZES, SPAN, Geometry
-from vkarray._kernels.int4_packing import as_floats
+from vkarray._kernels.int4 import tiles as int4_tiles
+from vkarray._kernels.int4.layout import GROUP_SIZES, SPAN, Geometry
+from vkarray._kernels.int4.packing import as_floats
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 

@@ -7,7 +7,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.indexing.bounds import bounds_fault
-from vkarray._kernels.int4_layout import Geometry
+from vkarray._kernels.int4.layout import Geometry
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.picking import Axis
 from vkarray._tensor.tensor import VkTensor

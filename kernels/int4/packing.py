@@ -12,7 +12,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Literal, assign
-from vkarray._kernels.int4_layout import Geometry
+from vkarray._kernels.int4.layout import Geometry
 from vkarray._storage.kinds import Storage
 
 _KEYS = (Storage.TEXTURE_2D, Storage.BUFFER)

@@ -6,12 +6,13 @@ from vkarray._core.dtypes import FLOAT16, DType
 from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiles, matmul_tiling
-from vkarray._kernels.int4_layout import SPAN, Geometry
-from vkarray._kernels.int4_packing import as_floats
-from vkarray._kernels.matmul_contraction import compute
-from vkarray._kernels.matmul_grid import Axis, Product
-from vkarray._kernels.matmul_tiling import Tiling, fitting, with_fragments
+from vkarray._kernels.int4.layout import SPAN, Geometry
+from vkarray._kernels.int4.packing import as_floats
+from vkarray._kernels.matmul import tiles as matmul_tiles
+from vkarray._kernels.matmul import tiling as matmul_tiling
+from vkarray._kernels.matmul.contraction import compute
+from vkarray._kernels.matmul.grid import Axis, Product
+from vkarray._kernels.matmul.tiling import Tiling, fitting, with_fragments
 from vkarray._runtime import cooperative
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.device import context

@@ -21,7 +21,7 @@ from vkarray._kernels.linalg.stacks import (
     halves,
     stacked,
 )
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._runtime.faults import Fault
 from vkarray._tensor.tensor import VkTensor
 

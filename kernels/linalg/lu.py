@@ -14,7 +14,7 @@ from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.linalg.stacks import block, column_major, halves
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._runtime.faults import Fault
 
 # The columns that are factored before the rest of the matrix is updated.

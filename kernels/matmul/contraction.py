@@ -9,9 +9,10 @@ from dataclasses import replace
 from vkarray._core import shapes
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_dots, matmul_tiles
 from vkarray._kernels.elementwise import Literal, assign
-from vkarray._kernels.matmul_grid import Axis, Grid, Product, Update, launch
+from vkarray._kernels.matmul import dots as matmul_dots
+from vkarray._kernels.matmul import tiles as matmul_tiles
+from vkarray._kernels.matmul.grid import Axis, Grid, Product, Update, launch
 
 
 def multiply(

@@ -7,8 +7,8 @@ from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiling
-from vkarray._kernels.matmul_grid import NO_AXIS, Axis, Grid, Product, part_length
+from vkarray._kernels.matmul import tiling as matmul_tiling
+from vkarray._kernels.matmul.grid import NO_AXIS, Axis, Grid, Product, part_length
 
 # With fewer workgroups than this, a large GPU idles, so the inner axis is cut into parts.
 _ENOUGH_GROUPS = 1024

@@ -11,9 +11,9 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels import matmul_textures
 from vkarray._kernels.elementwise import Literal, assign, cast
-from vkarray._kernels.matmul_contraction import compute, contract, cover, line_up
+from vkarray._kernels.matmul import textures as matmul_textures
+from vkarray._kernels.matmul.contraction import compute, contract, cover, line_up
 from vkarray._kernels.nn.parameters import check_parameters
 from vkarray._runtime.device import promoted
 from vkarray._tensor.tensor import VkTensor

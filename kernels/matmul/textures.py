@@ -11,10 +11,11 @@ from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiles, matmul_tiling
-from vkarray._kernels.matmul_contraction import as_vectors, compute, cover, line_up
-from vkarray._kernels.matmul_grid import Channels
-from vkarray._kernels.matmul_tiling import Sizes
+from vkarray._kernels.matmul import tiles as matmul_tiles
+from vkarray._kernels.matmul import tiling as matmul_tiling
+from vkarray._kernels.matmul.contraction import as_vectors, compute, cover, line_up
+from vkarray._kernels.matmul.grid import Channels
+from vkarray._kernels.matmul.tiling import Sizes
 
 
 def suits(plan: Plan, out: Operand, a: Operand, b: Operand) -> bool:

@@ -8,9 +8,9 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels import matmul_tiling
-from vkarray._kernels.matmul_grid import Axis, Grid, Product
-from vkarray._kernels.matmul_tiling import Tiling
+from vkarray._kernels.matmul import tiling as matmul_tiling
+from vkarray._kernels.matmul.grid import Axis, Grid, Product
+from vkarray._kernels.matmul.tiling import Tiling
 
 # As in tile.glsl.
 _BAND = 8

@@ -9,7 +9,7 @@ from vkarray._core.dtypes import FLOAT16, DType
 from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_grid import Channels, Product, part_length
+from vkarray._kernels.matmul.grid import Channels, Product, part_length
 from vkarray._runtime import cooperative
 from vkarray._runtime.cooperative import MatrixShape
 from vkarray._runtime.device import context

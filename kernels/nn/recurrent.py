@@ -14,7 +14,7 @@ from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Literal, assign, cast
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._tensor.tensor import VkTensor
 
 # The sequences that share one read of a weight, in a step that does its own product.

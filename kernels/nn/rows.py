@@ -8,7 +8,7 @@ from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_tiling import cores
+from vkarray._kernels.matmul.tiling import cores
 from vkarray._storage.placement import channels_first
 
 # Loads of four elements in flight per thread: the count for a few rows, whose time is all waiting,

@@ -9,9 +9,9 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels import reduction_engine as engine
 from vkarray._kernels.elementwise import apply, assign
 from vkarray._kernels.nn import rows
+from vkarray._kernels.reduce import engine
 from vkarray._tensor.tensor import VkTensor
 
 

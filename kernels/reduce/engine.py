@@ -24,8 +24,8 @@ from vkarray._dispatch.constants import Value
 from vkarray._dispatch.expression import Assignments, Description
 from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.reduction_input import Computed, describe_input
-from vkarray._kernels.reduction_walk import (
+from vkarray._kernels.reduce.input import Computed, describe_input
+from vkarray._kernels.reduce.walk import (
     Axis,
     Teams,
     Walk,

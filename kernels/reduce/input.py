@@ -15,7 +15,7 @@ from vkarray._dispatch.expression import Expression
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._kernels.elementwise.program import Program, access
 from vkarray._kernels.elementwise.traversal import Mode, buffer_mode, by_texels
-from vkarray._kernels.reduction_walk import Walk
+from vkarray._kernels.reduce.walk import Walk
 
 
 @dataclass(frozen=True)

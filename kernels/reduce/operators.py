@@ -11,8 +11,8 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels import reduction_engine as engine
-from vkarray._kernels.reduction_engine import Reduction
+from vkarray._kernels.reduce import engine
+from vkarray._kernels.reduce.engine import Reduction
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
 

@@ -17,7 +17,7 @@ from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.reduction_engine import (
+from vkarray._kernels.reduce.engine import (
     Pass,
     Reduction,
     extreme,
@@ -26,7 +26,8 @@ from vkarray._kernels.reduction_engine import (
     total,
     walk_parts,
 )
-from vkarray._kernels.reduction_walk import (
+from vkarray._kernels.reduce.operators import widened
+from vkarray._kernels.reduce.walk import (
     SMALL,
     Teams,
     Walk,
@@ -35,7 +36,6 @@ from vkarray._kernels.reduction_walk import (
     seat_teams,
     walk,
 )
-from vkarray._kernels.reductions import widened
 from vkarray._runtime.device import narrowed
 from vkarray._tensor.tensor import VkTensor
 

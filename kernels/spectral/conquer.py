@@ -16,7 +16,7 @@ from vkarray._core.shapes import ceil_div
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._kernels.spectral.matrices import number_defines
 
 _FIELDS = 9  # as shaders/spectral/merge.glsl lists them

@@ -10,7 +10,7 @@ from vkarray._dispatch.operands import Operand
 from vkarray._dispatch.plan import Plan
 from vkarray._kernels.elementwise import Apply, Expression, Literal, Position, apply, assign, cast
 from vkarray._kernels.linalg.stacks import stacked
-from vkarray._kernels.reduction_engine import Reduction, reduce
+from vkarray._kernels.reduce.engine import Reduction, reduce
 from vkarray._tensor.tensor import VkTensor
 
 _BALANCE = "spectral/balance.glsl"

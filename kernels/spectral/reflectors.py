@@ -10,7 +10,7 @@ from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.constants import Value
 from vkarray._dispatch.operands import Divisor, Operand
 from vkarray._dispatch.plan import Plan
-from vkarray._kernels.matmul_contraction import multiply
+from vkarray._kernels.matmul.contraction import multiply
 from vkarray._kernels.spectral.matrices import number_defines
 
 # The reflectors in a block. Each needs a thread, and a device may have no more.

@@ -1,4 +1,4 @@
-// Lays a weight out as kernels/conv2d_packing.py describes. A thread takes one term of eight outputs,
+// Lays a weight out as kernels/conv2d/packing.py describes. A thread takes one term of eight outputs,
 // and neighbouring threads read neighbouring terms.
 // If there is an `affine`, it gets scales of one, and the bias or zeros as shifts.
 

@@ -1,4 +1,4 @@
-// The device layout of an int4 weight, which kernels/int4_layout.py describes. `p.outputs` is N,
+// The device layout of an int4 weight, which kernels/int4/layout.py describes. `p.outputs` is N,
 // `p.features` is K, and a span is the 32 weights of one texel.
 
 index_t span_count() { return (p.features + 31) >> 5; }

@@ -1,5 +1,5 @@
 // Operands pass through shared memory in panels of DEPTH terms for each line of the tile: each row
-// of a, and each column of b. There are STAGES pairs of panels. kernels/matmul_tiling.py lays them out.
+// of a, and each column of b. There are STAGES pairs of panels. kernels/matmul/tiling.py lays them out.
 #include "matmul/tile.glsl"
 
 #define A_LINES ROWS

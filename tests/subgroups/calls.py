@@ -13,7 +13,10 @@ from test_matmul import check_shapes
 import vkarray as vk
 from vkarray._dispatch import launch
 from vkarray._dispatch.source import uses_subgroups
-from vkarray._kernels import attention_tiling, conv2d_packing, conv2d_tiling, matmul_tiling
+from vkarray._kernels.attention import tiling as attention_tiling
+from vkarray._kernels.conv2d import packing as conv2d_packing
+from vkarray._kernels.conv2d import tiling as conv2d_tiling
+from vkarray._kernels.matmul import tiling as matmul_tiling
 
 
 def reductions():

@@ -7,7 +7,7 @@ import numpy as np
 
 from vkarray._api.arguments import TensorLike
 from vkarray._api.nn.arguments import as_operands, number_or_nan
-from vkarray._kernels.attention import BAD_LENGTH, OP
+from vkarray._kernels.attention.operators import BAD_LENGTH, OP
 from vkarray._tensor.compaction import position_dtype
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor

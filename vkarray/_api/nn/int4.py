@@ -12,9 +12,9 @@ from vkarray._api.indexing import take
 from vkarray._api.joining import concat
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
-from vkarray._kernels import int4_packing as packing
-from vkarray._kernels.int4_layout import GROUP_SIZES, Geometry
-from vkarray._kernels.int4_linear import linear
+from vkarray._kernels.int4 import packing
+from vkarray._kernels.int4.layout import GROUP_SIZES, Geometry
+from vkarray._kernels.int4.linear import linear
 from vkarray._runtime.device import Device
 from vkarray._storage.kinds import Storage, as_preference
 from vkarray._tensor import host, pickling

@@ -10,7 +10,7 @@ from vkarray._api.nn.packed import PackedLayer, own_copy
 from vkarray._api.nn.packed_batch_norm import PackedBatchNorm
 from vkarray._api.nn.planes import Pair, as_groups, convolution_windows
 from vkarray._core import dtypes
-from vkarray._kernels.conv2d import check_weight
+from vkarray._kernels.conv2d.operators import check_weight
 from vkarray._runtime.device import narrowed
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.ops import ops

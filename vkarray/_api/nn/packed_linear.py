@@ -8,7 +8,7 @@ from vkarray._api.nn.int4 import Int4Weight, linear_int4
 from vkarray._api.nn.packed import PackedLayer, own_copy
 from vkarray._api.nn.tables import linear
 from vkarray._core.shapes import ceil_div
-from vkarray._kernels.matmul import check_matrix
+from vkarray._kernels.matmul.operators import check_matrix
 from vkarray._kernels.nn.parameters import check_parameters
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor

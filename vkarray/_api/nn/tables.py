@@ -7,8 +7,8 @@ from vkarray._api.nn.arguments import as_operands
 from vkarray._api.nn.int4 import Int4Weight
 from vkarray._core import dtypes
 from vkarray._core.errors import OperandTypeError
-from vkarray._kernels import matmul
-from vkarray._kernels.int4_lookup import lookup
+from vkarray._kernels.int4.lookup import lookup
+from vkarray._kernels.matmul import operators as matmul
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import keys, picking
 from vkarray._tensor.keys import Pick, Selection

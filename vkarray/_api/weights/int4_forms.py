@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vkarray._api.nn.int4 import HostInt4
 from vkarray._core.shapes import ceil_div
-from vkarray._kernels.int4_layout import GROUP_SIZES
+from vkarray._kernels.int4.layout import GROUP_SIZES
 
 Array = NDArray[Any]
 Settings = Mapping[str, Any]

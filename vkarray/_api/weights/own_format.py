@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vkarray._api.nn.int4 import HostInt4
 from vkarray._api.weights.entries import fault
-from vkarray._kernels.int4_layout import GROUP_SIZES
+from vkarray._kernels.int4.layout import GROUP_SIZES
 
 FORMAT = 1
 FORMAT_KEY, _INT4_KEY = "vkarray.format", "vkarray.int4"

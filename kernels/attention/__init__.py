@@ -1,0 +1,1 @@
+"""Attention: the operator, and the `tiling` that chooses its shader."""

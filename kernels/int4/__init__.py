@@ -1,0 +1,1 @@
+"""Weights of four bits: their `layout`, their `packing`, and the layers that read them."""

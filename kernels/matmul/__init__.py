@@ -1,0 +1,1 @@
+"""Products. Each of `operators` is one `contraction`, run as `dots`, `tiles` or `textures`."""

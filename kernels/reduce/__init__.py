@@ -1,0 +1,1 @@
+"""Reductions. The `operators` run on one `engine`, which other families use too."""

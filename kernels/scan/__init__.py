@@ -1,0 +1,1 @@
+"""Running sums and products, and the `difference` that undoes a sum."""
