@@ -24,9 +24,10 @@ _COLUMNS = 32
 _MEMBER_STEPS = 4
 # Joining a team's States costs more than a step does, so once there are this many threads...
 _BUSY_THREADS = 1 << 19
-# ...each keeps up to this many steps, though this many threads still read side by side.
+# ...each keeps up to this many steps...
 _LONG_STEPS = 32
-_NEIGHBOURS = 2
+# ...though this many still read side by side, or half as many if each loads four elements.
+_NEIGHBOURS = 4
 # A line is cut into parts for the sake of this many workgroups, enough for the largest devices...
 _BUSY_GROUPS = 4096
 # ...if each thread would take more steps than this, since the parts cost a second dispatch.
@@ -259,7 +260,8 @@ def busy_members(walked: Walk) -> int:
 def form_teams(walked: Walk, threads: int) -> Teams:
     """Teams that keep the device busy, and every thread's share of a line short."""
     steps = walked.steps
-    fewest = max(ceil_div(steps, _LONG_STEPS), ceil_div(_NEIGHBOURS, walked.columns))
+    neighbours = _NEIGHBOURS // 2 if walked.lanes else _NEIGHBOURS
+    fewest = max(ceil_div(steps, _LONG_STEPS), ceil_div(neighbours, walked.columns))
     enough = max(fewest, busy_members(walked))
     whole = seat_teams(walked, steps, min(ceil_div(steps, _MEMBER_STEPS), enough), threads)
     each = ceil_div(steps, whole.size)

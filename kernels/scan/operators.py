@@ -42,7 +42,7 @@ from vkarray._tensor.tensor import VkTensor
 # The elements that a thread takes in one round.
 _RUN = 4
 # Where lines are many, teams shrink to this size, or until each member has this many rounds.
-_FEWEST_MEMBERS = 16
+_FEWEST_MEMBERS = 32
 _MEMBER_ROUNDS = 8
 # Cutting reads the input twice, so it is for fewer workgroups than this, each of many rounds.
 _FEW_GROUPS = 256
