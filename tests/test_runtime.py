@@ -25,9 +25,9 @@ def test_importing_leaves_submodules_and_most_operators_for_later():
     source = """
 import sys, vkarray as vk
 late = {"vkarray.random", "vkarray.polynomial", "vkarray._kernels.reduce.operators", "numpy.random"}
-late |= {"vkarray._api.numpy.einsum", "vkarray._api.linalg"}
+late |= {"vkarray._api.creation", "vkarray._api.numpy.einsum"}
 assert not late & set(sys.modules)
-assert vk.einsum.__name__ == "einsum"
+assert vk.__array_namespace_info__ and vk.__array_api_version__ and vk.einsum
 assert "linalg" in dir(vk) and not hasattr(vk, "missing")
 try:
     vk.ops.define("vkarray::sum")

@@ -1,4 +1,4 @@
-"""What `import vkarray` leaves for first use: the submodules, and NumPy's further names."""
+"""What `import vkarray` leaves for first use: the submodules, functions and constants."""
 
 import functools
 import importlib
@@ -23,21 +23,20 @@ SUBMODULES = (
     "testing",
     "typing",
 )
-_NUMPY_NAMES = "vkarray._api.numpy.namespace"
+_NAMESPACE = "vkarray._api.namespace"
 
 
 @functools.cache
-def _add_numpy_names() -> None:
+def _add_namespace() -> None:
     with interrupts.deferred():
-        for name, value in vars(importlib.import_module(_NUMPY_NAMES)).items():
-            if not name.startswith("_"):
-                vars(package).setdefault(name, value)
+        for name, value in vars(importlib.import_module(_NAMESPACE)).items():
+            vars(package).setdefault(name, value)
 
 
 def _finish_importing() -> None:
     """A forked child would wait for good on a module that another thread was importing."""
-    if _NUMPY_NAMES in sys.modules:
-        _add_numpy_names()
+    if _NAMESPACE in sys.modules:
+        _add_namespace()
 
 
 at_fork(before=_finish_importing)
@@ -45,7 +44,7 @@ at_fork(before=_finish_importing)
 
 def names() -> list[str]:
     """`dir(vk)`."""
-    _add_numpy_names()
+    _add_namespace()
     return sorted({*vars(package), *SUBMODULES})
 
 
@@ -56,6 +55,5 @@ def find(name: str) -> Any:
             return importlib.import_module(f"vkarray.{name}")
     if name == "__all__":  # so that `from vkarray import *` brings the submodules too
         return [each for each in names() if not each.startswith("_")]
-    if not name.startswith("_"):
-        _add_numpy_names()
+    _add_namespace()
     return vars(package)[name] if name in vars(package) else explain(name)

@@ -12,6 +12,6 @@ class _Functions(Protocol):
     def __getattr__(self, name: str) -> Callable[..., "VkTensor"]: ...
 
 
-# The package is being imported while this runs, and has its functions before any tensor exists.
+# The package is being imported while this runs, and gets its functions at their first use.
 package: Any = sys.modules["vkarray"]
 api = cast(_Functions, package)

@@ -1,5 +1,17 @@
-"""NumPy's names beyond the standard, which join `vkarray` when the first of them is asked for."""
+"""The functions and constants of `vkarray`, which join it when the first is asked for."""
 
+from vkarray._api.arithmetic import *
+from vkarray._api.bitwise import *
+from vkarray._api.capture import *
+from vkarray._api.constants import *
+from vkarray._api.creation import *
+from vkarray._api.data_types import *
+from vkarray._api.floating import *
+from vkarray._api.indexing import *
+from vkarray._api.inspection import *
+from vkarray._api.joining import *
+from vkarray._api.linear_algebra import *
+from vkarray._api.manipulation import *
 from vkarray._api.numpy.arrays import *
 from vkarray._api.numpy.averages import *
 from vkarray._api.numpy.bits import *
@@ -31,3 +43,10 @@ from vkarray._api.numpy.signals import *
 from vkarray._api.numpy.sources import *
 from vkarray._api.numpy.stacking import *
 from vkarray._api.numpy.ufuncs import *
+from vkarray._api.runtime import *
+from vkarray._api.searching import *
+from vkarray._api.sets import *
+from vkarray._api.sorting import *
+from vkarray._api.statistical import *
+from vkarray._api.transcendental import *
+from vkarray._api.utility import *
