@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.harness import Case, grown, normal
-from bench.libraries import Library
+from bench.libraries import NUMPY, Library
 
 
 def _weights(gates: int, size: int) -> dict[str, NDArray[np.float32]]:
@@ -51,7 +51,9 @@ def _case(kind: str, steps: int, batch: int, size: int) -> Case:
             layer.eval().load_state_dict({name: library.upload(w) for name, w in weights.items()})
         return lambda: layer(x)[0]
 
-    return Case(f"{kind} of {size}, {steps} steps, batch {batch}", prepare, None, ("torch",))
+    # cuDNN multiplies as TF32, which is too rough to check against.
+    name = f"{kind} of {size}, {steps} steps, batch {batch}"
+    return Case(name, prepare, None, ("torch",), reference=lambda: prepare(NUMPY)())
 
 
 def cases(small: bool) -> Iterator[Case]:
