@@ -139,13 +139,14 @@ def main() -> None:
     if wrong := [r["name"] for r in report["results"] if not r["correct"]]:
         parser.error(f"these results were wrong: {wrong}")
     results, device = report["results"], report["libraries"]["vkarray"].partition(" on ")[2]
-    versions = "\n".join(f"- {name} {about}" for name, about in report["libraries"].items())
     # Each kind of run has its own tables, and leaves the others as they are.
     if "llvmpipe" in device:
         made = {"software": software_table(results)}
     elif any(name in report["libraries"] for name in _COMPILERS):
-        made = {"compilers": f"{versions}\n\n{compiler_table(results)}"}
+        used = ", ".join(f"{name} {report['libraries'].get(name)}" for name in _COMPILERS)
+        made = {"compilers": f"{compiler_table(results)}\n\nWith {used}."}
     else:
+        versions = "\n".join(f"- {name} {about}" for name, about in report["libraries"].items())
         made = {"libraries": versions, **tables(results, device)}
         draw(results, device, options.root / "docs" / "speed-up.svg")
     for page in (options.root / "README.md", options.root / "docs" / "performance.md"):

@@ -25,7 +25,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def session():
+def fresh_start():
     """Open a device, compute and save. Returns the compiles, and the bytes that the driver got."""
     given = []
 
@@ -49,15 +49,15 @@ def flipped(data, at):
 
 
 def test_damaged_bytes_never_reach_the_driver_and_are_replaced(folder):
-    cold = session()
-    assert cold[0] == 1 and session()[0] == 0
+    cold = fresh_start()
+    assert cold[0] == 1 and fresh_start()[0] == 0
     shader, pipelines = (next(folder.glob(f"*.{kind}")) for kind in ("spv", "pipelines"))
     other = {shader: pipelines.read_bytes(), pipelines: shader.read_bytes()}
     for damage in (lambda path: path.read_bytes()[:-8], other.get):
         for path in other:
             path.write_bytes(damage(path))
-        assert session() == cold
-    assert session()[0] == 0
+        assert fresh_start() == cold
+    assert fresh_start()[0] == 0
 
 
 def test_any_change_to_an_entry_is_noticed(folder):
@@ -83,7 +83,7 @@ def test_a_cache_path_that_is_a_file_is_left_alone(folder, monkeypatch):
     (folder / "file").write_text("mine")
     for path in (folder / "file", folder / "file" / "below"):
         monkeypatch.setenv("VKARRAY_CACHE_DIR", str(path))
-        assert session()[0] == 1
+        assert fresh_start()[0] == 1
     assert (folder / "file").read_text() == "mine"
     assert "cache: cannot be written" in run_python("-m", "vkarray", "info").stdout
 
@@ -98,7 +98,7 @@ def test_a_write_that_stops_half_way_keeps_the_old_entry(folder, monkeypatch, er
     monkeypatch.setattr(Path, "write_bytes", half)
     if isinstance(error, OSError):
         diskcache.store("vkarray-a", b"new")
-        assert session()[0] == 1
+        assert fresh_start()[0] == 1
     else:
         with pytest.raises(KeyboardInterrupt):
             diskcache.store("vkarray-a", b"new")
@@ -137,7 +137,7 @@ def test_without_a_home_nothing_is_kept_in_the_working_directory(tmp_path, monke
     monkeypatch.delenv("VKARRAY_CACHE_DIR", raising=False)
     for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.setenv(variable, "relative")
-    assert session()[0] == 1
+    assert fresh_start()[0] == 1
     assert software.preload() is None
     assert not list(tmp_path.rglob("vkarray*"))
     with pytest.raises(OSError, match="no home folder"):
