@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import edge_values, random_array
+from helpers import edge_values, random_array, run_script
 from references import COMPLEX_PRODUCTS, ULP, assert_matches_on_the_sphere, expected
 
 import vkarray as vk
@@ -137,3 +137,22 @@ def test_parts_of_a_real_tensor(storage):
     with pytest.raises(TypeError, match="imag"):
         x.imag = 1
     assert x.storage == storage
+
+
+@pytest.mark.parametrize("limits", ["", "minimum"])
+def test_the_zeros_that_promotion_makes_are_not_folded(limits):
+    run_script(
+        """
+        edges = [0.0, -0.0, -1, np.inf, np.nan]
+        z = np.array([complex(a, b) for a in edges for b in edges], "complex64")
+        mask = np.zeros(25, bool)
+        pairs = [(mask, z), (np.float32(mask), z), (mask, z.real)]
+        for device in vk.devices():
+            for name in ("add", "subtract", "multiply"):
+                for a, b in pairs:
+                    result = getattr(vk, name)(*(vk.asarray(x, device=device) for x in (a, b)))
+                    with np.errstate(invalid="ignore"):
+                        assert_matches_numpy(result, getattr(np, name)(a, b))
+        """,
+        VKARRAY_LIMITS=limits,
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
-from vkarray._dispatch.expression import Apply, Expression, Literal, cast
+from vkarray._dispatch.expression import Apply, Expression, Literal, cast, opaque
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.plan import Plan
@@ -67,12 +67,26 @@ def _covers(kinds: str, kind: str) -> bool:
     return kind in kinds and set(kinds) <= set("biufc")
 
 
+def _promoted(device: Device, x: Expression, dtype: DType) -> Expression:
+    """Drivers that see a cast make a zero may fold it, which loses NaN and the sign of zero."""
+    result = cast(x, dtype)
+    if result is x or not isinstance(result, Apply):
+        return result
+    if dtype.kind == "c":
+        return result if x.dtype.kind == "c" else opaque(result)
+    if dtype.kind == "f" and x.dtype.kind == "b":
+        width = max(32, 8 * dtype.itemsize)
+        if not device.limits[f"shaderSignedZeroInfNanPreserveFloat{width}"]:
+            return opaque(result)
+    return result
+
+
 def apply(plan: Plan, name: str, *args: Expression) -> Expression:
     """A function of the table on expressions, promoted as its operator would promote them."""
     function = FUNCTIONS[name]
     given = [x.weak if isinstance(x, Scalar) and x.weak else x.dtype for x in args]
     *wanted, result = function.resolve(plan.device, given)
-    args = tuple(cast(x, dtype) for x, dtype in zip(args, wanted, strict=True))
+    args = tuple(_promoted(plan.device, x, dtype) for x, dtype in zip(args, wanted, strict=True))
     if sorted(dtype.kind for dtype in wanted) == ["i", "u"]:
         signed = [dtype.kind for dtype in wanted].index("i")
         order = Apply("op_compare", "elementwise/mixed_signs.glsl", args, dtypes.INT32, signed)

@@ -75,6 +75,14 @@ def cast(x: Expression, dtype: DType) -> Expression:
     return Apply(f"to_{dtype.name}", "core/convert.glsl", (x,), dtype)
 
 
+_ZERO = Literal(np.uint32(0))
+
+
+def opaque(x: Expression) -> Apply:
+    """The same float or complex bits, hidden from the driver's algebra as memory hides them."""
+    return Apply("opaque", "elementwise/opaque.glsl", (x, _ZERO), x.dtype, generic=0)
+
+
 def nodes(*roots: Expression) -> list[Expression]:
     """Each node once, after those that it uses."""
     done: dict[Expression, None] = {}

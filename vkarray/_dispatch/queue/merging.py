@@ -6,11 +6,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
-from vkarray._dispatch.expression import Apply, Description, Expression, Literal, nodes
+from vkarray._dispatch.expression import Apply, Description, Expression, nodes, opaque
 from vkarray._dispatch.operands import Operand, Scalar
 from vkarray._dispatch.queue.graph import Row
 
@@ -25,7 +23,6 @@ _DISPATCH_COST = 5e8
 _MOST_NODES = 600
 # Of the functions that are far from the usual: 35 for those of shaders/math/, and else 1.
 _WEIGHTS = {"op_pow": 300, "op_logaddexp": 150, "op_sqrt": 20, "op_divide": 10, "op_reciprocal": 10}
-_ZERO = Literal(np.uint32(0))
 
 
 @dataclass(frozen=True)
@@ -149,11 +146,7 @@ class _Inliner:
         return new.get(root, root)
 
     def _opaque(self, value: Expression) -> Expression:
-        """The same bits, hidden from the driver's algebra as a trip through memory hides them."""
-        if value.dtype.kind not in "fc":
-            return value
-        source = "elementwise/opaque.glsl"
-        return self._intern(Apply("opaque", source, (value, _ZERO), value.dtype, generic=0))
+        return self._intern(opaque(value)) if value.dtype.kind in "fc" else value
 
     def _intern(self, node: Apply) -> Apply:
         return self._interned.setdefault((node.function, node.source, node.args, node.dtype), node)
