@@ -18,6 +18,7 @@ from vkarray.testing import assert_matches_numpy
 GIB = 1 << 30
 
 
+@pytest.mark.needs("int64")
 def test_the_shaders_of_huge_tensors_at_a_small_size():
     run_script(
         """
@@ -155,7 +156,10 @@ def test_an_absurd_size_is_refused_with_no_work_on_the_host(call):
     names = {name: getattr(vk, name) for name in dir(vk)}
     names |= {"np": np, "x": x, "image": vk.ones((1, 1, 2, 2), "float32", storage="buffer")}
     names |= {"n": 2**40, "view": lambda: vk.broadcast_to(x[0], names["n"])}
-    with pytest.raises((vk.OutOfMemoryError, ValueError), match=r"allows \d+|limit is \d+"):
+    kinds, limit = (vk.OutOfMemoryError, ValueError), r"allows \d+|limit is \d+"
+    if not x.device.features["shaderInt64"]:  # the integers end before the memory does
+        kinds, limit = (*kinds, OverflowError), limit + "|(in|for) int32"
+    with pytest.raises(kinds, match=limit):
         eval(call, names)
 
     tracemalloc.start()

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from helpers import ROOT
+from lacking import held
 
 import vkarray as vk
 
@@ -31,7 +32,7 @@ def test_tensors():
     assert_holds(stored.pop("view"), VALUES.astype("int32").T[::-1])
     assert len(stored) == 9
     for dtype, x in stored.items():
-        assert_holds(x, VALUES.astype(dtype))
+        assert_holds(x, held(VALUES.astype(dtype)))
 
 
 @pytest.mark.parametrize(("version", "shift"), [(1, 0), (2, -1)])
@@ -43,6 +44,7 @@ def test_int4_weights(version, shift):
     assert_holds(opened(f"Int4Weight_format_{version}").dequantize(), expected)
 
 
+@pytest.mark.needs("float64")
 def test_generators_go_on_from_their_place():
     kinds = vk.random.Generator, vk.random.RandomState
     for stored, kind in zip(opened("generators_format_1"), kinds, strict=True):
