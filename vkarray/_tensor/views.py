@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from vkarray._core import shapes
+from vkarray._core import caches, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._dispatch import plugins, recording
@@ -72,12 +72,8 @@ def recall(x: "VkTensor", how: Hashable) -> "VkTensor | None":
 def remember(x: "VkTensor", how: Hashable, result: "VkTensor") -> "VkTensor":
     """Note a view for `recall`, since working one out costs more than a dispatch. Returns it."""
     if how is not None:
-        if len(_known) >= _MOST_KNOWN:
-            _known.clear()
-        _known[x._layout, x._offset % layouts.WIDEST_ALIGNMENT, how] = (
-            result._layout,
-            result._offset - x._offset,
-        )
+        key = x._layout, x._offset % layouts.WIDEST_ALIGNMENT, how
+        caches.remember(_known, key, (result._layout, result._offset - x._offset), _MOST_KNOWN)
     return result
 
 
