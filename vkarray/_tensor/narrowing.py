@@ -2,23 +2,20 @@
 
 import array
 import contextlib
-import sys
 import warnings
 from numbers import Number
-from types import FrameType
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkarray._core import dtypes
+from vkarray._core.callers import user_stacklevel
 from vkarray._core.errors import PrecisionWarning
 from vkarray._runtime.device import Device
 
 _WIDE = {("f", 8): dtypes.FLOAT64, ("c", 16): dtypes.COMPLEX128}
 _NARROW = (dtypes.FLOAT16, dtypes.FLOAT32, dtypes.COMPLEX64)
-# A call can pass through these on its way from the user's line, as `np.sum` and `copy.copy` do.
-_LIBRARIES = {"vkarray", "numpy", *sys.stdlib_module_names}
 
 _warned = False
 
@@ -39,7 +36,7 @@ def warn_if_narrowed(op: str, values: Any, device: Device, cast_to: DTypeLike | 
         f"Convert it first, as in a.astype('{narrow}'), or silence this with "
         "warnings.filterwarnings('ignore', category=vk.PrecisionWarning)"
     )
-    warnings.warn(message, PrecisionWarning, stacklevel=_user_stacklevel())
+    warnings.warn(message, PrecisionWarning, stacklevel=user_stacklevel())
     _warned = True  # not reached if warnings are errors, so the next call raises too
 
 
@@ -63,16 +60,3 @@ def _wide_dtype(values: Any) -> dtypes.DType | None:
             dtype = dtype if isinstance(dtype, np.dtype) else np.asarray(values).dtype
             return _WIDE.get((dtype.kind, dtype.itemsize))
     return None
-
-
-def _user_stacklevel() -> int:
-    """The `stacklevel`, for this function's caller, of the nearest frame in the user's code."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and _is_library(frame):
-        frame, level = frame.f_back, level + 1
-    return level
-
-
-def _is_library(frame: FrameType) -> bool:
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in _LIBRARIES or frame.f_code.co_filename.startswith("<vkarray")

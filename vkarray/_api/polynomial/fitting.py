@@ -14,6 +14,7 @@ from vkarray._api.linalg.norms import vector_norm
 from vkarray._api.linalg.rank import lstsq
 from vkarray._api.operands import as_inexact, cast_to, common_dtype, with_shape
 from vkarray._core import dtypes
+from vkarray._core.callers import user_stacklevel
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -62,7 +63,7 @@ def least_squares(
     )
     if warn and int(rank) < design.shape[1]:
         # The message starts with NumPy's words, since programs filter the warning by them.
-        warnings.warn(warning, RankWarning, stacklevel=3)
+        warnings.warn(warning, RankWarning, stacklevel=user_stacklevel())
     return Fit(
         solution / _as_row_factors(column_norms, y),
         design,

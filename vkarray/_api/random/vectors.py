@@ -18,6 +18,7 @@ from vkarray._api.random.sampler import ANY, COUNT, NON_NEGATIVE, PROBABILITY, S
 from vkarray._api.random.samples import Size, device_of
 from vkarray._api.random.stream import RandomStream
 from vkarray._core import dtypes, shapes
+from vkarray._core.callers import user_stacklevel
 from vkarray._core.shapes import Shape
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -144,5 +145,5 @@ def multivariate_normal(
             problem = f"{op}: the covariance is not symmetric positive-semidefinite"
             if check_valid == "raise":
                 raise ValueError(problem)
-            warnings.warn(problem, RuntimeWarning, stacklevel=3)
+            warnings.warn(problem, RuntimeWarning, stacklevel=user_stacklevel())
     return sampler.tensors[0] + sampler.normal() @ factor.T

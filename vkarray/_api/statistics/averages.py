@@ -22,6 +22,7 @@ from vkarray._api.operands import (
 from vkarray._api.statistics import reductions
 from vkarray._api.statistics.reduction_calls import AxesLike
 from vkarray._core import dtypes, shapes
+from vkarray._core.callers import user_stacklevel
 from vkarray._tensor import views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -147,7 +148,7 @@ def _covariance(
     if fweights is None and aweights is None:
         if x.shape[1] <= ddof:
             message = f"{op}: {x.shape[1]} observations leave no degrees of freedom"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=user_stacklevel())
         centred = weighted = x - reductions.mean(x, 1, keepdims=True)
         degrees_of_freedom: Any = max(x.shape[1] - ddof, 0)
     else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import sys
 import warnings
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from vkarray._api.arguments import TensorLike, as_mask, as_tensor, resolve_dtype
 from vkarray._core import shapes
+from vkarray._core.callers import user_stacklevel
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._storage import layout as layouts
@@ -51,12 +51,8 @@ def warn_if_too_few(op: str, x: VkTensor, axis: AxesLike, correction: float = 0)
     axes = shapes.as_axes(op, axis, x.ndim)
     if math.prod(x.shape[axis_index] for axis_index in axes) > correction:
         return
-    # Attribute the warning to the first caller outside vkarray.
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("vkarray."):
-        frame, level = frame.f_back, level + 1
     message = f"{op}: shape {x.shape} has too few elements along axes {axes}, so the result is NaN"
-    warnings.warn(message, RuntimeWarning, stacklevel=level)
+    warnings.warn(message, RuntimeWarning, stacklevel=user_stacklevel())
 
 
 def initial_tensor(op: str, initial: Any, dtype: DType, x: VkTensor, shape: Shape = ()) -> VkTensor:
