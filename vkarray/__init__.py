@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from vkarray import ops as ops
     from vkarray import polynomial as polynomial
     from vkarray import random as random
+    from vkarray import scipy as scipy
     from vkarray import special as special
     from vkarray import testing as testing
     from vkarray import typing as typing

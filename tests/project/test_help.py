@@ -56,6 +56,8 @@ def is_our_own(path):
         return False
     if owner in NO_COUNTERPART:
         return True
+    if owner.startswith("vk.scipy"):
+        return not hasattr(import_module(owner[3:]), name)
     return not hasattr(import_module(COUNTERPARTS.get(owner, f"numpy{owner[2:]}")), name)
 
 

@@ -20,6 +20,7 @@ SUBMODULES = (
     "ops",
     "polynomial",
     "random",
+    "scipy",
     "special",
     "testing",
     "typing",

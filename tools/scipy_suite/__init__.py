@@ -1,0 +1,1 @@
+"""Runs SciPy's own tests, from its wheel, on `vkarray.scipy`."""

@@ -1,0 +1,8 @@
+"""Sparse matrices, in the formats CSR, CSC and COO."""
+
+import typing as _typing
+
+from vkarray._scipy.modules import module_getattr as _module_getattr
+
+if not _typing.TYPE_CHECKING:
+    __getattr__ = _module_getattr(__name__, submodules=["linalg"])
