@@ -23,8 +23,10 @@ def _max_threads(plan: Plan) -> int:
     return min(floor_pow2(plan.max_threads), 512)
 
 
-def _max_items_per_workgroup(plan: Plan, x: Operand) -> int:
+def _max_items_per_workgroup(plan: Plan, x: Operand, stride: int) -> int:
     item_bytes = 4 * dtypes.accumulator(x.dtype).itemsize
+    if plan.subgroup >= 64 and stride > 1:
+        item_bytes *= 2  # AMD's compiler keeps the address of each strided element in registers
     return _max_threads(plan) * data_bytes_per_thread(plan.registers) // item_bytes
 
 
@@ -39,7 +41,7 @@ def fit_in_registers(plan: Plan, x: Operand, axes: range) -> bool:
     interleaved = min(ceil_pow2(stride), _SECTOR_BYTES // x.dtype.itemsize, plan.subgroup)
     if stride > 1 and x.is_texture:
         return False
-    return 0 < interleaved * ceil_div(columns, 4) <= _max_items_per_workgroup(plan, x)
+    return 0 < interleaved * ceil_div(columns, 4) <= _max_items_per_workgroup(plan, x, stride)
 
 
 def launch(
@@ -56,8 +58,8 @@ def launch(
     strict: bool = False,
 ) -> None:
     """Compute `y` from `x`. Each parameter's upper-case name is a define: 1 if it is given."""
-    max_threads, max_items = _max_threads(plan), _max_items_per_workgroup(plan, x)
     columns, stride = _row_length_and_stride(x, axes)
+    max_threads, max_items = _max_threads(plan), _max_items_per_workgroup(plan, x, stride)
     rows, is_last_axis = x.size // columns, axes.start == x.ndim - 1
     # From rank 3, a texel holds four channels, so its components belong to four different rows.
     four_rows = x.is_texture and is_last_axis and x.ndim > 2 and columns <= max_items

@@ -5,7 +5,15 @@
 // a few extra. It also splits a long launch into several dispatches, each for the workgroups from
 // p.group_range[0] up to p.group_range[1].
 
-void main() {
+#if RECONVERGES
+// Core Vulkan promises reconvergence only where the whole workgroup runs the same code.
+#extension GL_EXT_subgroup_uniform_control_flow : require
+#define MAIN_ATTRIBUTES [[subgroup_uniform_control_flow]]
+#else
+#define MAIN_ATTRIBUTES
+#endif
+
+void main() MAIN_ATTRIBUTES {
 #if CHECKS_SUBGROUP
     // This driver cannot be asked for a fixed subgroup size. Report an error if the real size
     // differs from SUBGROUP, since the results would be wrong.

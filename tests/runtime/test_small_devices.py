@@ -80,7 +80,6 @@ def test_the_workarounds_for_swiftshader():
         def _(real, physical, head):
             real(physical, head)
             reported = fake_driver.find_in_chain(head, "VkPhysicalDeviceVulkan12Properties")
-            reported.driverID = api.VK_DRIVER_ID_GOOGLE_SWIFTSHADER
             reported.driverName = b"SwiftShader driver\\0"
             reported.shaderSignedZeroInfNanPreserveFloat32 = True
 

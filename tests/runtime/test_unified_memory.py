@@ -1,6 +1,7 @@
 """Transfers without staging, and an integrated GPU's second heap, on the fake driver's layouts."""
 
 import contextlib
+import gc
 import threading
 
 import numpy as np
@@ -194,6 +195,7 @@ def test_a_block_is_not_freed_while_an_abandoned_thread_copies_to_it(monkeypatch
         patch.setattr(np, "copyto", lambda *pair: resume.wait(30) and copy(*pair))
         with contextlib.suppress(KeyboardInterrupt):
             vk.asarray(np.ones(32 * MIB, "uint8"))
+        gc.collect()  # from Python 3.12, the two exceptions and their frames form a cycle
         in_use = vk.stats()["bytes_in_use"]
         resume.set()
         join(*threads)

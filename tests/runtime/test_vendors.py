@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.helpers import run_script
 from vkarray._runtime import vendors
 from vkarray._runtime.binding import api
 from vkarray._runtime.vendors import AMD, APPLE, INTEL, NVIDIA, QUALCOMM
@@ -62,3 +63,31 @@ def test_cores_are_guessed_if_none_are_reported():
 
 def test_data_takes_a_quarter_of_the_registers():
     assert [vendors.data_bytes_per_thread(count) for count in (32, 128, 255)] == [32, 128, 256]
+
+
+@pytest.mark.parametrize("has_feature", [False, True])
+def test_shaders_with_subgroups_ask_for_reconvergence(has_feature):
+    source = f"""
+        from vkarray._runtime import compiler, pipelines, spirv
+
+        class Compiled(Exception):
+            pass
+
+        def stop(self, source, *rest):
+            raise Compiled(spirv.disassemble(compiler.compile_shader(source))[0])
+
+        def asks(call):
+            try:
+                call().tolist()
+            except Compiled as compiled:
+                # OpExecutionMode, with SubgroupUniformControlFlowKHR
+                return any(each[0] == 16 and each[2] == 4421 for each in compiled.args[0])
+
+        x = vk.asarray(np.ones(5000, "float32"), storage="buffer")
+        vk.synchronize()
+        x.device._capabilities.features["shaderSubgroupUniformControlFlow"] = {has_feature}
+        pipelines.Pipelines._build = stop
+        assert asks(x.sum) is {has_feature}
+        assert asks(lambda: x + x) is False
+    """
+    run_script(source)

@@ -10,6 +10,7 @@ from vkarray._compiler.source import Source, uses_subgroups
 from vkarray._compiler.steps import Launch
 from vkarray._core import shapes
 from vkarray._core.caches import Cache
+from vkarray._runtime.capabilities import is_swiftshader
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.encoder import Kernel
 from vkarray._runtime.subgroups import WRONG_SIZE
@@ -157,10 +158,13 @@ def _source(
         "SUBGROUP": device.limits["subgroupSize"],
         # Whether `main` must verify the subgroup size at run time.
         "CHECKS_SUBGROUP": checks_subgroup,
+        # Whether `main` asks the driver to reconverge each subgroup after a branch.
+        "RECONVERGES": device.features["shaderSubgroupUniformControlFlow"]
+        and uses_subgroups(launch.shader, launch.generated),
         # Whether shuffles, ballots and subgroup arithmetic must be emulated.
         "BASIC_SUBGROUPS": pipelines.basic_subgroups,
         "LAVAPIPE": device.driver.startswith("llvmpipe"),
-        "SWIFTSHADER": device.driver.startswith("SwiftShader"),
+        "SWIFTSHADER": is_swiftshader(device.driver),
         "WIDE": wide,
         "HAS_INT64": device.features["shaderInt64"],
         "HAS_FLOAT64": device.features["shaderFloat64"],

@@ -10,6 +10,8 @@ from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.instance import VULKAN_1_3, extension_names
 
 PUSH_DESCRIPTORS = "VK_KHR_push_descriptor"
+# Promises that a subgroup reconverges after a branch, whatever the other subgroups are doing.
+UNIFORM_CONTROL_FLOW = "VK_KHR_shader_subgroup_uniform_control_flow"
 
 REQUIRED_FEATURES = (
     "bufferDeviceAddress",
@@ -28,6 +30,7 @@ OPTIONAL_FEATURES = (
     "shaderSubgroupExtendedTypes",
     "subgroupSizeControl",
     "computeFullSubgroups",
+    "shaderSubgroupUniformControlFlow",
     "vulkanMemoryModel",
     "vulkanMemoryModelDeviceScope",
 )
@@ -112,6 +115,10 @@ class Capabilities:
         return sorted(spirv.required_features(code) - enabled)
 
 
+def is_swiftshader(driver: str) -> bool:
+    return driver.startswith("SwiftShader")
+
+
 def chain(*structs: str) -> list[Handle]:
     """New structs, each the `pNext` of the one before."""
     links: list[Handle] = []
@@ -120,11 +127,12 @@ def chain(*structs: str) -> list[Handle]:
     return links
 
 
-def feature_chain() -> tuple[Handle, list[Handle]]:
+def feature_chain(extensions: frozenset[str]) -> tuple[Handle, list[Handle]]:
     """An empty `VkPhysicalDeviceFeatures2`, and the structs under it that hold the features."""
-    head, *rest = chain(
-        "VkPhysicalDeviceFeatures2", *(f"VkPhysicalDeviceVulkan1{n}Features" for n in (1, 2, 3))
-    )
+    structs = [f"VkPhysicalDeviceVulkan1{n}Features" for n in (1, 2, 3)]
+    if UNIFORM_CONTROL_FLOW in extensions:
+        structs.append("VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR")
+    head, *rest = chain("VkPhysicalDeviceFeatures2", *structs)
     return head, [head.features, *(link[0] for link in rest)]
 
 
@@ -149,9 +157,10 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
         **_numeric_members(properties.limits, *(link[0] for link in version_structs)),
     }
 
-    head, feature_structs = feature_chain()
+    head, feature_structs = feature_chain(extensions)
     api.vkGetPhysicalDeviceFeatures2(physical, head)
     features = {name: bool(value) for name, value in _numeric_members(*feature_structs).items()}
+    features.setdefault("shaderSubgroupUniformControlFlow", False)
     features["pushDescriptor"] = PUSH_DESCRIPTORS in extensions
     features |= cooperative.query_features(physical, extensions)
 
@@ -159,7 +168,8 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
     _apply_overrides(limits, features, overrides)
     limits["subgroupSize"] = vendors.subgroup_size(properties.vendorID, limits, features)
     vulkan_1_2 = version_structs[1]
-    if vulkan_1_2.driverID == api.VK_DRIVER_ID_GOOGLE_SWIFTSHADER:
+    driver = f"{api.text(vulkan_1_2.driverName)} {api.text(vulkan_1_2.driverInfo)}"
+    if is_swiftshader(driver):
         # SwiftShader runs spirv-opt. In a shader with any float control, its constant propagation
         # takes `max(4, 1)` to be undefined, and so may delete a loop's exit and all that follows.
         limits |= dict.fromkeys(FLOAT_CONTROLS, 0)
@@ -168,7 +178,7 @@ def query(instance: Handle, physical: Handle) -> Capabilities:
     return Capabilities(
         name=name,
         kind=kind,
-        driver=f"{api.text(vulkan_1_2.driverName)} {api.text(vulkan_1_2.driverInfo)}",
+        driver=driver,
         driver_version=_parse_release(api.text(vulkan_1_2.driverInfo)),
         cache_id=f"{properties.vendorID:x}-{properties.deviceID:x}-{properties.driverVersion:x}-{uuid}",
         extensions=extensions,

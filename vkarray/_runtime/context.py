@@ -17,7 +17,11 @@ from vkarray._runtime.transfer import NonCoherentTransfers, Transfers
 
 # Vulkan requires the portability subset to be enabled if the driver has it. We use none of its
 # features.
-_EXTENSIONS = (capabilities.PUSH_DESCRIPTORS, "VK_KHR_portability_subset")
+_EXTENSIONS = (
+    capabilities.PUSH_DESCRIPTORS,
+    capabilities.UNIFORM_CONTROL_FLOW,
+    "VK_KHR_portability_subset",
+)
 
 
 class Context:
@@ -106,13 +110,13 @@ def compute_family(families: Handle) -> int | None:
 
 
 def _create_device(physical: Handle, caps: capabilities.Capabilities, family: int) -> Handle:
-    features, feature_structs = capabilities.feature_chain()
+    features, feature_structs = capabilities.feature_chain(caps.extensions)
     enabled = dict(caps.features)
     # Without device scope, the Vulkan memory model would forbid every atomic on a buffer.
     enabled["vulkanMemoryModel"] &= enabled["vulkanMemoryModelDeviceScope"]
     for name in (*capabilities.REQUIRED_FEATURES, *capabilities.OPTIONAL_FEATURES):
-        struct = next(struct for struct in feature_structs if hasattr(struct, name))
-        setattr(struct, name, enabled[name])
+        if enabled[name]:
+            setattr(next(each for each in feature_structs if hasattr(each, name)), name, True)
     extensions = [name for name in _EXTENSIONS if name in caps.extensions]
     extensions += caps.matrix_shapes
     queue = api.new(
