@@ -53,6 +53,8 @@ def pytest_runtest_setup(item):
     marked = [mark.args for mark in item.iter_markers("needs")]
     if skips.missing_dtypes() and (asked := skips.missing_dtypes_in([parameters, marked])):
         pytest.skip(f"the device lacks {min(map(str, asked))}")
+    if skips.asks_for_missing_textures(parameters):
+        pytest.skip("the device has no textures")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -27,6 +27,12 @@ def missing_dtypes():
     return {dtype for dtype in OPTIONAL if device_dtype(dtype) != dtype}
 
 
+def asks_for_missing_textures(parameters):
+    """Whether a test's parameters name a texture, on a device that has only Buffers."""
+    asks = any(isinstance(x, str) and x in ("texture2d", "texture3d") for x in parameters.values())
+    return asks and not default_device().features["pushDescriptor"]
+
+
 def supported_dtypes():
     """The dtypes that the device has, for a test that goes through all of them."""
     return [dtype for dtype in ALL if dtype not in missing_dtypes()]
