@@ -25,6 +25,8 @@ SUBMODULES = (
     "testing",
     "typing",
 )
+# `from vkarray import *` must not replace the real packages of these names.
+_OTHER_LIBRARIES = ("cupy", "cupyx", "scipy")
 _NAMESPACE = "vkarray._api.namespace"
 
 
@@ -59,6 +61,6 @@ def find(name: str) -> Any:
         with interrupts.deferred():
             return importlib.import_module(f"vkarray.{name}")
     if name == "__all__":  # so that `from vkarray import *` brings the submodules too
-        return [each for each in names() if not each.startswith("_")]
+        return [each for each in names() if each[0] != "_" and each not in _OTHER_LIBRARIES]
     _add_namespace()
     return vars(package)[name] if name in vars(package) else raise_missing_name(name)

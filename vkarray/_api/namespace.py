@@ -10,6 +10,7 @@ from vkarray._api.array_manipulation.padding import *
 from vkarray._api.array_manipulation.reshaping import *
 from vkarray._api.array_manipulation.resizing import *
 from vkarray._api.array_manipulation.splitting import *
+from vkarray._api.benchmark import *
 from vkarray._api.capture import *
 from vkarray._api.constants import *
 from vkarray._api.data_types import *

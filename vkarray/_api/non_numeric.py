@@ -3,6 +3,7 @@
 The manual calls such data "labels". A tensor cannot hold it, so it stays in NumPy arrays.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -11,7 +12,7 @@ import numpy as np
 
 from vkarray._core.errors import OperandTypeError
 from vkarray._core.nesting import require_acyclic
-from vkarray._dispatch.direct import check_host_fallback
+from vkarray._dispatch.direct import host_fallback
 from vkarray._tensor import fallback
 from vkarray._tensor.tensor import VkTensor
 
@@ -47,9 +48,9 @@ def call_numpy(name: str, /, *args: Any, **options: Any) -> Any:
     the user's settings may report or forbid.
     """
     require_acyclic(name, [args, *options.values()])
-    if any(isinstance(leaf, VkTensor) for leaf in _leaves([args, *options.values()])):
-        check_host_fallback(f"{name} of labels")
-    return fallback.run_on_copies(name, getattr(np, name), args, options)
+    has_tensor = any(isinstance(leaf, VkTensor) for leaf in _leaves([args, *options.values()]))
+    with host_fallback(f"{name} of labels") if has_tensor else contextlib.nullcontext():
+        return fallback.run_on_copies(name, getattr(np, name), args, options)
 
 
 def accepts_non_numeric(function: Function) -> Function:

@@ -6,8 +6,10 @@ from vkarray._core.errors import (
     NoDeviceError,
     OutOfMemoryError,
     PrecisionWarning,
+    TransferWarning,
     VulkanError,
 )
+from vkarray._core.transfer_guard import transfer_guard
 from vkarray._graph.graph import flush
 from vkarray._runtime import device
 from vkarray._runtime.device import Device
@@ -22,6 +24,7 @@ __all__ = [
     "OutOfMemoryError",
     "PrecisionWarning",
     "Storage",
+    "TransferWarning",
     "VulkanError",
     "default_storage",
     "devices",
@@ -30,6 +33,7 @@ __all__ = [
     "profile",
     "stats",
     "synchronize",
+    "transfer_guard",
 ]
 
 

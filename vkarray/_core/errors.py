@@ -90,6 +90,20 @@ class HostFallbackWarning(UserWarning):
     __module__ = "vkarray"
 
 
+class TransferWarning(UserWarning):
+    """A tensor was copied to the host implicitly, inside `vk.transfer_guard("warn")`.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     with vk.transfer_guard("warn"):
+    ...         a = np.asarray(vk.ones(3))
+    >>> caught[0].category is vk.TransferWarning
+    True
+    """
+
+    __module__ = "vkarray"
+
+
 class PrecisionWarning(UserWarning):
     """A device without float64 turned float64 data into float32, or complex128 into complex64.
 

@@ -1,12 +1,14 @@
 """Unplanned kernels: Python functions that run at every call, on tensors or NumPy arrays."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from vkarray._core import counters, settings
+from vkarray._core import activity, counters, settings, transfer_guard
+from vkarray._core.callers import user_stacklevel
 from vkarray._core.errors import HostFallbackWarning
 from vkarray._core.nesting import nested_map
 from vkarray._dispatch.schema import Call
@@ -18,16 +20,18 @@ from vkarray._storage.layout import Layout
 _warned: set[str] = set()
 
 
-def check_host_fallback(name: str, stacklevel: int = 5) -> None:
-    """Count a host fallback, and warn or raise according to `VKARRAY_HOST_FALLBACK`."""
+def host_fallback(name: str) -> contextlib.AbstractContextManager[None]:
+    """A `with` block that computes on the host. `VKARRAY_HOST_FALLBACK` may warn or raise first."""
     policy = settings.choice("VKARRAY_HOST_FALLBACK", ("warn", "allow", "error"))
     if policy == "error":
         raise RuntimeError(f"{name}: would run on the host, but VKARRAY_HOST_FALLBACK is 'error'")
+    transfer_guard.check(f"{name} runs on the host, on copies of its tensors")
     if policy == "warn" and name not in _warned:
         _warned.add(name)
         message = f"{name} runs on the host; VKARRAY_HOST_FALLBACK=allow silences this"
-        warnings.warn(message, HostFallbackWarning, stacklevel=stacklevel)
+        warnings.warn(message, HostFallbackWarning, stacklevel=user_stacklevel())
     counters.count("host_fallbacks")
+    return activity.span("host", name)
 
 
 def _download(value: Any) -> Any:
@@ -54,13 +58,13 @@ def run(
     `key` is the dispatch key that the kernel is registered at. A "host" kernel gets NumPy arrays.
     `call` has the layouts that the result rule declared, if there is one.
     """
-    if key == "host":
-        check_host_fallback(name, stacklevel=6)
-        args, attrs = nested_map(_download, (args, dict(attrs)))
-    elif via_buffers:
-        args, attrs = nested_map(_texture_to_buffer, (args, dict(attrs)))
-    profiling.add_event(name, key)
-    returned = function(*args, **attrs)
+    with host_fallback(name) if key == "host" else contextlib.nullcontext():
+        if key == "host":
+            args, attrs = nested_map(_download, (args, dict(attrs)))
+        elif via_buffers:
+            args, attrs = nested_map(_texture_to_buffer, (args, dict(attrs)))
+        profiling.add_event(name, key)
+        returned = function(*args, **attrs)
     declared_layouts = iter(call.results or ())
 
     def place_result(value: Any) -> Any:

@@ -8,6 +8,7 @@ runs in one of three ways:
 - directly: a kernel that is not planned is a Python function that runs at every call.
 """
 
+import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import is_not
@@ -35,7 +36,7 @@ from vkarray._graph.tensors import (
     detach_snapshots,
     share_memory,
 )
-from vkarray._runtime.device import default_device
+from vkarray._runtime.device import Device, default_device
 from vkarray._storage.kinds import Storage, as_preference
 from vkarray._storage.layout import alignment_of
 
@@ -73,8 +74,14 @@ class Signature:
     """
 
     def __init__(
-        self, operator: Any, argument_types: Sequence[Any], attrs: Mapping[str, Any], has_out: bool
+        self,
+        operator: Any,
+        argument_types: Sequence[Any],
+        attrs: Mapping[str, Any],
+        has_out: bool,
+        device: Device | None = None,
     ) -> None:
+        """`device` says that the calls have no tensor, and are made while it is the default."""
         self.call: Callable[..., Any] = self._slow_path
         self._operator, self._argument_types, self._has_out = (
             operator,
@@ -100,6 +107,13 @@ class Signature:
             self.call = lambda *args: TensorHooks.call_masked(
                 operator, *self._split_arguments(args), has_out
             )
+        elif not (
+            tensors or device or attrs.get("device")
+        ):  # `with device:` may change the default
+            on_device = functools.cache(
+                functools.partial(Signature, operator, argument_types, attrs, has_out)
+            )
+            self.call = lambda *args: on_device(default_device()).call(*args)
 
     def _split_arguments(self, args: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Split `call`'s arguments into positional ones, with any `out`, and attributes."""

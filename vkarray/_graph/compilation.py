@@ -18,7 +18,7 @@ from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.symbolic import Shapes, inputs
 from vkarray._compiler.trace import Trace
-from vkarray._core import counters
+from vkarray._core import activity, counters
 from vkarray._core.errors import DeviceLostError, VulkanError
 from vkarray._core.shapes import Shape
 from vkarray._graph.launcher import Label, Launcher
@@ -80,9 +80,10 @@ def try_compile(
 ) -> Callable[..., Any] | None:
     """`compile_graph`, or `None` with a warning if the graph can still run unfused."""
     try:
-        return launcher.context.pool.retry_after_release(
-            lambda: compile_graph(launcher, structure, memories, arguments)
-        )
+        with activity.span("compile"):
+            return launcher.context.pool.retry_after_release(
+                lambda: compile_graph(launcher, structure, memories, arguments)
+            )
     except VulkanError as error:
         if structure.length == 1 or isinstance(error, DeviceLostError):
             raise
@@ -147,8 +148,10 @@ def compile_graph(
 
     @functools.cache
     def label(origins: frozenset[int]) -> Label:
-        operations = [nodes[node_index].operation for node_index in sorted(origins)]
-        return Label(operations[-1].key.value, tuple(each.name for each in operations))
+        indices = tuple(sorted(origins))
+        operations = [nodes[node_index].operation for node_index in indices]
+        names = tuple(each.name for each in operations)
+        return Label(operations[-1].key.value, names, nodes=indices)
 
     launches = fusion.schedule(plan, live=memory_code.keys() & plan.allocations.keys())
     dispatches = binding.write_dispatches(trace, plan, launches, memory_code, label, launcher)

@@ -10,14 +10,13 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from vkarray._core import settings
+from vkarray._core import activity, callers, settings
 from vkarray._core.errors import OutOfMemoryError, VulkanError
 from vkarray._core.shapes import Shape
 from vkarray._graph import compilation, nodewise, recording
 from vkarray._graph.launcher import Dispatch, Launcher
 from vkarray._graph.structure import MAX_LENGTH, MAX_STRUCTURES, Operation, Structure, Structures
 from vkarray._graph.tensors import NO_MEMORY, Memory, TensorBase, TensorHooks, resolve
-from vkarray._runtime import profiling
 from vkarray._runtime.block import Bin, Block
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.stream import REENTERED
@@ -39,7 +38,7 @@ NEVER_COMPUTED = (
 
 _new = object.__new__
 _weak_ref = weakref.ref
-_active_profiles = profiling.active.get
+_profiles, _active_profiles = activity.open_profiles, activity.active_profiles.get
 _recorders = recording.recorders
 
 
@@ -116,8 +115,8 @@ class Graph:
                     return None
                 self._budget -= result_bytes
                 run_now = False
-                must_prepare = operation.may_raise or _recorders or stream.poisoned_lock
-                if self._budget < 0 or self.structure.wants_flush or must_prepare:
+                is_special = operation.may_raise or _recorders or _profiles or stream.poisoned_lock
+                if self._budget < 0 or self.structure.wants_flush or is_special:
                     run_now = self._prepare(operation, (first, second, *others), result_bytes)
                 base = self.first_slot
                 a = first.slot - base  # negative if it has no slot in this graph yet
@@ -214,6 +213,8 @@ class Graph:
             self._flush()
             self._budget = -1
         self._caller = thread or self._caller
+        if _profiles:
+            self.launcher.node_lines[self.structure.length] = callers.user_line()
         return run_now
 
     def _has_room(self, result_bytes: float) -> bool:
@@ -405,7 +406,7 @@ class Graph:
         """Record the bound dispatches. After an interruption, none is lost or recorded twice."""
         before = self.stream.dispatches
         try:
-            self.launcher.record(self.unrecorded, self._caller)
+            self.launcher.record(self.unrecorded, self._caller, self._nodes_done)
         except BaseException:
             self.unrecorded = self.unrecorded[self.stream.dispatches - before :]
             raise

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from vkarray._core.callers import Line
 from vkarray._core.shapes import ceil_div
 from vkarray._runtime import profiling
 from vkarray._runtime.block import Block
@@ -29,6 +30,7 @@ class Label(NamedTuple):
     operators: tuple[str, ...]  # the names of the operators that were fused into it
     # For a capture: the byte offset and the `Variable` of each constant that changes at a replay.
     variables: Sequence[tuple[int, Any]] = ()
+    nodes: tuple[int, ...] = ()  # where those operators are in their graph, if they have one
 
 
 # (kernel, push constants, workgroup count, cost, blocks written, blocks read, label). It is a plain
@@ -42,6 +44,8 @@ class Launcher:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.recorder: Any = None  # logs each dispatch, while a capture records
+        # While a profile is open: the user's line that added each of the graph's nodes, by index.
+        self.node_lines: dict[int, Line] = {}
         self.context = ctx = context(device)
         self._dispatch = ctx.stream.dispatch
         heap_cost = (
@@ -82,15 +86,21 @@ class Launcher:
         self,
         dispatches: Iterable[Dispatch],
         caller: threading.Thread | None = None,
+        nodes_done: int | None = None,
         timed: bool = True,
     ) -> None:
-        """Record dispatches. Their device errors go to `caller`, by default the current thread."""
+        """Record dispatches. Their device errors go to `caller`, by default the current thread.
+
+        `nodes_done` says that they are of one node that runs unfused, and gives its place from 1.
+        """
         if _active_profiles() and timed:
             for _, group in itertools.groupby(dispatches, lambda each: id(each[-1])):
                 same_label = list(group)
                 label = same_label[0][-1]
                 key, names = label.key, label.operators
-                with profiling.timed(self.context.stream, "+".join(names), key, names):
+                nodes = (nodes_done - 1,) if nodes_done else label.nodes
+                lines = [self.node_lines[node] for node in nodes if node in self.node_lines]
+                with profiling.timed(self.context.stream, "+".join(names), key, names, lines):
                     self.record(same_label, caller, timed=False)
             return
         for dispatch in dispatches:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import starmap
 from typing import Any, NoReturn
 
+from vkarray._core.activity import open_profiles, span
 from vkarray._core.errors import DeviceLostError, OutOfMemoryError
 from vkarray._runtime.binding import Handle, api
 from vkarray._runtime.encoder import barrier
@@ -197,6 +198,13 @@ class Batches:
             self._finish_submit()
         if batch <= self.completed:
             return
+        if open_profiles:
+            with span("wait"):
+                self._block_until(batch)
+        else:
+            self._block_until(batch)
+
+    def _block_until(self, batch: int) -> None:
         if self._busy_waits:
             deadline = time.perf_counter() + _POLL_SECONDS
             while time.perf_counter() < deadline:

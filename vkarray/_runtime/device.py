@@ -4,13 +4,14 @@ import atexit
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from vkarray._core import dtypes, settings
-from vkarray._core.concurrency import at_fork, new_lock
+from vkarray._core.concurrency import at_fork, collector_paused, new_lock
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import NoDeviceError, VulkanError
 from vkarray._runtime import capabilities
@@ -26,7 +27,7 @@ class Device:
 
     It has a `name`, a `kind`, a `driver` and its `index` in `vk.devices()`. `limits` and `features`
     map Vulkan's names to their values, as lowered by `VKARRAY_LIMITS`. Get one from `vk.devices()`
-    or from a tensor's `device`.
+    or from a tensor's `device`. Inside `with device:`, new tensors are made on it.
 
     >>> device = vk.devices()[0]
     >>> vk.zeros(3, device=device).device == device
@@ -55,8 +56,44 @@ class Device:
     def __reduce__(self) -> tuple[Any, ...]:
         return restore_device, (self.index, self.name)
 
+    def __enter__(self) -> Self:
+        _choose((*_chosen.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _choose(_chosen.get()[:-1])
+
+    @property
+    def id(self) -> int:
+        """CuPy's name for `index`."""
+        return self.index
+
+    @property
+    def mem_info(self) -> tuple[int, int]:
+        """The bytes that vkarray has not taken, and the total. Other programs are not counted."""
+        device_context = context(self)
+        total = device_context.heap.size
+        return max(total - device_context.pool.reserved, 0), total
+
+    def use(self) -> Self:
+        """Make new tensors on this device, in this thread, until any enclosing `with` ends."""
+        _choose((*_chosen.get()[:-1], self))
+        return self
+
+    def synchronize(self) -> None:
+        """`vk.synchronize` for this device alone."""
+        context(self).synchronize()
+
 
 DeviceLike: TypeAlias = Device | int | str | None
+
+# The devices of the enclosing `with` blocks, outermost first.
+_chosen: ContextVar[tuple[Device, ...]] = ContextVar("vkarray.devices", default=())
+
+
+def _choose(stack: tuple[Device, ...]) -> None:
+    with collector_paused():  # see `concurrency.set_in_block`
+        _chosen.set(stack)
 
 
 class _ProcessState:
@@ -131,6 +168,8 @@ def select(choice: int | str, candidates: Sequence[Device]) -> Device | None:
 
 
 def default_device() -> Device:
+    if chosen := _chosen.get():
+        return chosen[-1]
     if _ProcessState.default is None:
         choice = settings.text("VKARRAY_DEVICE") or "0"
         _ProcessState.default = select(choice, devices())

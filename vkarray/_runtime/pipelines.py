@@ -5,7 +5,7 @@ import weakref
 from collections import deque
 from collections.abc import Sequence
 
-from vkarray._core import counters
+from vkarray._core import activity, counters
 from vkarray._core.errors import VulkanError
 from vkarray._runtime import compiler, diskcache, moltenvk, spirv
 from vkarray._runtime.binding import Handle, api
@@ -105,7 +105,7 @@ class Pipelines:
         _check_limit(len(textures), self.max_images, "images", "maxPerStageDescriptorStorageImages")
         # Use the stream's lock. With a second lock, a finalizer that computes could take the two in
         # the opposite order and deadlock.
-        with self._stream.lock:
+        with self._stream.lock, activity.span("compile"):
             self.destroy_retired()
             layout, spills = self._layout(len(textures)), constant_bytes > self.push_bytes
             kernel = Kernel(layout, textures, wide=wide, spills=spills, may_raise=may_raise)

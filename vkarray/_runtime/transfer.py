@@ -29,6 +29,7 @@ _STAGING_BYTES = 8 << 20
 _LARGE_STAGING_BYTES = 32 << 20
 # Python handles Ctrl-C only between copies.
 _IN_PLACE_SEGMENT_BYTES = 128 << 20
+COPY_COUNTERS = ("uploads", "downloads", "bytes_uploaded", "bytes_downloaded")
 
 
 @dataclass
@@ -74,6 +75,8 @@ class Transfers:
         # Allocate these now, so that results can still be read when memory has run out.
         self._staging = [self._new_staging(self.max_read_bytes) for _ in range(2)]
         self._large_staging: list[_StagingBuffer] = []
+        # For `vk.stats`. Callers count, since one copy of a tensor may be many transfers, or none.
+        self.counts = dict.fromkeys(COPY_COUNTERS, 0)
 
     def update(self, block: Block, data: Any, size: int) -> None:
         """Write inline with vkCmdUpdateBuffer. `size` is a multiple of 4, up to `_INLINE_BYTES`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.nesting import nested_map
-from vkarray._dispatch.direct import check_host_fallback
+from vkarray._dispatch.direct import host_fallback
 from vkarray._graph.tensors import TensorBase, TensorHooks
 from vkarray._runtime.device import default_device
 from vkarray._storage.kinds import as_preference
@@ -40,8 +40,8 @@ def on_host(
     name: str, function: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
     """`run_on_copies`, counted in `vk.stats()` and subject to `VKARRAY_HOST_FALLBACK`."""
-    check_host_fallback(name)
-    return run_on_copies(name, function, args, options)
+    with host_fallback(name):
+        return run_on_copies(name, function, args, options)
 
 
 def run_on_copies(

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vkarray._core import dtypes, shapes
+from vkarray._core import activity, dtypes, shapes
 from vkarray._core.concurrency import collector_paused
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import ArgumentError, OperandTypeError
@@ -134,7 +134,11 @@ def _copy_to_device(
         memory = memory_of(block, graph.context.pool.lend(block))
     else:
         memory = graph.new_memory(buffer_layout.bin)
-    graph.context.transfers.upload(memory.block, array.reshape(-1).view(np.uint8))
+    transfers = graph.context.transfers
+    transfers.counts["uploads"] += 1
+    transfers.counts["bytes_uploaded"] += array.nbytes
+    with activity.span("upload", size=array.nbytes):
+        transfers.upload(memory.block, array.reshape(-1).view(np.uint8))
     return _tensor_on(cls, memory, buffer_layout)
 
 
@@ -190,6 +194,11 @@ def _stack_items(
 def _as_array(op: str, values: Any, dtype: DType | None) -> NDArray[Any]:
     if hasattr(values, "_mask") and isinstance(values, np.ndarray) and np.ma.is_masked(values):
         raise ValueError(f"{op}: the array has masked elements; fill them first")
+    if hasattr(type(values), "tocsr"):
+        raise TypeError(
+            f"{op}: a {type(values).__name__} is a sparse matrix. Keep it sparse with "
+            "vkarray.scipy.sparse.csr_array, or make it dense with its toarray()"
+        )
     try:
         array = np.asarray(values, dtype)
     except (ValueError, OverflowError, TypeError) as error:
@@ -240,6 +249,9 @@ def download(x: TensorBase) -> NDArray[Any]:
     if x_type.storage is not Storage.BUFFER or not (x_type.whole or x._layout.contiguous):
         x = ops.copy(x, storage=Storage.BUFFER)
     graph = graph_of(x_type.device)
+    if activity.open_profiles:
+        with activity.span("download", size=x.size * x_type.dtype.itemsize):
+            return graph.stream.run_exclusive(_copy_to_host, x, graph)
     return graph.stream.run_exclusive(_copy_to_host, x, graph)
 
 
@@ -267,12 +279,17 @@ def item(x: TensorBase, *, is_index: bool = False) -> Any:
     if x_type.storage is not Storage.BUFFER or x_type.masked or recording.recorders:
         return download(x).item()
     graph = graph_of(x_type.device)
+    if activity.open_profiles:
+        with activity.span("download", size=x_type.dtype.itemsize):
+            return graph.stream.run_exclusive(_read_item, x, graph, is_index)
     return graph.stream.run_exclusive(_read_item, x, graph, is_index)
 
 
 def _read_item(x: TensorBase, graph: Graph, is_index: bool) -> Any:
     memory, offset, dtype = x._memory, x._offset, x._type.dtype
     transfers = graph.context.transfers
+    transfers.counts["downloads"] += 1
+    transfers.counts["bytes_downloaded"] += dtype.itemsize
     # An `x[i]` that is not computed yet, and so has no block, can be read straight from `x`.
     source, start = (memory.block is None and graph.source_of_element(memory)) or (memory, 0)
     graph.flush_if_needed((source,))
@@ -291,6 +308,8 @@ def _read_item(x: TensorBase, graph: Graph, is_index: bool) -> Any:
 def _copy_to_host(x: TensorBase, graph: Graph) -> NDArray[Any]:
     shape, dtype, memory, transfers = x._shape, x._type.dtype, x._memory, graph.context.transfers
     nbytes = math.prod(shape) * dtype.itemsize
+    transfers.counts["downloads"] += 1
+    transfers.counts["bytes_downloaded"] += nbytes
     graph.flush_for_host_read(memory)
     if nbytes <= transfers.max_read_bytes:  # it fits one staging buffer
         return np.ndarray(shape, dtype, transfers.read(memory.block, x._offset, nbytes)).copy()

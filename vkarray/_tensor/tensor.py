@@ -12,12 +12,13 @@ from typing import Any, NoReturn, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vkarray._core import dtypes, shapes
+from vkarray._core import dtypes, shapes, transfer_guard
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._graph.tensors import TensorHooks, copy_fields, resolve, tensor_type
 from vkarray._runtime.device import DeviceLike, as_device, narrow_dtype
 from vkarray._tensor import (
     casts,
+    cupy_methods,
     deferral,
     dlpack,
     host,
@@ -255,6 +256,26 @@ class VkTensor(Operators, Methods):
         """
         return host.download(self)
 
+    def get(
+        self, stream: Any = None, order: str = "C", out: Any = None, blocking: bool = True
+    ) -> NDArray[Any]:
+        """CuPy's name for `to_numpy`. It fills `out` if given, and always waits for the copy.
+
+        >>> vk.arange(3, dtype="int32").get()
+        array([0, 1, 2], dtype=int32)
+        """
+        return cupy_methods.get(self, order, out)
+
+    def set(self, arr: NDArray[Any], stream: Any = None) -> None:
+        """Overwrite this tensor with a NumPy array of the same shape and dtype, as in CuPy.
+
+        >>> x = vk.zeros(2, dtype="float32")
+        >>> x.set(np.float32([1, 2]))
+        >>> print(x)
+        [1. 2.]
+        """
+        cupy_methods.set_from(self, arr)
+
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers. This waits for the device."""
         return host.download(self).tolist()
@@ -350,6 +371,7 @@ class VkTensor(Operators, Methods):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("__array__: a tensor reaches the host only as a copy")
+        transfer_guard.check_conversion("__array__", self.shape, sys._getframe(1))
         # `as_strided` will apply strides that its caller took from the tensor, so keep those valid.
         if sys._getframe(1).f_code is np.lib.stride_tricks.as_strided.__code__:
             return host.download_strided(self)
@@ -389,6 +411,7 @@ class VkTensor(Operators, Methods):
         copy: bool | None = None,
     ) -> Any:
         """A DLPack capsule of a copy on the host. Asking for anything else is a `BufferError`."""
+        transfer_guard.check_conversion("__dlpack__", self.shape, sys._getframe(1))
         return dlpack.export(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self, /) -> tuple[dlpack.DeviceType, int]:
