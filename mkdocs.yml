@@ -19,7 +19,9 @@ nav:
   - vkarray: index.md
   - Using vkarray:
       - getting-started.md
+      - porting.md
       - runtime.md
+      - profiling.md
       - storage.md
       - fusion.md
   - NumPy:
@@ -31,6 +33,9 @@ nav:
       - fft.md
       - random.md
       - ecosystem.md
+  - SciPy:
+      - scipy.md
+      - scipy-names.md
   - Networks and int4:
       - networks.md
       - layers.md

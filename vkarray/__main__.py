@@ -1,4 +1,4 @@
-"""`python -m vkarray`: report or check the devices, install a driver, or manage the cache."""
+"""`python -m vkarray`: run a script, inspect the devices, install a driver or clear the cache."""
 
 import argparse
 import contextlib
@@ -97,6 +97,9 @@ def _cache(options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m vkarray")
     commands = parser.add_subparsers(required=True, metavar="command")
+    run = commands.add_parser("run", help="run a NumPy, SciPy or CuPy script on the device")
+    run.add_argument("--report", action="store_true", help="then print where its time went")
+    run.add_argument("script", nargs=argparse.REMAINDER, help="the script, and its arguments")
     info = commands.add_parser("info", help="print the devices, their limits and the compiler")
     info.set_defaults(run=_info)
     check = commands.add_parser("check", help="compare every kernel family with NumPy")
@@ -110,6 +113,12 @@ def main() -> None:
     cache.add_argument("--clear", action="store_true", help="empty it")
     cache.set_defaults(run=_cache)
     options = parser.parse_args()
+    if "script" in options:  # outside the `try`, since its errors are its own
+        from vkarray._runner import script
+
+        argv = options.script[options.script[:1] == ["--"] :] or run.error("give a script to run")
+        script.run(argv, report=options.report)
+        return
     try:
         options.run(options)
         sys.stdout.flush()

@@ -54,6 +54,8 @@ def is_our_own(path):
         return not any(hasattr(model, name) for model in (np.ndarray, int, float))
     if owner in OBJECTS or owner.startswith("vk.polynomial"):
         return False
+    if owner.startswith("vk.cupy"):  # CuPy's manual explains these
+        return False
     if owner in NO_COUNTERPART:
         return True
     if owner.startswith("vk.scipy"):

@@ -1,0 +1,3 @@
+"""Another path to streams and events."""
+
+from vkarray._cupy.streams import *
