@@ -1,0 +1,16 @@
+"""Calls that reach the kernels of `vkarray.scipy.spatial.distance`."""
+
+import vkarray as vk
+from tools.survey.workloads import family
+from vkarray.scipy.spatial.distance import cdist, pdist, squareform
+
+
+@family("float32", "float64")
+def distances(dtype):
+    x, wide = (vk.empty(shape, dtype, storage="buffer") for shape in [(4096, 64), (4, 1 << 20)])
+    for metric in ("euclidean", "cityblock", "hamming", "canberra", "braycurtis", "jensenshannon"):
+        yield cdist(x, x, metric)
+    yield cdist(x, x, "minkowski", p=3)
+    yield cdist(x, x, "mahalanobis", VI=x[:64])
+    yield cdist(wide, wide)
+    yield squareform(squareform(pdist(x, w=x[0])), checks=False)
