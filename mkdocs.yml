@@ -31,6 +31,8 @@ nav:
       - fft.md
       - random.md
       - ecosystem.md
+  - SciPy:
+      - scipy-names.md
   - Networks and int4:
       - networks.md
       - layers.md

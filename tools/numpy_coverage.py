@@ -62,10 +62,15 @@ def mark(path: str) -> str:
     return HOST if path in _USE_HOST_EIGENVALUES else REEXPORTED if ours is theirs else DEVICE
 
 
-def names(section: str) -> list[str]:
-    owner = _find(np, section)
+def names(owner: object) -> list[str]:
     listed = getattr(owner, "__all__", None) or dir(owner)
     return sorted((name for name in listed if not name.startswith("_")), key=str.lower)
+
+
+def paragraph(category: str, entries: list[str]) -> list[str]:
+    """The paragraph that lists a category's entries, or nothing if it has none."""
+    text = f"**{category} ({len(entries)}):** {', '.join(entries)}"
+    return [textwrap.fill(text, 100) + "\n"] if entries else []
 
 
 def page() -> str:
@@ -75,13 +80,11 @@ def page() -> str:
         parts.append(f"## {f'numpy.{section}'.rstrip('.')}\n")
         for category in (DEVICE, REEXPORTED, TRANSFER, HOST, ABSENT):
             found = [
-                f"`{name}`" + "*" * (category == HOST and _find(vk, prefix + name) is _MISSING)
-                for name in names(section)
+                f"`{name}`" + "\\*" * (category == HOST and _find(vk, prefix + name) is _MISSING)
+                for name in names(_find(np, section))
                 if mark(prefix + name) == category
             ]
-            if found:
-                text = f"**{category} ({len(found)}):** {', '.join(found)}".replace("`*", "`\\*")
-                parts.append(textwrap.fill(text, 100) + "\n")
+            parts += paragraph(category, found)
     return "\n".join(parts)
 
 

@@ -17,9 +17,11 @@ from pathlib import Path
 import numpy as np
 
 import vkarray as vk
+from vkarray._scipy.modules import REEXPORTED
 
 SNAPSHOT = Path(__file__).parent.parent / "tests" / "data" / "public_names.txt"
 PACKAGE = Path(vk.__file__).parent
+FROM_SCIPY = object()
 # Python and dataclasses generate these, and they differ between Python versions.
 _GENERATED_METHODS = {
     "__annotate__",
@@ -80,13 +82,22 @@ def public_modules(without=()):
             yield importlib.import_module(found.name)
 
 
+def contents(module, more_names=()):
+    """A module's public objects by name. SciPy's own are `FROM_SCIPY`, as it may be absent."""
+    reexported = REEXPORTED.get(module.__name__, ())
+    names = *(getattr(module, "__all__", None) or dir(module)), *reexported, *more_names
+    return {
+        name: FROM_SCIPY if name in reexported else getattr(module, name)
+        for name in names
+        if not name.startswith("_")
+    }
+
+
 def _python_names(without):
     signatures = {}
     for module in public_modules(without):
-        for name in getattr(module, "__all__", None) or dir(module):
-            if name.startswith("_"):
-                continue
-            value, path = getattr(module, name), f"vk{module.__name__[7:]}.{name}"
+        for name, value in contents(module).items():
+            path = f"vk{module.__name__[7:]}.{name}"
             signatures[path] = signature(value)
             if isinstance(value, type) and path != "vk.ndarray":
                 signatures |= {f"{path}.{key}": signature(x) for key, x in members(value)}

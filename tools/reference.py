@@ -11,7 +11,7 @@ import re
 from importlib import import_module
 
 import vkarray as vk
-from tools.public_names import is_ours, members, public_modules, signature
+from tools.public_names import FROM_SCIPY, contents, is_ours, members, public_modules, signature
 
 # The modules from which vkarray re-exports names.
 _NUMPY_MODULES = ("numpy", "numpy.lib", "numpy.linalg", "numpy.random", "numpy.typing")
@@ -39,13 +39,10 @@ def short_name(module):
     return "vk" + module.__name__.removeprefix("vkarray")
 
 
-def _names(module):
-    found = getattr(module, "__all__", None) or dir(module)
+def _sorted_contents(module):
     # The module's `__getattr__` imports these lazily, so `dir` does not list them.
     lazy = re.findall(r"^ +from \S+ import (\w+) as \1$", inspect.getsource(module), re.MULTILINE)
-    return sorted(
-        {name for name in (*found, *lazy) if name[0] != "_"}, key=lambda x: (x.lower(), x)
-    )
+    return dict(sorted(contents(module, lazy).items(), key=lambda x: (x[0].lower(), x[0])))
 
 
 def _numpy_name(name, value):
@@ -101,7 +98,9 @@ def _members(path, cls):
 def _entry(path, value, classes):
     name = path.rpartition(".")[2]
     yield f"## `{name}` {{#{path}}}"
-    if numpy_name := _numpy_name(name, value):
+    if value is FROM_SCIPY:
+        yield f"SciPy's own `{path.removeprefix('vk.')}`, which needs SciPy and runs on the host."
+    elif numpy_name := _numpy_name(name, value):
         yield f"NumPy's own `{numpy_name}`."
     elif inspect.ismodule(value):
         summary = inspect.getdoc(value).splitlines()[0]
@@ -131,7 +130,7 @@ def pages():
         prefix = short_name(module)
         parts = [f"# `{prefix}`", _docstring(prefix, module)]
         # Visit classes under their own names first, so that their aliases link to those entries.
-        values = {name: getattr(module, name) for name in _names(module)}
+        values = _sorted_contents(module)
         canonical = [x for x in values if isinstance(values[x], type) and values[x].__name__ == x]
         entries = {
             name: list(_entry(f"{prefix}.{name}", values[name], classes))
