@@ -182,6 +182,7 @@ def test_every_alias_in_any_case():
         if info.canonical_name in METRICS:
             got, expected = cdist(x, x, alias.upper()), cdist(x, x, info.canonical_name)
             np.testing.assert_array_equal(got, expected)
+            np.testing.assert_array_equal(cdist(x, x, info.dist_func), expected)
 
 
 def test_out_may_be_a_host_array_or_the_input():
@@ -201,7 +202,7 @@ def test_out_may_be_a_host_array_or_the_input():
         (ValueError, {"XB": np.ones((2, 3), "complex64")}),
         (ValueError, {"metric": "manhattan"}),
         (TypeError, {"metric": 2}),
-        (NotImplementedError, {"metric": reference.euclidean}),
+        (NotImplementedError, {"metric": lambda u, v: 0}),
         (TypeError, {"p": 3}),
         (TypeError, {"metric": "seuclidean", "w": [1, 1, 1]}),
         (ValueError, {"w": [1, 1]}),

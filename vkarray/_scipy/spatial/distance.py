@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def _distances(
 def cdist(
     XA: TensorLike,
     XB: TensorLike,
-    metric: str = "euclidean",
+    metric: str | Callable[..., Any] = "euclidean",
     *,
     out: TensorLike | None = None,
     **kwargs: Any,
@@ -61,9 +62,9 @@ def cdist(
 
     `metric` is "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski" (with `p`),
     "cosine", "correlation", "hamming", "jaccard", "canberra" or "braycurtis", which all take
-    weights `w`; or "seuclidean" (with `V`), "mahalanobis" (with `VI`) or "jensenshannon". It cannot
-    be a function. float32 and float16 points are compared in float32. Nearby points keep their
-    accuracy however far they are from the origin.
+    weights `w`; or "seuclidean" (with `V`), "mahalanobis" (with `VI`) or "jensenshannon". SciPy's
+    function of such a name works too, but no other function. float32 and float16 points are
+    compared in float32. Nearby points keep their accuracy far from the origin.
 
     >>> vk.scipy.spatial.distance.cdist([[0, 0], [3, 0]], [[3, 4]]).tolist()
     [[5.0], [4.0]]
@@ -72,7 +73,11 @@ def cdist(
 
 
 def pdist(
-    X: TensorLike, metric: str = "euclidean", *, out: TensorLike | None = None, **kwargs: Any
+    X: TensorLike,
+    metric: str | Callable[..., Any] = "euclidean",
+    *,
+    out: TensorLike | None = None,
+    **kwargs: Any,
 ) -> VkTensor:
     """The distances between the rows of `X`: the part of `cdist(X, X)` above the diagonal.
 

@@ -47,6 +47,8 @@ class Prepared(NamedTuple):
 
 
 def _metric_name(op: str, metric: object, options: dict[str, Any]) -> str:
+    if getattr(metric, "__module__", None) == "scipy.spatial.distance":
+        metric = getattr(metric, "__name__", metric)
     if callable(metric):
         raise NotImplementedError(
             f"{op}: a Python function cannot run on the device, so metric must be a name, "
