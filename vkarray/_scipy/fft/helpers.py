@@ -5,9 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any, SupportsIndex
 
-import numpy as np
-
-import vkarray as vk
 from vkarray._api import fft_frequencies
 from vkarray._api.fft_frequencies import fftshift, ifftshift
 from vkarray._core import shapes
@@ -20,8 +17,9 @@ _MAX_TARGET = (1 << 64) // 11  # as in SciPy
 
 
 def _check_namespace(op: str, xp: Any) -> None:
-    # NumPy is SciPy's default, so it asks for nothing else.
-    if xp not in (None, vk, np):
+    # NumPy, or array-api-compat's wrapper of it, is SciPy's default, so it asks for nothing else.
+    name = getattr(xp, "__name__", "").rpartition(".")[2]
+    if xp is not None and name not in ("vkarray", "numpy"):
         raise ValueError(f"{op}: the result is a VkTensor, so xp cannot be {xp!r}")
 
 
