@@ -90,8 +90,8 @@ class _Problem:
         **more_reads: Operand,
     ) -> None:
         is_weighted = "weights" in self.reads
-        # In bytes of memory traffic that take as long as one feature of one pair.
-        term_cost = self.sum_dtype.itemsize**2 // (1 if self.metric in _COMPUTE_BOUND else 16)
+        # The bytes of memory traffic that take about as long as one feature of one pair.
+        term_cost = self.sum_dtype.itemsize**2 // (16 if shader == "tiled" else 1)
         self.plan.launch(
             f"distance/{shader}.comp",
             groups,

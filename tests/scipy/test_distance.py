@@ -269,3 +269,29 @@ def test_a_small_device(limits):
         assert pdist(np.int32([[1 << 30], [(1 << 30) + 1]]), "hamming").tolist() == [1]
     """
     run_script(script, VKARRAY_LIMITS=limits)
+
+
+@pytest.mark.needs("int64")
+@pytest.mark.long
+def test_64_bit_indices():
+    script = """
+        from tests.scipy.test_distance import *
+        from vkarray._compiler import kernels as compiler
+        compiler._needs_wide_indices = lambda *_: True
+        x = points(131, 19)
+        check("euclidean", points(3, 20_000))
+        check("euclidean", x[:3], x, w=x[0])
+        with tiled():
+            check("euclidean", x, w=x[0])
+            check("cityblock", x, x)
+        assert squareform(squareform([1, 2, 3])).tolist() == [1, 2, 3]
+    """
+    run_script(script)
+
+
+def test_a_captured_call_takes_new_points():
+    captured = vk.capture(lambda x: cdist(x, x, "minkowski", p=3))
+    for seed in range(3):
+        x = points(4, 5, seed=seed)
+        expected = reference.cdist(x, x, "minkowski", p=3)
+        np.testing.assert_allclose(captured(vk.asarray(x)), expected, 3e-6)
