@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import fft as reference
 
 import vkarray as vk
-from tests.support.helpers import STORAGES, fusing, random_array, run_script
+from tests.support.helpers import STORAGES, random_array, run_script
 from vkarray._runtime.device import narrow_dtype
 from vkarray.scipy import fft
 
@@ -69,8 +69,7 @@ def test_one_point_no_rows_and_long_rows(kind):
     check("dst", random_array((3, 1)), type=kind, norm="ortho")
     check("dct", random_array((0, 4)), type=kind)
     check("dct", random_array((3, 0)), type=kind, n=4)
-    with fusing(True, at_once=True):
-        check("dct", random_array((2, 1001)), type=kind, norm="ortho")
+    check("dct", random_array((2, 1001)), type=kind, norm="ortho")
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float16", "float64", "complex64"])
@@ -83,6 +82,11 @@ def test_complex_input_obeys_orthogonalize():
     x = random_array(6, "complex64")
     real, imag = (reference.dct(part, orthogonalize=True) for part in (x.real, x.imag))
     np.testing.assert_allclose(fft.dct(x, orthogonalize=True), real + 1j * imag, 0, 1e-5)
+
+
+def test_a_view_is_transformed():
+    x = random_array((6, 8))
+    np.testing.assert_allclose(fft.dst(vk.asarray(x).T[::-2]), reference.dst(x.T[::-2]), 0, 1e-5)
 
 
 def test_nan_stays_in_its_row():

@@ -1,4 +1,4 @@
-"""Calls that reach the kernels of `vkarray.scipy.spatial.distance`."""
+"""Calls that reach the kernels of distances and of cosine transforms."""
 
 import vkarray as vk
 from tools.survey.workloads import family
@@ -14,3 +14,9 @@ def distances(dtype):
     yield cdist(x, x, "mahalanobis", VI=x[:64])
     yield cdist(wide, wide)
     yield squareform(squareform(pdist(x, w=x[0])), checks=False)
+
+
+@family("float32", "float64")
+def cosines(dtype):
+    x = vk.empty((256, 64), dtype, storage="buffer")
+    yield from (vk.scipy.fft.dct(x, kind) for kind in (1, 2, 3, 4))

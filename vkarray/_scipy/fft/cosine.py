@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, SupportsIndex
 
-import vkarray as vk
 from vkarray._api.arguments import TensorLike
 from vkarray._api.fft import Norm
-from vkarray._api.operands import as_viewable_buffer, make_complex, slice_axis
+from vkarray._api.operands import as_viewable_buffer, make_complex
 from vkarray._core import shapes
 from vkarray._core.shapes import ShapeLike
+from vkarray._kernels.fft.cosine import period
 from vkarray._scipy.fft.arguments import (
     Function,
     Lengths,
@@ -19,18 +19,12 @@ from vkarray._scipy.fft.arguments import (
     publish,
     several_axes,
 )
-from vkarray._scipy.fft.cosine_types import AxisTransform
+from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["dct", "dctn", "dst", "dstn", "idct", "idctn", "idst", "idstn"]
 
 _INVERSE_TYPES = {1: 1, 2: 3, 3: 2, 4: 4}
-
-
-def _resized(x: VkTensor, axis: int, n: int) -> VkTensor:
-    if n <= x.shape[axis]:
-        return slice_axis(x, axis, 0, n)
-    return vk.pad(x, [(0, n - size if each == axis else 0) for each, size in enumerate(x.shape)])
 
 
 def _run(
@@ -41,24 +35,20 @@ def _run(
         raise ValueError(f"{op}: type must be 1, 2, 3 or 4, not {kind}")
     exponent = 0.5 if norm == "ortho" else (norm == "backward") == is_inverse
     orthogonalize = norm == "ortho" if orthogonalize is None else orthogonalize
-    transforms = []
+    kind = _INVERSE_TYPES[kind] if is_inverse else kind
+    options = {"kind": kind, "is_sine": is_sine, "orthogonalize": bool(orthogonalize)}
+    parts = [x]
+    if x.dtype.kind == "c":
+        x = as_viewable_buffer(x)
+        parts = [x.real, x.imag]
     for axis, length in lengths.items():
         if (n := x.shape[axis] if length is None else length) < 1:
             raise ValueError(f"{op}: a transform needs at least 1 point, not {n}")
-        # The length of the symmetric signal that the transform implies.
-        period = 2 * (n if kind != 1 else n + 1 if is_sine else n - 1)
-        if not period:
+        if not (divisor := period(n, kind, is_sine)):
             raise RuntimeError(f"{op}: type 1 needs at least 2 points, not {n}")
-        transforms.append(AxisTransform(is_sine, axis, n, period**-exponent, orthogonalize))
-    method = getattr(AxisTransform, f"type{_INVERSE_TYPES[kind] if is_inverse else kind}")
-
-    def run_real(part: VkTensor) -> VkTensor:
-        for transform in transforms:
-            part = method(transform, _resized(part, transform.axis, transform.n))
-        return part
-
-    x = as_viewable_buffer(x)
-    return make_complex(run_real(x.real), run_real(x.imag)) if x.dtype.kind == "c" else run_real(x)
+        scale = float(divisor**-exponent)
+        parts = [ops._cosine_transform(y, n=n, axis=axis, scale=scale, **options) for y in parts]
+    return make_complex(*parts) if x.dtype.kind == "c" else parts[0]
 
 
 def _family(name: str, doc: str) -> tuple[Function, Function]:
