@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from vkarray._core.errors import OutOfMemoryError
 from vkarray._core.nesting import nested_map
-from vkarray._graph import recording
+from vkarray._graph import memo, recording
 from vkarray._graph.graph import Graph
 from vkarray._graph.recording import Recorder
 from vkarray._graph.replay import Replay
@@ -72,6 +72,7 @@ class Captured:
         self._bins: list[Bin] = []  # the allocator's bin for each returned memory
         self.moved_textures: set[int] = set()  # indices of arguments that move to buffers
         self.written: set[int] = set()  # indices of the argument memories that it writes
+        self._written_outer: list[weakref.ref[Memory]] = []
         # How many recordings in a row could not be replayed.
         self.failures = 0
 
@@ -100,6 +101,9 @@ class Captured:
             memories.append(self._graph.new_memory(bin))
             origins.append(0)
         self._graph.replays += 1
+        if memo.in_use and self._recorder.written:
+            memo.note_writes([memories[index] for index in self.written])
+            memo.note_writes([reference() for reference in self._written_outer])
         self._replay.run(name, [memory.block for memory in memories], origins)
         template = self._result_template
         # A fast path for the usual result, a single new tensor.
@@ -152,6 +156,7 @@ class Captured:
         self.written = {
             n for n, block in enumerate(recorder.arguments) if block in recorder.written
         }
+        self._written_outer = [weakref.ref(x) for x in recorder.used if x.block in recorder.written]
 
         def keeps_tensors() -> bool:
             """Whether anything that the run created is still referenced."""

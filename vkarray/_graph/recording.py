@@ -38,6 +38,7 @@ class Recorder:
         self.outer: dict[Block, Any] = {}
         self.written: set[Block] = set()  # the argument and outer blocks that it writes
         self.aliased: set[Block] = set()  # argument blocks that it also reached from outside
+        self.used: weakref.WeakSet[Memory] = weakref.WeakSet()  # the memories of its operands
         # Whether the log is invalid, so that the function must be recorded again.
         self.stale = False
         self.partners: dict[int, TensorBase] = {}  # by id: argument to proxy, and the reverse
@@ -60,6 +61,7 @@ class Recorder:
 
     def note_use(self, memories: Sequence[Memory]) -> None:
         """Note each argument's block that is used through a memory other than its proxy."""
+        self.used.update(memories)
         for memory in memories:
             if self._proxies.get(memory.block, memory) is not memory:
                 self.aliased.add(memory.block)

@@ -29,7 +29,7 @@ class Memory:
     owner: Any  # the pool's token, which keeps the block in use
     size: int  # the bytes that a lazy result will need
     slot: int  # its number in the current graph; stale if below the graph's `first_slot`
-    snapshots: Any  # weak references to copy-on-write views, to detach before the next write
+    snapshots: Any  # weak references to copy-on-write views and memos, to detach before a write
 
 
 def memory_of(block: Any, owner: Any) -> Memory:

@@ -69,12 +69,11 @@ def _snapshot(x: TensorBase) -> Snapshot:
     with graph.stream.lock:
         memory = x._memory
         for reference in [*memory.snapshots]:
-            existing: Snapshot | None = reference()
+            if not isinstance(existing := reference(), Snapshot):
+                continue
             # A replay resolves masked tensors but does not detach snapshots, so those may be stale.
-            is_current = (
-                existing and existing.replays == graph.replays and existing.tensor._memory is memory
-            )
-            if existing and is_current and same_view(existing.tensor, x):
+            is_current = existing.replays == graph.replays and existing.tensor._memory is memory
+            if is_current and same_view(existing.tensor, x):
                 return existing
         if memory.snapshots == ():
             memory.snapshots = set()
