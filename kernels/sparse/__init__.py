@@ -1,0 +1,1 @@
+"""Products and index checks of sparse matrices."""
