@@ -64,7 +64,7 @@ def _product_result(
 ) -> Result:
     if data.shape != indices.shape:
         raise ValueError(f"matmul: data has shape {data.shape}, but indices has {indices.shape}")
-    dtype = promote_on_device(data.device, data, x)
+    dtype = dtypes.accumulator(promote_on_device(data.device, data, x))
     return Result((indptr.size - 1, *x.shape[1:]), dtype, Storage.BUFFER)
 
 

@@ -57,6 +57,15 @@ def test_generators_resume_from_their_saved_state():
         assert stored.random(2).tolist() == fresh.random(2).tolist() == NEXT_SAMPLES
 
 
+def test_sparse_matrices():
+    stored = load_pickle("sparse_format_1")
+    assert_tensor_equal(stored.pop("vector").toarray(), VALUES[0].astype("float32"))
+    assert len(stored) == 6
+    for name, matrix in stored.items():
+        assert type(matrix) is getattr(vk.scipy.sparse, name)
+        assert_tensor_equal(matrix.toarray(), VALUES.astype("float32"))
+
+
 def test_other_objects():
     stored = load_pickle("objects")
     assert stored.pop("device") in vk.devices()

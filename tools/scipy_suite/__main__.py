@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # For each module: the folder of its tests, and the files that cover what vkarray has.
 SUITE = {
     "ndimage": ("ndimage", "datatypes filters fourier interpolation measurements morphology"),
-    "sparse": ("sparse", "array_api construct coo csc csr"),
+    "sparse": ("sparse", "arithmetic1d array_api base construct csc csr extract"),
     "sparse.linalg": ("sparse/linalg", "interface norm"),
     "signal": ("signal", "savitzky_golay signaltools spectral upfirdn"),
     "special": ("special", "basic digamma erfinv gamma gammainc logit logsumexp ndtr"),

@@ -12,7 +12,7 @@ from tools.numpy_suite import assertions
 from tools.numpy_suite.plugin import (
     pytest_collection_modifyitems as pytest_collection_modifyitems,  # obeys --cases
 )
-from tools.scipy_suite import bridge
+from tools.scipy_suite import bridge, sparse_bridge
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,7 +23,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     pytest.raises = assertions.ignore_message(pytest.raises)
     pytest.warns = assertions.allow_warnings
-    bridge.install(config.getoption("--scipy-module"))
+    if (module := config.getoption("--scipy-module")) == "sparse":
+        sparse_bridge.install()
+    else:
+        bridge.install(module)
 
 
 def pytest_runtest_setup() -> None:

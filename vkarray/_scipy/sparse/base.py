@@ -7,7 +7,6 @@ from collections.abc import Callable
 from types import GenericAlias
 from typing import Any, ClassVar, NoReturn, Self
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 import vkarray as vk
@@ -118,9 +117,7 @@ class SparseBase:
     def _map(self, op: str, function: Callable[[VkTensor], Any], *, linear: bool = False) -> Self:
         """A function of each value. Unless it is `linear`, duplicates are summed first."""
         entries = self._entries.checked(op) if linear else self._canonical(op)
-        data = function(entries.data)
-        data = data.astype("float32") if data.dtype == np.float16 else data
-        return self._like(Entries(data, entries.pattern.copy()))
+        return self._like(Entries(function(entries.data), entries.pattern.copy()))
 
     @classmethod
     def __class_getitem__(cls, item: Any) -> GenericAlias:

@@ -87,9 +87,13 @@ class Pattern:
         check(minor, bound=columns, is_indptr=False, name=indices)
         if recording.current():  # the check is then part of each replay, and a later read raises
             self.memo.volatile = True
-        else:
+            return
+        try:
             context(minor.device).synchronize()
-            self.memo.keep("valid", True)
+        except ValueError as error:
+            # The runtime raises its own exception again if a library catches it. This is a copy.
+            raise ValueError(*error.with_traceback(None).args) from None
+        self.memo.keep("valid", True)
 
     def rows(self) -> VkTensor:
         """The row of each entry."""
@@ -122,6 +126,7 @@ class Entries:
     __slots__ = ("data", "memo", "pattern")
 
     def __init__(self, data: VkTensor, pattern: Pattern) -> None:
+        data = data.astype(dtypes.accumulator(data.dtype), copy=False)  # SciPy has no float16
         self.data, self.pattern = data.to_storage(Storage.BUFFER), pattern
         self.memo = Memo(self.data, pattern.major, pattern.minor)
 
