@@ -9,6 +9,7 @@ depends only on the pattern.
 import functools
 from typing import NamedTuple
 
+from vkarray._compiler.constants import Value
 from vkarray._compiler.operands import Divisor, Operand
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
@@ -114,7 +115,9 @@ def _csr_product(
     factors = {"data": plan.contiguous(data, out.dtype)}
     if indices is not None and x is not None:
         factors |= {"indices": plan.contiguous(indices), "x": plan.contiguous(x, out.dtype)}
-    values = {"rows": rows, "columns": columns, "strips": Divisor(strips)}
+    steps = rows + data.size
+    values: dict[str, Value] = {"rows": rows, "steps": steps, "columns": columns}
+    values["strips"] = Divisor(strips)
     defines = {"TILE": tiling.length, "WIDTH": tiling.width, "LOGICAL": out.dtype == dtypes.BOOL}
     plan.launch(
         "sparse/tile_sums.comp",
@@ -122,9 +125,9 @@ def _csr_product(
         threads=_THREADS,
         reads=reads | factors,
         writes={"result": result, "carries": carries},
-        values={**values, "steps": rows + data.size, "x_rows": 1 if x is None else x.shape[0]},
+        values={**values, "x_rows": 1 if x is None else x.shape[0]},
         defines={**defines, "ITEMS": tiling.items, "COMPLEX": out.dtype.kind == "c"},
-        cost=(rows + data.size) * strips * 64,  # a scattered read moves a whole cache line
+        cost=steps * strips * 64,  # a scattered read moves a whole cache line
     )
     if tiles > 1:
         lanes = _THREADS // tiling.width
@@ -135,6 +138,6 @@ def _csr_product(
             threads=_THREADS,
             reads={**reads, "carries": carries},
             writes={"result": result},
-            values={**values, "tiles": tiles, "steps": rows + data.size},
+            values={**values, "tiles": tiles},
             defines={**defines, "TEAM": team},
         )

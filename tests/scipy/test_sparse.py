@@ -150,6 +150,14 @@ def test_methods_that_work_in_place(a, method):
     assert_same(*(tuple(getattr(x, name) for name in names) for x in (ours, a)))
 
 
+@given(matrices((4, 7)), st.sampled_from([0, 9, [5], [5, 6, 7, 8, 9]]), st.integers(-3, 6))
+def test_setdiag(a, values, k):
+    ours, expected = on_device(a), a.tolil()
+    ours.setdiag(values, k)
+    expected.setdiag(values, k)
+    assert_same(ours, expected.asformat(a.format))
+
+
 def test_out_and_order():
     a, out = sparse.csr_array(DENSE), np.ones((4, 7), "float32")
     assert a.toarray(out=out) is out
@@ -248,6 +256,7 @@ def test_indexing(name, rows, columns):
 def test_indexing_by_tensors_and_masks():
     a, rows = host_matrix("csr_array", (4, 7), count=40), np.array([3, 0, 3])
     check(lambda a, rows: a[rows], a, rows)
+    assert_same(on_device(a)[1, 2:, None].toarray(), a.toarray()[1, 2:, None])
     check(lambda a, rows: a[rows[:, None], rows], a, rows)
     check(lambda a, mask: a[..., mask], a, DENSE[0] > 0)
     check(lambda a, mask: a[mask], a, DENSE > -9)

@@ -126,8 +126,8 @@ class Arithmetic(SparseBase):
         """The smaller of each pair of elements. The result is dense if `other` is."""
         return self._elementwise("minimum", self._operand("minimum", other))
 
-    __eq__ = _comparison("equal")  # type: ignore[assignment]
-    __ne__ = _comparison("not_equal")  # type: ignore[assignment]
+    __eq__ = _comparison("equal")
+    __ne__ = _comparison("not_equal")
     __lt__ = _comparison("less")
     __le__ = _comparison("less_equal")
     __gt__ = _comparison("greater")

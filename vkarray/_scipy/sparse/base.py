@@ -171,6 +171,8 @@ class SparseBase:
         """The matrix as "csr", "csc" or "coo". Without `copy` the two may share arrays."""
         if format is None or format == self._format:
             return self.copy() if copy else self
+        if format in ("array", "dense"):
+            return self.toarray()
         source = self.copy() if copy and format == "coo" else self  # the others get new arrays
         return wrap("asformat", source._contents("asformat"), format, self._is_matrix)
 
@@ -224,7 +226,10 @@ class SparseBase:
         self._entries.checked("to_scipy")  # SciPy's kernels trust their indices
         name = f"{self._format}_{'matrix' if self._is_matrix else 'array'}"
         arrays = nested_map(VkTensor.to_numpy, self._arrays())
-        return getattr(import_scipy("to_scipy", "sparse"), name)(arrays, shape=self._shape)
+        result = getattr(import_scipy("to_scipy", "sparse"), name)(arrays, shape=self._shape)
+        if self._format == "coo" and not self._swapped:  # SciPy finds it out for the others
+            result.has_canonical_format = bool(self._entries.pattern.memo.get("canonical"))
+        return result
 
     def get(self) -> Any:
         """CuPy's name for `to_scipy`."""

@@ -17,7 +17,7 @@ from vkarray._core.shapes import ShapeLike
 from vkarray._scipy.sparse import structure
 from vkarray._scipy.sparse.arguments import Contents, as_2d, is_scalar, is_scipy_sparse, value_dtype
 from vkarray._scipy.sparse.base import wrap
-from vkarray._scipy.sparse.entries import Entries, index_dtype, positions
+from vkarray._scipy.sparse.entries import Entries, index_dtype
 from vkarray._scipy.sparse.formats import Sparse, coo_array, csc_array, csr_array, sparray
 from vkarray._tensor.tensor import VkTensor
 
@@ -57,23 +57,13 @@ def _result(op: str, entries: Entries, format: str, is_matrix: bool) -> Any:
     return wrap(op, Contents(entries, False, False), format, is_matrix)
 
 
-def _diagonal(values: VkTensor, offset: int, shape: tuple[int, int]) -> Entries:
-    at = positions(values.size, values.device).astype(index_dtype(values.device, *shape))
-    offset = offset if values.size else 0
-    return Entries.at(values, at + max(-offset, 0), at + max(offset, 0), shape, canonical=True)
-
-
-def _diagonal_length(op: str, offset: int, shape: tuple[int, int]) -> int:
-    if not -shape[0] <= offset <= shape[1]:
-        raise ValueError(f"{op}: the offset {offset} is out of range for shape {shape}")
-    return min(shape[0] + min(offset, 0), shape[1] - max(offset, 0))
-
-
 def _eye(op: str, m: Any, n: Any, k: Any, dtype: Any, format: str | None, is_matrix: bool) -> Any:
     shape = as_2d(shapes.as_shape(op, (int(m), int(m if n is None else n))))
     offset = shapes.as_int(op, "k", k)
-    ones = vk.ones(_diagonal_length(op, offset, shape), value_dtype(op, device_for(), dtype))
-    return _result(op, _diagonal(ones, offset, shape), format or "csr", is_matrix)
+    ones = vk.ones(
+        structure.diagonal_length(op, offset, shape), value_dtype(op, device_for(), dtype)
+    )
+    return _result(op, structure.diagonal(ones, offset, shape), format or "csr", is_matrix)
 
 
 def eye_array(
@@ -99,11 +89,6 @@ def identity(n: int, dtype: DTypeLike = float, format: str | None = None) -> Any
     return _eye("identity", n, n, 0, dtype, format, True)
 
 
-def _joined(parts: Sequence[Sequence[VkTensor]], shape: tuple[int, int]) -> Entries:
-    data, rows, columns = (vk.concat(arrays) for arrays in zip(*parts, strict=True))
-    return Entries.at(data, rows, columns, shape)
-
-
 def _diags(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) -> Entries:
     steps = shapes.as_ints(op, "offsets", offsets)
     if is_scalar(offsets) and (not len(diagonals) or is_scalar(diagonals[0])):
@@ -122,12 +107,12 @@ def _diags(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) -> Ent
     dtype, parts = value_dtype(op, device, dtype, implied), []
     for offset, vector in sorted(zip(steps, vectors, strict=True), key=lambda pair: pair[0]):
         require_vector(op, "a diagonal", vector)
-        length = _diagonal_length(op, offset, as_2d(sizes))
+        length = structure.diagonal_length(op, offset, as_2d(sizes))
         if 1 != vector.size < length:
             raise ValueError(f"{op}: diagonal {offset} needs {length} values, not {vector.size}")
         values = vk.broadcast_to(vector.astype(dtype)[:length], (length,))
-        parts.append(_diagonal(values, offset, as_2d(sizes)).triplets())
-    return structure.drop_zeros(_joined(parts, as_2d(sizes)))
+        parts.append(structure.diagonal(values, offset, as_2d(sizes)).triplets())
+    return structure.drop_zeros(structure.join(parts, as_2d(sizes)))
 
 
 def diags_array(
@@ -190,7 +175,7 @@ def kronsum(A: Any, B: Any, format: str | None = None) -> Any:
         raise ValueError(f"kronsum: needs square matrices, not shapes {a.shape} and {b.shape}")
     ones = (vk.ones(x.shape[0], vk.result_type(a.dtype, b.dtype), device=a.device) for x in (a, b))
     eye_a, eye_b = (
-        _result("kronsum", _diagonal(x, 0, (x.size, x.size)), "coo", False) for x in ones
+        _result("kronsum", structure.diagonal(x, 0, (x.size, x.size)), "coo", False) for x in ones
     )
     total = kron(eye_b, a) + kron(b, eye_a)
     return _result("kronsum", total._entries, format or "csr", _gives_matrix(A, B))
@@ -220,7 +205,7 @@ def _assemble(
         index = index_dtype(data.device, *shape)
         data = data.astype(value_dtype(op, data.device, dtype, data.dtype), copy=False)
         parts.append((data, rows.astype(index) + tops[i], columns.astype(index) + lefts[j]))
-    return _joined(parts, shape)
+    return structure.join(parts, shape)
 
 
 def _blocks(

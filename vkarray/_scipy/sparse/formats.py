@@ -8,10 +8,10 @@ import vkarray as vk
 from vkarray._api.operands import cast_to
 from vkarray._core import dtypes, shapes
 from vkarray._scipy.sparse import structure
-from vkarray._scipy.sparse.arguments import Contents, as_indices, is_scalar
+from vkarray._scipy.sparse.arguments import Contents, as_indices, as_values, is_scalar
 from vkarray._scipy.sparse.arithmetic import Arithmetic
 from vkarray._scipy.sparse.base import CLASSES, wrap
-from vkarray._scipy.sparse.entries import Entries, Pattern, positions
+from vkarray._scipy.sparse.entries import Entries, Pattern
 from vkarray._scipy.sparse.indexing import Indexing
 from vkarray._scipy.sparse.reductions import Reductions
 from vkarray._tensor.tensor import VkTensor
@@ -53,6 +53,27 @@ class Sparse(Arithmetic, Reductions, Indexing):
     def eliminate_zeros(self) -> None:
         """Remove the stored zeros. The matrix gets new arrays."""
         self._entries = structure.drop_zeros(self._entries.checked("eliminate_zeros"))
+
+    def setdiag(self, values: Any, k: SupportsIndex = 0) -> None:
+        """Set the elements `[i, i + k]` to a scalar, or the first of them to a vector's values.
+
+        Zeros are stored too. The matrix gets new arrays, in canonical format.
+        """
+        op, offset = "setdiag", shapes.as_int("setdiag", "k", k)
+        if self.ndim != 2 or (offset and not -self._shape[0] < offset < self._shape[1]):
+            raise ValueError(f"{op}: shape {self._shape} has no diagonal {offset}")
+        old, offset = self._entries.checked(op), -offset if self._swapped else offset
+        new, shape = as_values(op, values, self.device, self.dtype), old.pattern.shape
+        if new.ndim > 1:
+            raise ValueError(f"{op}: takes a scalar or a vector, not shape {new.shape}")
+        length = structure.diagonal_length(op, offset, shape)
+        new = new[:length] if new.ndim else vk.broadcast_to(new, (length,))
+        _, rows, columns = old.triplets()
+        is_kept = (columns - rows != offset) | (vk.minimum(rows, columns) >= new.size)
+        parts = structure.select(old, is_kept), structure.diagonal(new, offset, shape)
+        joined = structure.join([part.triplets() for part in parts], shape)
+        self._hold(op, Contents(joined, self._swapped, False))
+        self.sum_duplicates()
 
 
 class Compressed(Sparse):
@@ -177,8 +198,8 @@ class spmatrix(Sparse):
         if not is_scalar(n) or n != int(n) or n < 0:
             raise ValueError(f"pow: the exponent must be an integer of at least 0, not {n!r}")
         if n == 0:
-            at = positions(self._shape[0], self.device)
-            eye = Entries.at(vk.ones_like(at, self.dtype), at, at.copy(), self._shape, True)
+            ones = vk.ones(self._shape[0], self.dtype, device=self.device)
+            eye = structure.diagonal(ones, 0, (ones.size, ones.size))
             return wrap("pow", Contents(eye, False, False), "csr", True)
         if n == 1:
             return self.copy()

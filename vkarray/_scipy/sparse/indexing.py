@@ -81,10 +81,10 @@ def _elements(entries: Entries, rows: VkTensor, columns: VkTensor) -> VkTensor:
 
 
 class Indexing(SparseBase):
-    def _axis_keys(self, key: Any) -> list[AxisKey]:
+    def _axis_keys(self, key: tuple[Any, ...]) -> list[AxisKey]:
         """A key for each of two axes. A vector is row 0."""
         parts: list[Any] = []
-        for part in key if isinstance(key, tuple) else (key,):
+        for part in key:
             is_sparse = isinstance(part, SparseBase) or is_scipy_sparse(part)
             if not (is_sparse or part is ... or isinstance(part, slice | VkTensor)):
                 part = np.asarray(part)
@@ -105,7 +105,10 @@ class Indexing(SparseBase):
         return [0, *keys][-2:]
 
     def __getitem__(self, key: Any) -> Any:
-        rows, columns = self._axis_keys(key)
+        parts = key if isinstance(key, tuple) else (key,)
+        if any(part is None for part in parts):
+            return self._with_new_axes(parts)
+        rows, columns = self._axis_keys(parts)
         ranks = [getattr(x, "ndim", int(isinstance(x, range))) for x in (rows, columns)]
         if isinstance(rows, range) or isinstance(columns, range):
             if 2 in ranks:
@@ -117,6 +120,17 @@ class Indexing(SparseBase):
         elif 1 not in ranks:
             return self._pointwise(rows, columns)
         return self._submatrix(rows, columns)
+
+    def _with_new_axes(self, key: tuple[Any, ...]) -> Any:
+        if any(np.ndim(part) for part in key):
+            raise IndexError(f"{_OP}: None cannot be combined with an index array")
+        result = self[tuple(part for part in key if part is not None)]
+        shape = np.broadcast_to(0, self._shape)[key].shape
+        if len(shape) > 2:
+            raise IndexError(f"{_OP}: the result would have more than two axes: {shape}")
+        if isinstance(result, VkTensor):
+            result = type(self)(vk.reshape(result, (1, 1)))
+        return result.reshape(as_2d(shape) if self._is_matrix else shape)
 
     def _submatrix(self, rows: AxisKey, columns: AxisKey) -> Any:
         major, minor = (range(x, x + 1) if isinstance(x, int) else x for x in (rows, columns))

@@ -152,6 +152,25 @@ def from_dense(x: VkTensor) -> Entries:
     return Entries.at(x[rows, columns], rows, columns, x.shape, canonical=True)
 
 
+def diagonal(values: VkTensor, offset: int, shape: tuple[int, int]) -> Entries:
+    """A vector along a diagonal, as coordinates."""
+    at = positions(values.size, values.device).astype(index_dtype(values.device, *shape))
+    offset = offset if values.size else 0
+    return Entries.at(values, at + max(-offset, 0), at + max(offset, 0), shape, canonical=True)
+
+
+def diagonal_length(op: str, offset: int, shape: tuple[int, int]) -> int:
+    if not -shape[0] <= offset <= shape[1]:
+        raise ValueError(f"{op}: the offset {offset} is out of range for shape {shape}")
+    return min(shape[0] + min(offset, 0), shape[1] - max(offset, 0))
+
+
+def join(parts: Sequence[Sequence[VkTensor]], shape: tuple[int, int]) -> Entries:
+    """The entries of several triplets of values, rows and columns."""
+    data, rows, columns = (vk.concat(arrays) for arrays in zip(*parts, strict=True))
+    return Entries.at(data, rows, columns, shape)
+
+
 def _with_rows(entries: Entries, indptr: VkTensor, sources: VkTensor | slice) -> Entries:
     """Whole rows of compressed entries. `sources` selects their entries."""
     old = entries.pattern
