@@ -30,7 +30,7 @@ _THREADS = 128
 _ITEMS = {4: 7, 8: 7, 16: 5}
 # The threads that add up one row's carries. Very many tiles get a whole workgroup, which keeps a
 # thread under lavapipe's limit on loop iterations.
-_CARRY_THREADS = 16
+_CARRY_THREADS = 8
 _MANY_TILES = 1 << 18
 
 
@@ -131,7 +131,7 @@ def _csr_product(
     )
     if tiles > 1:
         lanes = _THREADS // tiling.width
-        team = lanes if tiles > _MANY_TILES else min(_CARRY_THREADS, lanes // 2)
+        team = lanes if tiles > _MANY_TILES else _CARRY_THREADS
         plan.launch(
             "sparse/add_carries.comp",
             ceil_div(tiles * strips, lanes // team),

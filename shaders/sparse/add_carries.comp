@@ -2,6 +2,9 @@
 // add the carries of those tiles to the result.
 #include "sparse/sums.glsl"
 
+// The carries that a thread loads at a time, so that a long row waits for memory less often.
+#define BATCH 8
+
 shared result_t partial_sums[THREADS];
 
 void run(index_t group) {
@@ -16,8 +19,13 @@ void run(index_t group) {
             if (member == 0) sum = load_result(element_at(row, column));
         }
     }
-    for (index_t at = first + member; at < tile; at += TEAM) {
-        sum = PLUS(sum, load_carries(element_at(at, column)));
+    [[dont_unroll]] for (index_t at = first + member; at < tile; at += BATCH * TEAM) {
+        result_t batch = load_carries(element_at(at, column));
+        [[unroll]] for (int k = 1; k < BATCH; ++k) {
+            result_t carry = load_carries(element_at(min(at + k * TEAM, tile), column));
+            batch = at + k * TEAM < tile ? PLUS(batch, carry) : batch;
+        }
+        sum = PLUS(sum, batch);
     }
     partial_sums[THREAD] = sum;
     barrier();

@@ -159,6 +159,19 @@ def test_a_replay_that_writes_the_values_is_noticed():
         assert_same(a @ x, a.to_scipy() @ np.asarray(x))
 
 
+def test_a_replay_whose_argument_is_the_values():
+    a, x = on_device(host_matrix("csc_array", (4, 4))), vk.ones(4, "float32")
+    before = (a @ x).to_numpy()
+
+    @vk.capture
+    def step(data):
+        data *= 2
+        return a @ x
+
+    assert_same(step(a.data.copy()), before)
+    assert_same(step(a.data), 2 * before)
+
+
 def test_a_first_csr_product_is_recorded_once():
     a, calls = on_device(host_matrix("csr_array", (4, 4))), []
     product = vk.capture(lambda x: calls.append(1) or a @ x)

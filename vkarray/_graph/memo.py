@@ -35,6 +35,11 @@ class Memo:
             if self.volatile:
                 return None
             self._recorders.add(weakref.ref(recorder, self._recorders.discard))
+            # The value stands for a read of the sources, which a replay's arguments may alias.
+            for memory in (x._memory for x in self._sources):
+                block = memory.block
+                if block and block not in recorder.allocated and block not in recorder.arguments:
+                    recorder.outer.setdefault(block, memory.owner)
         return value
 
     def keep(self, key: Hashable, value: Any) -> None:
