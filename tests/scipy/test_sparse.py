@@ -80,6 +80,7 @@ def test_wide_indices():
         sparse.csr_array(([1], [1 << 32], [0, 1]), shape=(1, 3))
     a = sparse.coo_array((np.float32([1, 2, 4]), ([0, 0, 0], [1 << 40, 5, 1 << 40]))).tocsr()
     assert (a.indices.tolist(), a.data.tolist()) == ([5, 1 << 40], [2, 5])
+    assert sparse.coo_array([[2**63 + 1, 0]], dtype="uint64").data.tolist() == [2**63 + 1]
 
 
 @pytest.mark.parametrize("name", ["indices", "indptr"])
@@ -164,6 +165,7 @@ def test_out_and_order():
     np.testing.assert_array_equal(out, DENSE)
     assert a.toarray("F").flags.f_contiguous
     assert_same(a.sum(0, out=vk.empty(7, "float32")), DENSE.sum(0))
+    assert sparse.csr_matrix(a).sum(out=vk.empty((1, 1), "float32")).item() == DENSE.sum()
     with pytest.raises(ValueError, match="toarray"):
         a.toarray(out=out.T)
 

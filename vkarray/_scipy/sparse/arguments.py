@@ -56,6 +56,8 @@ def value_dtype(op: str, device: Device, dtype: Any, implied: DType = dtypes.FLO
 
 
 def as_values(op: str, values: Any, device: Device, dtype: Any = None) -> VkTensor:
+    if dtype is not None and isinstance(values, list | tuple):  # 2**63 + 1 must not become a float
+        values = vk.asarray(values, value_dtype(op, device, dtype), device=device)
     x = as_tensor(op, values, device, dtype).to_device(device)
     return x.astype(value_dtype(op, device, dtype, x.dtype), copy=False)
 

@@ -249,15 +249,13 @@ class SparseBase:
 
     def transpose(self, axes: Any = None, copy: bool = False) -> Any:
         """The transpose, on the same arrays unless `copy`. That of a CSR matrix is CSC."""
-        if (
-            axes is not None
-            and shapes.as_axes("transpose", axes, self.ndim) != (1, 0)[-self.ndim :]
-        ):
-            if self._format == "coo" and not self._is_matrix and len(axes) == self.ndim:
-                return self.asformat(None, copy)
+        reverse = (1, 0)[-self.ndim :]
+        order = reverse if axes is None else shapes.as_axes("transpose", axes, self.ndim)
+        can_keep_order = self._format == "coo" and not self._is_matrix
+        if order != reverse and not (can_keep_order and order == (0, 1)):
             raise ValueError(f"transpose: axes {axes} do not reverse the {self.ndim} axes")
         source = self.asformat(None, copy)
-        if self.ndim == 1:
+        if order != (1, 0):
             return source
         format = {"csr": "csc", "csc": "csr", "coo": "coo"}[self._format]
         contents = Contents(source._entries, not self._swapped, False)

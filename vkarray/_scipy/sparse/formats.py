@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 import vkarray as vk
 from vkarray._api.operands import cast_to
 from vkarray._core import dtypes, shapes
@@ -195,7 +197,7 @@ class spmatrix(Sparse):
     def __pow__(self, n: Any) -> Any:
         if self._shape[0] != self._shape[1]:
             raise TypeError(f"pow: needs a square matrix, but the shape is {self._shape}")
-        if not is_scalar(n) or n != int(n) or n < 0:
+        if not is_scalar(n) or np.iscomplexobj(n) or n != int(n) or n < 0:
             raise ValueError(f"pow: the exponent must be an integer of at least 0, not {n!r}")
         if n == 0:
             ones = vk.ones(self._shape[0], self.dtype, device=self.device)

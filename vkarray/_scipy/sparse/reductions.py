@@ -45,8 +45,8 @@ class Reductions(SparseBase):
         if out is None:
             dtype = resolve_dtype(op, self.device, dtype, result.dtype)
             return as_scalar(result.astype(dtype, copy=False))
-        if out.shape != result.shape and not (self._is_matrix and result.size == out.size == 1):
-            raise ValueError(f"{op}: a result of shape {result.shape} does not fit {out.shape}")
+        if out.shape != (shape := as_2d((1, *result.shape)) if self._is_matrix else result.shape):
+            raise ValueError(f"{op}: a result of shape {shape} does not fit {out.shape}")
         with in_place(op, out, self.device) as target:
             target[...] = result
         return out
