@@ -1,23 +1,15 @@
 // Ranks the true elements of a mask within each tile, and counts them. Each thread packs sixteen
 // elements into one word. The low half has a bit for each element, and the high half is the number
 // of true elements earlier in the tile.
+#include "core/nonzero_bytes.glsl"
 
 shared uint sums[2][THREADS];
-
-// A bit for each byte that is not zero. The sum carries into the high bit of each such byte, and
-// the product gathers those four bits at the top of the word.
-uint nonzero_bytes(uint bytes) {
-    uint high_bits = (((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) & 0x80808080u;
-    return high_bits * 0x00204081u >> 28;
-}
 
 void run(index_t group) {
     index_t word = group * THREADS + THREAD, elements_left = p.count - 16 * word;
     uint bits = 0u;
     if (elements_left > 0) {
-        uvec4 mask_words = load_words_mask(16 * word);
-        bits = nonzero_bytes(mask_words.x) | nonzero_bytes(mask_words.y) << 4 |
-               nonzero_bytes(mask_words.z) << 8 | nonzero_bytes(mask_words.w) << 12;
+        bits = nonzero_bytes(load_words_mask(16 * word));
         bits &= (1u << int(min(elements_left, 16))) - 1u;
     }
     // A Hillis-Steele scan. The two halves of `sums` alternate, so each step needs one barrier.

@@ -23,7 +23,7 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["bincount", "digitize", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
 
-def _count_or_sum(indices: VkTensor, size: int, weights: VkTensor | None) -> VkTensor:
+def count_or_sum(indices: VkTensor, size: int, weights: VkTensor | None) -> VkTensor:
     """How often each index below `size` occurs, or the sum of its weights in their dtype."""
     if weights is None:
         return ops._count_at(indices, size=size)
@@ -86,7 +86,7 @@ def bincount(
         if minimum < 0:
             raise ValueError(f"{op}: x must not be negative, but holds {minimum}")
         size = max(size, maximum + 1)
-    return _count_or_sum(x, size, weights)
+    return count_or_sum(x, size, weights)
 
 
 def digitize(x: TensorLike, bins: TensorLike, right: bool = False) -> VkTensor:
@@ -141,7 +141,7 @@ def histogram(
     x, weights = _flat_data(op, a), _weights_like(op, weights, a)
     edges = bin_edges.compute_edges(op, x, bins, range, weights is not None)
     # Bin 0 collects the values that are in no bin, and is dropped.
-    counts = _count_or_sum(bin_edges.bin_numbers(x, edges), max(edges.size, 1), weights)[1:]
+    counts = count_or_sum(bin_edges.bin_numbers(x, edges), max(edges.size, 1), weights)[1:]
     if density:
         widths = cast_to(calculus.diff(edges), dtypes.FLOAT64)
         return counts / widths / reductions.sum(counts), edges
@@ -191,7 +191,7 @@ def _histogram_nd(
         flat_bins, inside = flat_bins * size + (bin_numbers - 1), inside & (bin_numbers > 0)
     weights = _real_weights_like(op, weights, vectors[0])
     # Bin 0 collects the points that are in no bin, and is dropped.
-    totals = _count_or_sum((flat_bins + 1) * inside, math.prod(shape) + 1, weights)[1:]
+    totals = count_or_sum((flat_bins + 1) * inside, math.prod(shape) + 1, weights)[1:]
     counts = with_shape(totals.astype(float), shape)
     if density:
         for axis, each in enumerate(edges):
