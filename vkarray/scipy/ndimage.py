@@ -3,6 +3,11 @@
 import typing as _typing
 
 from vkarray._scipy.modules import module_getattr as _module_getattr
+from vkarray._scipy.ndimage.binary_morphology import *
+from vkarray._scipy.ndimage.distance import *
+from vkarray._scipy.ndimage.labeling import *
+from vkarray._scipy.ndimage.measurements import *
+from vkarray._scipy.ndimage.structures import *
 
 if not _typing.TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -1,0 +1,1 @@
+"""Binary morphology, connected components and the distance transform."""
