@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -72,7 +72,7 @@ def output_dtype(
     return promote_on_device(x.device, dtype, dtypes.COMPLEX64)
 
 
-def store_output(op: str, result: VkTensor, output: Output) -> Any:
+def store_output(op: str, result: VkTensor, output: Output) -> VkTensor:
     """`result` itself, or `output` with `result` copied into it if that is an array.
 
     `result` has the dtype and shape that `output_dtype` checked.
@@ -81,4 +81,5 @@ def store_output(op: str, result: VkTensor, output: Output) -> Any:
         return result
     with in_place(op, output, result.device) as target:
         ops.copy.into(target, result)
-    return output
+    # A NumPy array is returned as it is, but the annotations describe calls on tensors.
+    return cast(VkTensor, output)

@@ -1,0 +1,1 @@
+"""Filters that slide a window over an image, for `vkarray.scipy.ndimage`."""
