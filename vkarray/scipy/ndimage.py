@@ -5,6 +5,7 @@ import typing as _typing
 from vkarray._scipy.modules import module_getattr as _module_getattr
 from vkarray._scipy.ndimage.derivative_filters import *
 from vkarray._scipy.ndimage.extremum_filters import *
+from vkarray._scipy.ndimage.fourier_filters import *
 from vkarray._scipy.ndimage.gaussian_filters import *
 from vkarray._scipy.ndimage.grey_morphology import *
 from vkarray._scipy.ndimage.linear_filters import *

@@ -1,0 +1,391 @@
+"""ndimage's filters and grey morphology, against SciPy."""
+
+import inspect
+
+import numpy as np
+import pytest
+import scipy.ndimage
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+
+import vkarray as vk
+from tests.support.helpers import random_array, short_dispatches
+from tests.support.skips import device_dtype, missing_dtypes, supported_dtypes
+from vkarray._kernels.filters.rank import sorting_network
+from vkarray.scipy import ndimage
+
+# Each mode, with its name in `np.pad`.
+PADDINGS = {
+    "reflect": "symmetric",
+    "constant": "constant",
+    "nearest": "edge",
+    "mirror": "reflect",
+    "wrap": "wrap",
+}
+MODES = st.sampled_from([*PADDINGS, "grid-constant", "grid-mirror", "grid-wrap"])
+MORPHOLOGY = [
+    *("grey_erosion", "grey_dilation", "grey_opening", "grey_closing"),
+    *("morphological_gradient", "morphological_laplace", "white_tophat", "black_tophat"),
+]
+SEEDS = st.integers(0, 1000)
+
+
+def dtypes(kinds):
+    """SciPy's filters take no float16."""
+    return [x for x in map(np.dtype, supported_dtypes()) if x.kind in kinds and x != "float16"]
+
+
+def linear_dtypes():
+    """Integer results match SciPy's only in float64."""
+    return dtypes("fc" if np.dtype("float64") in missing_dtypes() else "biufc")
+
+
+@st.composite
+def images(draw, choices):
+    """A host array and an equal tensor, of any storage or strides."""
+    shape = tuple(draw(st.lists(st.sampled_from([5, 1, 2, 8, 17]), min_size=1, max_size=3)))
+    dtype = draw(st.sampled_from(choices))
+    x = random_array(shape, dtype, draw(SEEDS))
+    if dtype.kind in "iu" and dtype.itemsize > 2:  # C leaves an overflowing cast undefined
+        x >>= 8 * dtype.itemsize - 12
+    storage = draw(st.sampled_from(["buffer", "texture2d", "texture3d", "strided"]))
+    if storage == "strided":
+        return x, vk.asarray(x.T[::-1].copy())[::-1].T
+    return x, vk.asarray(x, storage=storage)
+
+
+def draw_window(draw, rank):
+    """The shape of a window, and the arguments that place it."""
+    axes = sorted(draw(st.sets(st.integers(0, rank - 1), min_size=1)))
+    shape = tuple(draw(st.integers(1, 5)) for _ in axes)
+    origin = [draw(st.integers(-(n // 2), (n - 1) // 2)) for n in shape]
+    cval = draw(st.sampled_from([0, 3, 1.5]))
+    return shape, {"axes": axes, "origin": origin, "mode": draw(MODES), "cval": cval}
+
+
+def draw_footprint(draw, shape):
+    footprint = random_array(shape, bool, draw(SEEDS))
+    footprint.flat[draw(st.integers(0, footprint.size - 1))] = True
+    return footprint
+
+
+def assert_matches(got, expected, *, epsilons=0):
+    """Floats may differ by `epsilons`, relative to the largest value or to 1."""
+    assert isinstance(got, vk.VkTensor)
+    assert (got.shape, got.dtype) == (expected.shape, device_dtype(expected.dtype))
+    if got.dtype.kind in "fc" and epsilons:
+        scale = abs(expected[np.isfinite(expected)]).max(initial=1)
+        atol = epsilons * float(np.finfo(got.dtype).eps) * float(scale)
+        np.testing.assert_allclose(got.to_numpy(), expected, rtol=0, atol=atol)
+    else:
+        # SciPy leaves any byte in a bool array.
+        wanted = expected.view(np.uint8) != 0 if expected.dtype == bool else expected
+        np.testing.assert_array_equal(got.to_numpy(), wanted)
+
+
+def compare(name, image, *args, epsilons=0, **options):
+    x, tensor = image if isinstance(image, tuple) else (image, vk.asarray(image))
+    expected = getattr(scipy.ndimage, name)(x, *args, **options)
+    assert_matches(getattr(ndimage, name)(tensor, *args, **options), expected, epsilons=epsilons)
+
+
+def all_windows(x, shape, mode):
+    """The window around each element, flattened. SciPy's own errs far from a small image."""
+    padded = np.pad(x, [(n // 2, (n - 1) // 2) for n in shape], PADDINGS[mode])
+    return sliding_window_view(padded, shape).reshape(*x.shape, -1)
+
+
+def test_signatures_are_scipys():
+    def parameters(function):
+        return [
+            (x.name, x.kind, x.default) for x in inspect.signature(function).parameters.values()
+        ]
+
+    modules = ("_filters", "grey_morphology")
+    ours = {
+        k: v for k, v in vars(ndimage).items() if getattr(v, "__module__", "").endswith(modules)
+    }
+    assert len(ours) == 34
+    for name, function in ours.items():
+        assert parameters(function) == parameters(getattr(scipy.ndimage, name)), name
+
+
+@given(images(linear_dtypes()), st.sampled_from(["correlate", "convolve"]), st.data())
+def test_correlation(image, name, data):
+    shape, options = draw_window(data.draw, image[0].ndim)
+    kind = data.draw(st.sampled_from(["float64", "int8", "complex64"]))
+    kind = "float64" if kind == "complex64" and image[0].dtype.kind not in "fc" else kind
+    compare(name, image, random_array(shape, kind, data.draw(SEEDS)), epsilons=32, **options)
+
+
+@given(images(linear_dtypes()), st.sampled_from(["correlate1d", "convolve1d"]), MODES, st.data())
+def test_correlation_along_an_axis(image, name, mode, data):
+    weights = random_array(data.draw(st.integers(1, 21)), "float64", data.draw(SEEDS))
+    weights += data.draw(st.sampled_from([0, 1, -1])) * weights[::-1]
+    axis = data.draw(st.integers(-image[0].ndim, image[0].ndim - 1))
+    origin = data.draw(st.integers(-(weights.size // 2), (weights.size - 1) // 2))
+    compare(name, image, weights, axis, mode=mode, cval=2.5, origin=origin, epsilons=64)
+
+
+@given(images(linear_dtypes()), st.data())
+def test_gaussian(image, data):
+    def each(values):
+        return [data.draw(values) for _ in image[0].shape]
+
+    sigma, order = each(st.sampled_from([1.0, 0, 0.6, 2.5])), each(st.integers(0, 3))
+    radius = each(st.sampled_from([None, 0, 3]))
+    compare("gaussian_filter", image, sigma, order, mode=each(MODES), radius=radius, epsilons=32)
+
+
+@given(images(linear_dtypes()), st.data())
+def test_uniform(image, data):
+    size, options = draw_window(data.draw, image[0].ndim)
+    options["mode"] = [data.draw(MODES) for _ in size]
+    compare("uniform_filter", image, size, epsilons=16, **options)
+
+
+@given(images(dtypes("biuf")), st.sampled_from(["minimum_filter", "maximum_filter"]), st.data())
+def test_extrema(image, name, data):
+    shape, options = draw_window(data.draw, image[0].ndim)
+    window = (
+        {"size": shape}
+        if data.draw(st.booleans())
+        else {"footprint": draw_footprint(data.draw, shape)}
+    )
+    compare(name, image, **window, **options)
+
+
+@given(images(dtypes("biuf")), st.data())
+def test_rank(image, data):
+    x, tensor = image
+    shape, options = draw_window(data.draw, x.ndim)
+    footprint = draw_footprint(data.draw, shape)
+    rank = data.draw(st.integers(-footprint.sum(), footprint.sum() - 1))
+    got = ndimage.rank_filter(tensor, rank, footprint=vk.asarray(footprint), **options)
+    # A last axis avoids SciPy's path for vectors, which ignores the holes in a footprint.
+    expected = scipy.ndimage.rank_filter(x[..., None], rank, footprint=footprint, **options)
+    assert_matches(got, expected[..., 0])
+
+
+@given(images(dtypes("iuf")), st.sampled_from(MORPHOLOGY), st.data())
+def test_grey_morphology(image, name, data):
+    shape, options = draw_window(data.draw, image[0].ndim)
+    element = {
+        "size": shape,
+        "footprint": draw_footprint(data.draw, shape),
+        "structure": 5 * random_array(shape, "float32", data.draw(SEEDS)).round(1),
+    }
+    keys = data.draw(st.sampled_from(["structure", "size", "footprint", "footprint structure"]))
+    compare(name, image, **{key: element[key] for key in keys.split()}, **options, epsilons=4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_derivatives(dtype):
+    x, modes = (20 * random_array((9, 5, 6))).astype(dtype), ["wrap", "constant", "mirror"]
+    for name in ("sobel", "prewitt"):
+        compare(name, x, 1, mode=modes, cval=2, epsilons=8)
+    compare("laplace", x, mode=modes[:2], axes=(2, 0), epsilons=8)
+    for name in ("gaussian_laplace", "gaussian_gradient_magnitude"):
+        compare(name, x, 1.2, "float32", modes[:2], axes=(2, 0), truncate=3, epsilons=32)
+
+
+def test_generic_derivatives_may_return_or_write():
+    def returns(x, axis, output, mode, cval, factor, *, offset):
+        return ndimage.sobel(x, axis, None, mode, cval) * factor + offset
+
+    def writes(x, axis, output, mode, cval, factor, *, offset):
+        output[...] = returns(x, axis, None, mode, cval, factor, offset=offset)
+
+    x = random_array((9, 6))
+    terms = np.array([scipy.ndimage.sobel(x, axis) * 2 + 1 for axis in (0, 1)])
+    extras = {"extra_arguments": (2,), "extra_keywords": {"offset": 1}}
+    for function in (returns, writes):
+        assert_matches(ndimage.generic_laplace(x, function, **extras), terms.sum(0), epsilons=8)
+        got = ndimage.generic_gradient_magnitude(x, function, **extras)
+        assert_matches(got, np.hypot(*terms), epsilons=8)
+
+
+@pytest.mark.needs("float64")
+def test_flat_integer_regions_truncate_as_in_scipy():
+    x = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
+    for sigma in (0.7, 1, 2, 3.3):
+        compare("gaussian_filter1d", x, sigma)
+    compare("correlate1d", x, [0.1, 0.2, 0.3, 0.4])
+    compare("correlate", x[:, None], np.full((1, 3, 3), 1 / 9))
+    compare("correlate", x[:, None], np.full((1, 35, 35), 1 / 35**2), mode="wrap")
+
+
+@pytest.mark.parametrize("mode", PADDINGS)
+@pytest.mark.parametrize("shape", [(11, 12), (37, 35), (2, 2100)])
+def test_windows_larger_than_the_image(mode, shape):
+    x = random_array((3, 4), "int8").astype(np.float32)
+    taps, weights = all_windows(x, shape, mode), random_array(shape, "int8") // 32
+    footprint = weights == 0
+    assert_matches(ndimage.correlate(x, weights, mode=mode), taps @ weights.ravel())
+    got = ndimage.maximum_filter(x, footprint=footprint, mode=mode)
+    assert_matches(got, taps[..., footprint.ravel()].max(-1))
+    got = ndimage.percentile_filter(x, -70, shape, mode=mode)
+    assert_matches(got, np.sort(taps)[..., weights.size * 30 // 100])
+    assert_matches(ndimage.uniform_filter(x, shape, mode=mode), taps.mean(-1), epsilons=32)
+
+
+def test_a_long_float32_sum_stays_accurate():
+    got = ndimage.uniform_filter1d(np.full(5, 0.1, np.float32), 300_000)
+    np.testing.assert_allclose(got.to_numpy(), 0.1, rtol=2e-5)
+
+
+def test_many_lines_in_several_dispatches():
+    x = random_array((2, 37, 300))
+    with short_dispatches(1 << 15):
+        compare("gaussian_filter", x, (0, 2, 2), epsilons=8)
+        compare("median_filter", x, 3, axes=(1, 2))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "uint64"])
+@pytest.mark.parametrize("size", [3, 101, 601])
+def test_each_selection_sorts_the_whole_range(dtype, size):
+    x = random_array(40, dtype)
+    if x.dtype.kind == "f":
+        x[3:12] = [
+            np.nan,
+            -np.nan,
+            np.inf,
+            -np.inf,
+            -0.0,
+            0,
+            np.finfo(dtype).smallest_subnormal,
+            1,
+            1,
+        ]
+    taps = np.sort(all_windows(x, (size,), "wrap"))
+    for rank in {1, size // 2, size - 2}:
+        assert_matches(ndimage.rank_filter(x, rank, size, mode="wrap"), taps[:, rank])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 9, 25, 49, 81])
+def test_networks_sort(count):
+    values = random_array((count, 2000))
+    expected = np.sort(values, axis=0)
+    for pair in map(list, sorting_network(count)):
+        values[pair] = np.sort(values[pair], axis=0)
+    np.testing.assert_array_equal(values, expected)
+
+
+def test_nan_reaches_only_the_windows_that_hold_it():
+    x = np.array([1, 2, np.nan, 4, 5, 6, np.inf, 8, 9], np.float32)
+    taps = all_windows(x, (3,), "reflect")
+    assert_matches(ndimage.minimum_filter1d(x, 3), taps.min(-1))
+    assert_matches(ndimage.maximum_filter1d(x, 3), taps.max(-1))
+    assert_matches(ndimage.uniform_filter1d(x, 3), taps.mean(-1), epsilons=1)
+    compare("correlate", x, [1, 0, 2])
+    compare("correlate1d", x, [1, 0, 2])
+
+
+def test_a_constant_outside_the_dtype():
+    x = random_array((6, 5), "uint8")
+    compare("minimum_filter", x, 3, mode="constant", cval=np.inf)
+    compare("maximum_filter", x, 3, mode="constant", cval=-1)
+
+
+def test_float16_is_summed_in_float32():
+    x = np.full(9, 60000, np.float16)
+    assert_matches(ndimage.uniform_filter(x, 7), x)
+    assert_matches(ndimage.grey_opening(x, 3), x)
+
+
+def test_weights_on_the_device_are_not_read(storage):
+    x, weights = random_array((9, 6), "complex64"), random_array((2, 3), "complex64")
+    tensors = [vk.asarray(each, storage=storage) for each in (x, weights)]
+    for name in ("correlate", "convolve"):
+        got = vk.capture(getattr(ndimage, name))(*tensors)  # a capture forbids reads on the host
+        assert_matches(got, getattr(scipy.ndimage, name)(x, weights), epsilons=8)
+
+
+def test_capture_replays_the_filters():
+    def pipeline(module, x):
+        return module.median_filter(module.gaussian_filter(x, 1.0), 3)
+
+    captured = vk.capture(lambda x: pipeline(ndimage, x))
+    for seed in range(4):
+        x = random_array((9, 6), seed=seed)
+        assert_matches(captured(vk.asarray(x)), pipeline(scipy.ndimage, x), epsilons=8)
+
+
+CALLS = {
+    "correlate": ([[1, 2, 3]],),
+    "gaussian_filter": (1,),
+    "uniform_filter": (1,),
+    "laplace": (),
+    "median_filter": (3,),
+    "maximum_filter": (3,),
+    "white_tophat": (3,),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_output_may_overlap_or_be_on_the_host(name):
+    x, function = random_array((9, 6)), getattr(ndimage, name)
+    expected = getattr(scipy.ndimage, name)(x, *CALLS[name])
+    tensor, array = vk.asarray(x), np.empty_like(x)
+    function(tensor, *CALLS[name])[...] = 0  # the result is never the input itself
+    output = tensor[::-1]
+    assert function(tensor, *CALLS[name], output=output) is output
+    assert_matches(output, expected, epsilons=8)
+    assert function(x, *CALLS[name], output=array) is array
+    np.testing.assert_array_equal(array, output.to_numpy())
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_empty_images(name):
+    for shape in ((0, 3), (3, 0)):
+        compare(name, np.zeros(shape, np.float32), *CALLS[name])
+
+
+def test_images_without_axes():
+    x = np.array(3, np.float32)
+    for name, argument in (("correlate", 2), ("gaussian_filter", 1), ("median_filter", 3)):
+        compare(name, x, argument)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("correlate", ([1, 2],), {}),
+        ("correlate", ([[1, 2]],), {"origin": (0, 1)}),
+        ("correlate", ([[1, 2]],), {"mode": ["wrap", "wrap"]}),
+        ("convolve", ([[1j]],), {"cval": 1j}),
+        ("convolve", ([[1]],), {"cval": 1j}),
+        ("correlate1d", ([],), {}),
+        ("correlate1d", ([1],), {"axis": 2}),
+        ("correlate1d", ([1],), {"mode": "edge"}),
+        ("gaussian_filter", ([1, 1, 1],), {}),
+        ("gaussian_filter", (1,), {"order": -1}),
+        ("gaussian_filter", (1,), {"radius": 1.5}),
+        ("gaussian_filter", (1,), {"axes": (0, -2)}),
+        ("gaussian_filter1d", (0,), {}),
+        ("gaussian_laplace", (1,), {"size": 3}),
+        ("uniform_filter1d", (0,), {}),
+        ("uniform_filter", (), {"output": np.empty(3)}),
+        ("minimum_filter", (), {}),
+        ("minimum_filter", (), {"footprint": [[0]]}),
+        ("median_filter", (0,), {}),
+        ("rank_filter", (9, 3), {}),
+        ("rank_filter", (1.0, 3), {}),
+        ("percentile_filter", (101, 3), {}),
+        ("grey_dilation", (), {}),
+        ("grey_erosion", (), {"structure": [1, 2]}),
+    ],
+)
+def test_errors_have_scipys_types(name, args, options):
+    x = np.ones((3, 4), np.float32)
+    with pytest.raises(Exception) as expected:
+        getattr(scipy.ndimage, name)(x, *args, **options)
+    with pytest.raises(expected.type, match=f"^{name}: "):
+        getattr(ndimage, name)(x, *args, **options)
+
+
+def test_size_beside_a_footprint_warns():
+    with pytest.warns(UserWarning, match="ignoring size") as caught:
+        ndimage.grey_opening(np.ones(4, np.float32), 3, [1, 1])
+    assert [each.filename for each in caught] == [__file__]
