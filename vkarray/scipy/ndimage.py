@@ -7,6 +7,7 @@ from vkarray._scipy.ndimage.binary_morphology import *
 from vkarray._scipy.ndimage.derivative_filters import *
 from vkarray._scipy.ndimage.distance import *
 from vkarray._scipy.ndimage.extremum_filters import *
+from vkarray._scipy.ndimage.fourier_filters import *
 from vkarray._scipy.ndimage.gaussian_filters import *
 from vkarray._scipy.ndimage.grey_morphology import *
 from vkarray._scipy.ndimage.labeling import *
