@@ -20,7 +20,7 @@ STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
 # The image comes without a point spread function, so a Gaussian of this many pixels is assumed.
 BLUR, ITERATIONS = 1.2, 10
 # Thresholds on optical density, and the least area of a nucleus in pixels.
-GLAND_DENSITY, NUCLEUS_DENSITY, MIN_AREA = 0.2, 0.2, 20
+GLAND_DENSITY, NUCLEUS_DENSITY, MIN_AREA = 0.2, 0.22, 20
 
 
 def separate_stains(xp, rgb):
