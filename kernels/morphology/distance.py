@@ -26,8 +26,8 @@ from vkarray._storage.kinds import Storage
 from vkarray._tensor.tensor import VkTensor
 
 # Each level of the search solves this many times more pixels than the last, and a pixel tries
-# about this many candidates.
-_RADIX = 8
+# about this many candidates. On an H100, 4 is up to 55% slower, and 8 or 32 up to 17%.
+_RADIX = 16
 # The cost of a pixel with no known zero. A real cost can be added to it without overflow.
 _FAR_INTEGER, _FAR_FLOAT = 1 << 31, 1e30
 
