@@ -11,16 +11,12 @@ from vkarray._api.check import (
     array_cases,
     cosine_cases,
     distance_cases,
-    linalg_cases,
-    nn_cases,
-    report,
-)
-from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, sparse_cases
     filter_cases,
     linalg_cases,
     measure_cases,
     nn_cases,
     report,
+    sparse_cases,
 )
 from vkarray._api.check.case import Case, Data, Family
 from vkarray._core.dtypes import DType
@@ -29,9 +25,16 @@ from vkarray._storage.layout import place_cached
 
 FAMILIES = {
     family.name: family
-    for module in (array_cases, cosine_cases, distance_cases, linalg_cases, nn_cases)
-    for module in (array_cases, linalg_cases, nn_cases, sparse_cases)
-    for module in (array_cases, linalg_cases, measure_cases, nn_cases, filter_cases)
+    for module in (
+        array_cases,
+        linalg_cases,
+        nn_cases,
+        cosine_cases,
+        distance_cases,
+        filter_cases,
+        measure_cases,
+        sparse_cases,
+    )
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")
