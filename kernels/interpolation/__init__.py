@@ -1,0 +1,1 @@
+"""Interpolation with B-splines: the prefilter that finds the coefficients, and their evaluation."""

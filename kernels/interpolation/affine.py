@@ -1,0 +1,59 @@
+"""Affine maps from a result's indices to coordinates, and the tables that shaders read them from.
+
+A table has a row for each coordinate: the matrix's row, the shift, the offset, and the origin,
+which is the coordinate at index 0. Its entries are floats, or fixed-point numbers of four uint32
+words. Those are as exact as float64, which many devices lack and most compute slowly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
+
+_FRACTION_BITS = 96
+_MAX_FIXED = 2.0**30
+# With entries that are multiples of this, no step rounds in either format.
+_EXACT_STEP = 2.0**-10
+
+
+class AffineMap(NamedTuple):
+    """`offsets + matrix @ (index + shifts)`, where only a diagonal matrix has shifts.
+
+    Either of the two vectors could absorb the other, but the coordinates would round differently.
+    """
+
+    matrix: Sequence[Sequence[float]]
+    shifts: Sequence[float]
+    offsets: Sequence[float]
+
+    def float_table(self, dtype: DType) -> NDArray[Any]:
+        rows = [[*row, shift, offset, 0] for row, shift, offset in zip(*self, strict=True)]
+        with np.errstate(over="ignore"):
+            return np.array(rows, dtype)
+
+    def fixed_table(self, shape: Shape) -> NDArray[np.uint32] | None:
+        """For a result of `shape`, or `None` if its coordinates are too large or not finite.
+
+        The origin's lowest word is the margin: how far, in units of 2^-32, the shader's estimate of
+        a coordinate may be from the float64 one.
+        """
+        numbers = []
+        for axis, (row, shift, offset) in enumerate(zip(*self, strict=True)):
+            reach = abs(offset) + abs(shift)
+            for scale, size in zip(row, shape, strict=True):
+                reach += abs(scale) * (size + abs(shift))
+            if not reach < _MAX_FIXED or max(shape) > _MAX_FIXED:
+                return None
+            entries = [*row, shift, offset, offset + shift * row[axis] if shift else offset]
+            is_exact = not any(entry % _EXACT_STEP for entry in entries)
+            margin = 0 if is_exact else (len(shape) + 2) * (2 + int(reach * 2.0**-19))
+            numbers += [int(entry * 2.0**_FRACTION_BITS) for entry in entries]
+            numbers[-1] = numbers[-1] >> 32 << 32 | margin
+        packed = b"".join([number.to_bytes(16, "little", signed=True) for number in numbers])
+        return np.frombuffer(packed, "<u4")
