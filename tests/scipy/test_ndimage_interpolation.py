@@ -29,10 +29,10 @@ def cases(*quick, of):
     return [*quick, *(pytest.param(*x, marks=pytest.mark.long) for x in of if x not in quick)]
 
 
-def assert_close(result, expected):
+def assert_close(result, expected, scale=4):
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
     if expected.dtype.kind in "fc":
-        scale = np.abs(expected[np.isfinite(expected)]).max(initial=4)
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=scale)
         # SciPy's own float64 coordinates are no better than this.
         atol = scale * max(8 * np.finfo(expected.dtype).eps, 1e-13)
         np.testing.assert_allclose(result.to_numpy(), expected, rtol=0, atol=atol)
@@ -42,7 +42,11 @@ def assert_close(result, expected):
 
 def compare(name, x, *args, storage="buffer", **options):
     result = getattr(ndimage, name)(vk.asarray(x, storage=storage), *args, **options)
-    assert_close(result, getattr(scipy.ndimage, name)(x, *args, **options))
+    scale = 4
+    if options.get("order", 3) > 3:  # errors follow the coefficients, which then dwarf the samples
+        coefficients = scipy.ndimage.spline_filter(x, options["order"], x.dtype, options["mode"])
+        scale += np.abs(coefficients).max() / 8
+    assert_close(result, getattr(scipy.ndimage, name)(x, *args, **options), scale)
 
 
 def image(shape, dtype, seed, order, mode):
@@ -275,6 +279,7 @@ def test_empty_arrays():
     compare("zoom", counting((2, 3)), 0.1)
     compare("map_coordinates", counting((2, 3)), np.empty((2, 0), "float32"))
     assert ndimage.affine_transform(empty, [1, 1], 0, (1, 2), cval=7).tolist() == [[7, 7]]
+    assert ndimage.rotate(empty[None], 45, (1, 2), cval=7).tolist() == [[[7, 7], [7, 7]]]
     with pytest.raises(ValueError, match="affine_transform: mode 'mirror' cannot extend"):
         ndimage.affine_transform(empty, [1, 1], 0, (1, 2), mode="mirror")
 
@@ -316,6 +321,13 @@ def test_errors_have_scipys_types(name, args, options):
         getattr(scipy.ndimage, name)(counting((2, 3)), *args, **options)
     with pytest.raises(expected.type, match=f"^{name}: "):
         getattr(ndimage, name)(counting((2, 3)), *args, **options)
+
+
+def test_a_rotation_can_be_captured():
+    rotate = vk.capture(lambda x: ndimage.rotate(x, 33))
+    for seed in range(4):
+        x = random_array((6, 7), seed=seed)
+        assert_close(rotate(vk.asarray(x)), scipy.ndimage.rotate(x, 33))
 
 
 def test_too_many_taps_raise():

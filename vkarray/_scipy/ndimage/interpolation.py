@@ -31,7 +31,7 @@ def map_coordinates(
     mode: str = "constant",
     cval: complex = 0.0,
     prefilter: bool = True,
-) -> Any:
+) -> VkTensor:
     """The spline of `order`, 0 to 5, through `input`, at the points `coordinates[:, ...]`.
 
     | `mode` | Beyond the edges, a b c continues as |
@@ -112,7 +112,7 @@ def affine_transform(
     mode: str = "constant",
     cval: complex = 0.0,
     prefilter: bool = True,
-) -> Any:
+) -> VkTensor:
     """The result at `index` is `input` interpolated at `matrix @ index + offset`.
 
     A 1-D `matrix` is a diagonal. One with a column more than `input` has axes holds the offset
@@ -141,7 +141,7 @@ def shift(
     mode: str = "constant",
     cval: complex = 0.0,
     prefilter: bool = True,
-) -> Any:
+) -> VkTensor:
     """`input` moved toward higher indices by `shift`: one distance, or one for each axis.
 
     `map_coordinates` describes the other arguments.
@@ -166,7 +166,7 @@ def zoom(
     prefilter: bool = True,
     *,
     grid_mode: bool = False,
-) -> Any:
+) -> VkTensor:
     """`input` resized by the factor `zoom`, or by one for each axis. Sizes are rounded to even.
 
     The first and last samples keep their places, or with `grid_mode` the pixels' outer edges do.
@@ -226,7 +226,7 @@ def rotate(
     mode: str = "constant",
     cval: complex = 0.0,
     prefilter: bool = True,
-) -> Any:
+) -> VkTensor:
     """`input` turned about its centre by `angle` degrees, in each plane of the two `axes`.
 
     With `reshape`, the result grows to hold all of the input. Right angles lose no edge.

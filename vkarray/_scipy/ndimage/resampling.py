@@ -40,7 +40,7 @@ def interpolate(
     cval: complex,
     prefilter: bool,
     axes: tuple[int, ...] | None = None,
-) -> Any:
+) -> VkTensor:
     """The spline through `x` at `coordinates`, which are along `axes`, by default all.
 
     The result has `shape`, and shares any other axes with `x`.
@@ -61,8 +61,9 @@ def interpolate(
     if not x.size and all(shape):
         if not mode.endswith("constant"):
             raise ValueError(f"{op}: mode {mode!r} cannot extend an empty input (shape {x.shape})")
+        # One sample of `cval` gives the same result.
         x = host.upload(VkTensor, op, cval, x.device, Storage.BUFFER, work)
-        x, order = x.reshape((1,) * len(axes)), 0
+        x, axes, order = x.reshape((1,) * len(axes)), tuple(range(len(axes))), 0
 
     if isinstance(coordinates, AffineMap):
         wants_float64 = dtypes.real_part(work) == dtypes.FLOAT64

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
@@ -49,7 +47,7 @@ def work_dtype(x: VkTensor, result: DType, order: int) -> DType:
 
 def _filtered(
     op: str, x: VkTensor, order: int, axes: tuple[int, ...], output: Output, mode: str
-) -> Any:
+) -> VkTensor:
     # The default must work on a device without float64, where `float` means float32.
     requested = float if output is np.float64 else output
     dtype = output_dtype(op, requested, x, is_complex=x.dtype.kind == "c")
@@ -70,7 +68,7 @@ def spline_filter1d(
     axis: int = -1,
     output: Output = np.float64,
     mode: str = "mirror",
-) -> Any:
+) -> VkTensor:
     """The coefficients of the B-splines that pass through the samples along `axis`.
 
     Orders 0 and 1 give a copy. The result is float64 unless `output` says otherwise, or the device
@@ -87,7 +85,7 @@ def spline_filter1d(
 
 def spline_filter(
     input: TensorLike, order: int = 3, output: Output = np.float64, mode: str = "mirror"
-) -> Any:
+) -> VkTensor:
     """`spline_filter1d` along every axis, for an `order` from 2 to 5.
 
     To interpolate one image many times, filter it once and pass `prefilter=False`.
