@@ -7,6 +7,7 @@ words. Those are as exact as float64, which many devices lack and most compute s
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -38,22 +39,29 @@ class AffineMap(NamedTuple):
             return np.array(rows, dtype)
 
     def fixed_table(self, shape: Shape) -> NDArray[np.uint32] | None:
-        """For a result of `shape`, or `None` if its coordinates are too large or not finite.
+        """For a result of `shape`, or `None` if its coordinates are too large or not finite."""
+        rows = [(*row, shift, offset) for row, shift, offset in zip(*self, strict=True)]
+        return _fixed_table(tuple(rows), shape)
 
-        The origin's lowest word is the margin: how far, in units of 2^-32, the shader's estimate of
-        a coordinate may be from the float64 one.
-        """
-        numbers = []
-        for axis, (row, shift, offset) in enumerate(zip(*self, strict=True)):
-            reach = abs(offset) + abs(shift)
-            for scale, size in zip(row, shape, strict=True):
-                reach += abs(scale) * (size + abs(shift))
-            if not reach < _MAX_FIXED or max(shape) > _MAX_FIXED:
-                return None
-            entries = [*row, shift, offset, offset + shift * row[axis] if shift else offset]
-            is_exact = not any(entry % _EXACT_STEP for entry in entries)
-            margin = 0 if is_exact else (len(shape) + 2) * (2 + int(reach * 2.0**-19))
-            numbers += [int(entry * 2.0**_FRACTION_BITS) for entry in entries]
-            numbers[-1] = numbers[-1] >> 32 << 32 | margin
-        packed = b"".join([number.to_bytes(16, "little", signed=True) for number in numbers])
-        return np.frombuffer(packed, "<u4")
+
+@functools.lru_cache(maxsize=64)
+def _fixed_table(rows: tuple[tuple[float, ...], ...], shape: Shape) -> NDArray[np.uint32] | None:
+    """The origin's lowest word is the margin: how far an estimate may be from float64's result.
+
+    It is in units of 2^-32. Each term of a shader's estimate, and each step to another row, may
+    lose a unit or two. Each step in float64 may lose 2^-53 of the largest sum.
+    """
+    numbers = []
+    for axis, (*scales, shift, offset) in enumerate(rows):
+        reach = abs(offset) + abs(shift)
+        for scale, size in zip(scales, shape, strict=True):
+            reach += abs(scale) * (size + abs(shift))
+        if not reach < _MAX_FIXED or max(shape) > _MAX_FIXED:
+            return None
+        entries = [*scales, shift, offset, offset + shift * scales[axis] if shift else offset]
+        is_exact = not any(entry % _EXACT_STEP for entry in entries)
+        margin = 0 if is_exact else (len(shape) + 2) * (16 + int(reach * 2.0**-19))
+        numbers += [int(entry * 2.0**_FRACTION_BITS) for entry in entries]
+        numbers[-1] = numbers[-1] >> 32 << 32 | margin
+    packed = b"".join([number.to_bytes(16, "little", signed=True) for number in numbers])
+    return np.frombuffer(packed, "<u4")

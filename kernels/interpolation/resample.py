@@ -22,9 +22,14 @@ from vkarray._tensor.tensor import VkTensor
 
 # The prefilter has no exact form for these modes, so SciPy first pads each axis by this much.
 _PADDING = {"nearest": 12, "grid-constant": 12}
-# A subgroup takes a patch of 2^3 columns and a few rows. Under a rotation, one long row of the
+# A subgroup takes a patch of 2^4 columns and a few rows. Under a rotation, one long row of the
 # result would read from many cache lines.
-_COLUMN_BITS = 3
+_COLUMN_BITS = 4
+# A thread takes up to this many results and taps, which share its setup, while enough threads
+# remain to fill a large GPU.
+_MAX_ITEMS = 8
+_MAX_THREAD_TAPS = 1024
+_MIN_THREADS = 1 << 19
 # Two axes are unrolled if their taps take no more bytes than this.
 _MAX_UNROLLED_BYTES = 144
 
@@ -80,7 +85,10 @@ def _resample(
     for axis in set(range(x.ndim)) - set(axes):
         batch_strides[axis] = strides[axis]
     tile_bits = _tile_bits(shape, plan.threads)
-    tiles = [ceil_div(size, 1 << bits) for size, bits in zip(shape, tile_bits, strict=True)]
+    tap_count, row_axis = (order + 1) ** len(axes), max(len(shape) - 2, 0)
+    items = max(min(_MAX_ITEMS, out.size // _MIN_THREADS, _MAX_THREAD_TAPS // tap_count), 1)
+    groups = [ceil_div(size, 1 << bits) for size, bits in zip(shape, tile_bits, strict=True)]
+    groups[row_axis] = ceil_div(groups[row_axis], items)
     values: dict[str, Value] = {
         "cval": cval.cast(work_dtype),
         "mode": MODES.index(mode),
@@ -92,18 +100,18 @@ def _resample(
         "shape": shape,
         "batch_strides": tuple(batch_strides),
         "tile_bits": tile_bits,
-        "tiles": tuple(Divisor(count) for count in tiles),
+        "groups_along": tuple(Divisor(count) for count in groups),
+        "items": items,
     }
     if dtype.kind in "iu":
         limits = np.iinfo(dtype.name)
         values |= {"lowest": dtype.type(limits.min), "highest": dtype.type(limits.max)}
     real = dtypes.real_part(work_dtype)
     coordinate = dtypes.FLOAT64 if map.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
-    tap_count = (order + 1) ** len(axes)
     plane_bytes = (order + 1) ** 2 * work_dtype.itemsize
     plan.launch(
         "interpolation/resample.comp",
-        math.prod(tiles),
+        math.prod(groups),
         reads={"x": plan.contiguous(x), "map": plan.contiguous(map)},
         writes={"result": plan.contiguous_target(out)},
         values=values,
@@ -118,6 +126,7 @@ def _resample(
             "IS_INTEGER": map.dtype == dtypes.INT32,
             "RANK": len(axes),
             "OUT_RANK": len(shape),
+            "ROW_AXIS": row_axis,
             "ORDER": order,
             "FACTORIAL": math.factorial(order),
             "TAP_COUNT": tap_count,

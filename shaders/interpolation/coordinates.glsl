@@ -50,19 +50,43 @@ Fixed rounded_coordinate(int axis, index_t index[OUT_RANK], index_t period) {
     return c;
 }
 
-bool locate(out Position at, int axis, index_t index[OUT_RANK], index_t element) {
-    // An estimate with 32 bits of fraction serves, unless it is near a multiple of 1/2.
-    Fixed c = entry(axis, ORIGIN);
-    uint margin = c.x;
-    c.xy = uvec2(0);
-    EACH(j, OUT_RANK) {
-        Fixed scale = entry(axis, j);
-        uvec2 high, low, carries;
-        umulExtended(scale.yz, uvec2(index[j]), high, low);
-        c.z = uaddCarry(uaddCarry(c.z, high.x, carries.x), low.y, carries.y);
-        c.w += scale.w * uint(index[j]) + high.y + carries.x + carries.y;
+// Estimates of the coordinates, as 32 bits of fraction in `x` and the whole part in `y`. They serve
+// unless they are within their margin of a multiple of 1/2.
+uvec2 estimates[RANK], row_steps[RANK];
+uint margins[RANK];
+
+uvec2 estimate_add(uvec2 a, uvec2 b) {
+    uint carry, fraction = uaddCarry(a.x, b.x, carry);
+    return uvec2(fraction, a.y + b.y + carry);
+}
+
+uvec2 estimate_product(Fixed scale, uint i) {
+    uvec2 high, low;
+    umulExtended(scale.yz, uvec2(i), high, low);
+    return estimate_add(uvec2(low.y, scale.w * i + high.y), uvec2(high.x, 0));
+}
+
+void start_estimates(index_t index[OUT_RANK], index_t row_step) {
+    EACH(axis, RANK) {
+        Fixed origin = entry(axis, ORIGIN);
+        margins[axis] = origin.x;
+        estimates[axis] = origin.zw;
+        EACH(j, OUT_RANK) {
+            Fixed scale = entry(axis, j);
+            uvec2 term = estimate_product(scale, uint(index[j]));
+            estimates[axis] = estimate_add(estimates[axis], term);
+            if (j == ROW_AXIS) row_steps[axis] = estimate_product(scale, uint(row_step));
+        }
     }
-    if (((c.z + margin) & 0x7fffffffu) < 2u * margin) {
+}
+
+void advance_estimates() {
+    EACH(axis, RANK) estimates[axis] = estimate_add(estimates[axis], row_steps[axis]);
+}
+
+bool locate(out Position at, int axis, index_t index[OUT_RANK], index_t element) {
+    Fixed c = Fixed(0, 0, estimates[axis]);
+    if (((c.z + margins[axis]) & 0x7fffffffu) < 2u * margins[axis]) {
         c = rounded_coordinate(axis, index, wrap_period(axis));
     }
     at = Position(to_index(int(c.w)), odd_fraction(c.z >> 8, (c.z << 24 | c.y | c.x) != 0u));

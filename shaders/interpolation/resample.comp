@@ -150,13 +150,32 @@ result_t to_result(value_t value) {
 #endif
 }
 
+result_t evaluate(index_t index[OUT_RANK], index_t element, index_t batch) {
+    bool is_inside = true;
+    Position at[RANK];
+    EACH(axis, RANK) {
+        is_inside = is_inside && locate(at[axis], axis, index, element);
+        is_inside = is_inside && apply_mode(at[axis], axis);
+    }
+    if (!is_inside) return to_result(p.cval);
+    EACH(axis, RANK) place_taps(at[axis], axis);
+#if ORDER == 0 && KEEPS_DTYPE  // value_t could round a large integer
+    EACH(axis, RANK) batch = add_offsets(batch, offsets[axis][0]);
+    return HAS_CVAL_TAPS != 0 && batch < 0 ? to_result(p.cval) : load_x(max(batch, 0));
+#else
+    return to_result(interpolate(batch));
+#endif
+}
+
+// A workgroup takes p.items tiles of the result, one after another along ROW_AXIS. Their sides are
+// 2^p.tile_bits, and p.groups_along counts the workgroups on each axis.
 void run(index_t group) {
-    // A workgroup takes a tile of the result, with sides of 2^p.tile_bits.
     index_t index[OUT_RANK], element = 0, batch = 0;
     int thread = THREAD;
     EACH(back, OUT_RANK) {
         int j = OUT_RANK - 1 - back, bits = int(p.tile_bits[j]);
-        group = divmod(group, p.tiles[j], index[j]);
+        group = divmod(group, p.groups_along[j], index[j]);
+        if (j == ROW_AXIS) index[j] *= p.items;
         index[j] = (index[j] << bits) + (thread & ((1 << bits) - 1));
         thread >>= bits;
     }
@@ -168,21 +187,17 @@ void run(index_t group) {
     }
     if (!exists) return;
 
-    bool is_inside = true;
-    Position at[RANK];
-    EACH(axis, RANK) {
-        is_inside = is_inside && locate(at[axis], axis, index, element);
-        is_inside = is_inside && apply_mode(at[axis], axis);
-    }
-    result_t result = to_result(p.cval);
-    if (is_inside) {
-        EACH(axis, RANK) place_taps(at[axis], axis);
-#if ORDER == 0 && KEEPS_DTYPE  // value_t could round a large integer
-        EACH(axis, RANK) batch = add_offsets(batch, offsets[axis][0]);
-        if (batch >= 0) result = load_x(batch);
-#else
-        result = to_result(interpolate(batch));
+    index_t row_step = index_t(1) << int(p.tile_bits[ROW_AXIS]);
+    index_t end = min(index[ROW_AXIS] + p.items * row_step, p.shape[ROW_AXIS]);
+#if IS_FIXED
+    start_estimates(index, row_step);
+#endif
+    [[dont_unroll]] for (; index[ROW_AXIS] < end; index[ROW_AXIS] += row_step) {
+        store_result(element, evaluate(index, element, batch));
+        element += row_step * (OUT_RANK > 1 ? p.shape[OUT_RANK - 1] : index_t(1));
+        batch += row_step * p.batch_strides[ROW_AXIS];
+#if IS_FIXED
+        advance_estimates();
 #endif
     }
-    store_result(element, result);
 }

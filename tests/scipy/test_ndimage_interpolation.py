@@ -13,6 +13,7 @@ import vkarray as vk
 from tests.support.helpers import STORAGES, counting, forget_plans, random_array, run_script
 from tests.support.skips import device_dtype
 from vkarray._compiler import kernels
+from vkarray._kernels.interpolation import resample
 from vkarray._scipy.ndimage import interpolation, splines
 from vkarray.scipy import ndimage
 
@@ -220,6 +221,15 @@ def test_wrapped_coordinates_round_as_scipys_do(mode, dtype):
 def test_float32_fractions_are_precise_far_from_the_origin():
     x = random_array((1, 300_000))
     compare("affine_transform", x, [[1, 0], [0, 0.99999]], [0, 0.123456])
+
+
+def test_threads_that_take_several_rows(monkeypatch):
+    monkeypatch.setattr(resample, "_MIN_THREADS", 1)
+    x = counting((301, 37))
+    compare("affine_transform", x, [[0.1, -0.3], [0.7, 0.9]], [9.2, -0.6], order=0, mode="mirror")
+    compare("map_coordinates", x, 20 * random_array((2, 301, 37)), order=0)
+    compare("rotate", random_array((9, 150, 11)), 33, (0, 2))
+    compare("shift", random_array(5001), 0.7, order=1)
 
 
 def test_a_right_angle_loses_no_edge():

@@ -68,7 +68,7 @@ def map_coordinates(
 
 def _floats(op: str, name: str, value: Any, count: int) -> list[float]:
     items = per_axis(op, name, value, count)
-    if any(np.iterable(item) for item in items):
+    if any(type(item) is not float and np.iterable(item) for item in items):
         raise RuntimeError(f"{op}: {name} must have one number for each axis, not {value}")
     return [float(item) for item in items]
 

@@ -88,4 +88,4 @@ def interpolate(
         mode=mode,
         needs_prefilter=bool(prefilter) and order > 1,
     )
-    return store_output(op, cast_to(result, dtype), output)
+    return store_output(op, result if result.dtype == dtype else result.astype(dtype), output)
