@@ -15,6 +15,8 @@ from vkarray._scipy.ndimage.linear_filters import *
 from vkarray._scipy.ndimage.measurements import *
 from vkarray._scipy.ndimage.rank_filters import *
 from vkarray._scipy.ndimage.structures import *
+from vkarray._scipy.ndimage.interpolation import *
+from vkarray._scipy.ndimage.splines import *
 
 if not _typing.TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)
