@@ -56,7 +56,7 @@ def _convolve_with_mode(
     dropped = {"full": 0, "same": shorter.size - 1, "valid": 2 * (shorter.size - 1)}[str(mode)]
     length, dtype = a.size + v.size - 1 - dropped, common_dtype(a, v)
     longer, shorter = cast_to(longer, dtype), cast_to(shorter, dtype)
-    return ops._convolve(longer, shorter, start=(dropped + round_up) // 2, length=length)
+    return ops._convolve(longer, shorter, start=((dropped + round_up) // 2,), shape=(length,))
 
 
 def convolve(a: TensorLike, v: TensorLike, mode: str | int = "full") -> VkTensor:

@@ -1,0 +1,1 @@
+"""Filters along one axis: recursive ones, and polyphase resampling."""
