@@ -89,7 +89,7 @@ def _convolve(
                 "tap_count": taps.size,
                 "start": tuple(a + b for a, b in zip(start, corner, strict=True)),
                 "count": count,
-                "length": slab[-1],
+                "row_size": slab[-1],
                 "grid": tuple(map(Divisor, grid)),
                 "split_taps": split_taps,
                 "splits": splits,

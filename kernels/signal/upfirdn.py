@@ -48,7 +48,7 @@ def _upfirdn(
         values={
             "count": sums.size,
             "outer": Divisor(outer),
-            "length": Divisor(length),
+            "result_size": Divisor(length),
             "inner": Divisor(inner),
             "size": size,
             "x_strides": x.strides,

@@ -5,7 +5,7 @@
 // A thread computes ITEMS consecutive results of a row, which lies along the last axis. It sums at
 // most BLOCK taps before it adds them to its totals, which limits rounding error.
 //
-// Each split has p.count results, in rows of p.length. p.grid is their shape, but counts threads
+// Each split has p.count results, in rows of p.row_size. p.grid is their shape, but counts threads
 // along the last axis.
 #include "signal/times.glsl" x_t
 
@@ -92,8 +92,8 @@ void run(index_t group) {
     } while (RANK > 1 && k < end);
 
     [[unroll]] for (int d = 0; d < LAST; ++d) result_row = result_row * p.grid[d].value + at[d];
-    index_t first = split * p.count + result_row * p.length + at[LAST];
+    index_t first = split * p.count + result_row * p.row_size + at[LAST];
     [[unroll]] for (int j = 0; j < ITEMS; ++j) {
-        if (at[LAST] + j < p.length) store_sums(first + j, totals[j]);
+        if (at[LAST] + j < p.row_size) store_sums(first + j, totals[j]);
     }
 }

@@ -1,14 +1,15 @@
 // Polyphase resampling. Result m is element p.start + m * p.down of the convolution of `taps` with
 // x, after p.up - 1 zeros are put behind each sample. Only the taps that meet a sample are read.
 //
-// x has the shape (outer, p.size, inner), and `sums` (splits, outer, p.length, inner). A thread sums
-// one split, of at most p.split_taps products, for one result.
+// x has the shape (outer, p.size, inner), and `sums` (splits, outer, p.result_size, inner). A
+// thread sums one split, of at most p.split_taps products, for one result.
 #include "signal/times.glsl" x_t
 
 void run(index_t group) {
     index_t id = group * THREADS + THREAD, inner, m, outer, in_period, phase;
     if (id >= p.count) return;
-    index_t split = divmod(divmod(divmod(id, p.inner, inner), p.length, m), p.outer, outer);
+    index_t row = divmod(divmod(id, p.inner, inner), p.result_size, m);
+    index_t split = divmod(row, p.outer, outer);
     // m * p.down may overflow, so whole periods of p.up results are taken out first.
     index_t newest = divmod(m, p.up, in_period) * p.down;
     newest += divmod(in_period * p.down + p.start, p.up, phase);

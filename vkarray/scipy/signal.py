@@ -7,6 +7,7 @@ from vkarray._scipy.signal.convolution import *
 from vkarray._scipy.signal.filtering import *
 from vkarray._scipy.signal.fourier import *
 from vkarray._scipy.signal.fourier_convolution import *
+from vkarray._scipy.signal.median import *
 from vkarray._scipy.signal.resampling import *
 from vkarray._scipy.signal.short_time import *
 from vkarray._scipy.signal.smoothing import *

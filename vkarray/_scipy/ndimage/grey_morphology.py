@@ -193,7 +193,9 @@ def white_tophat(
         "white_tophat", input, size, footprint, structure, output, mode, cval, origin, axes
     )
     opened = _dilate(_erode(x, element, x.dtype), element, dtype)
-    result = x ^ opened if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, x, opened, dtype)
+    result = (
+        x ^ opened if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, x, opened, dtype)
+    )
     return store_output(element.op, result, output)
 
 
@@ -214,7 +216,9 @@ def black_tophat(
         "black_tophat", input, size, footprint, structure, output, mode, cval, origin, axes
     )
     closed = _erode(_dilate(x, element, x.dtype), element, dtype)
-    result = closed ^ x if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, closed, x, dtype)
+    result = (
+        closed ^ x if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, closed, x, dtype)
+    )
     return store_output(element.op, result, output)
 
 

@@ -156,7 +156,8 @@ def choose_conv_method(
     def seconds(method: str) -> float:
         start = time.perf_counter()
         result = _convolve("choose_conv_method", a, b, mode, method)
-        vk.synchronize(result.device)
+        vk.synchronize()
+        del result  # an unused result would not have been computed
         return time.perf_counter() - start
 
     # The first run compiles.

@@ -128,7 +128,7 @@ def _gustafsson(b: Array, a: Array, x: VkTensor, reach: int) -> VkTensor:
     twice = backward(once)
 
     def at_ends(first: VkTensor, last: VkTensor) -> VkTensor:
-        """The effects of the first pass's state, and under them, reversed, those of the second's."""
+        """Rows for the first pass's state, and then, reversed, for the second's."""
         rows = [extend(each, 1, 0, gap * length) for each in (first, last)]
         return as_viewable_buffer(vk.concat([rows[0], rows[1][:, ::-1]]))
 
