@@ -36,9 +36,9 @@ __all__ = [
 
 # The cost of the Fourier method in direct products: a fixed part, and a factor on N log N. The
 # factor for vectors is no lower than SciPy's, so a NaN spreads only where it does there.
-_FFT_FIXED_COST = 1 << 26
+_FFT_FIXED_COST = 1 << 27
 _FFT_COST_OF_VECTORS = 40
-_FFT_COST = 6
+_FFT_COST = 16
 _BOUNDARIES = {
     "fill": "constant",
     "pad": "constant",
@@ -80,11 +80,9 @@ def _fft_is_exact(a: VkTensor, b: VkTensor) -> bool:
 
 def _fft_is_faster(a: Shape, b: Shape, shape: Shape) -> bool:
     products = math.prod(shape) * min(math.prod(a), math.prod(b))
-    size = math.prod(m + n - 1 for m, n in zip(a, b, strict=True))
+    size = max(math.prod(m + n - 1 for m, n in zip(a, b, strict=True)), 1)
     factor = _FFT_COST_OF_VECTORS if len(shape) == 1 else _FFT_COST
-    return products > _FFT_FIXED_COST and products > _FFT_FIXED_COST + factor * size * math.log(
-        size
-    )
+    return products > _FFT_FIXED_COST + factor * size * math.log(size)
 
 
 def _method(a: VkTensor, b: VkTensor, shape: Shape, method: str) -> str:

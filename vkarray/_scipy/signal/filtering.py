@@ -10,7 +10,7 @@ import numpy as np
 import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.operands import as_viewable_buffer, cast_to, slice_axis
-from vkarray._core import shapes
+from vkarray._core import dtypes, shapes
 from vkarray._core.callers import user_stacklevel
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import PrecisionWarning
@@ -59,6 +59,7 @@ def _filter_dtype(
 ) -> DType:
     """The result's dtype. Warns if the device lacks the precision that the filter needs."""
     wanted = np.result_type(x.dtype, (x if zi is None else zi).dtype, denominators, *b)
+    dtypes.require_kind(op, "the coefficients", wanted, "biufc")
     if wanted.char not in "fdFD":
         raise NotImplementedError(
             f"{op}: the operands promote to {wanted}; one must be float32, float64 or complex"

@@ -78,8 +78,8 @@ def convolve_by_fft(
         return a * b
     if not a.size or not b.size:
         return vk.empty(0, device=a.device)
-    if not (asked := shapes.as_axes(op, axes, a.ndim)):
-        raise ValueError(f"{op}: axes must not be empty")
+    if np.asarray(axes).ndim > 1 or not (asked := shapes.as_axes(op, axes, a.ndim)):
+        raise ValueError(f"{op}: axes must be one or more integers, not {axes}")
     long_axes = [axis for axis in range(a.ndim) if a.shape[axis] > 1 and b.shape[axis] > 1]
     if any(a.shape[axis] != b.shape[axis] for axis in long_axes if axis not in asked):
         raise ValueError(f"{op}: shapes {a.shape} and {b.shape} must broadcast outside axes {axes}")

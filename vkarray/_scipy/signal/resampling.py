@@ -150,7 +150,7 @@ def resample_poly(
     if not isinstance(window, list) and not getattr(window, "shape", ()):
         factor = max(up, down)
         is_hashable = not isinstance(window, tuple) or all(map(np.isscalar, window))
-        design = _lowpass if is_hashable else _lowpass.__wrapped__
+        design: Callable[..., Array] = _lowpass if is_hashable else _lowpass.__wrapped__
         designed = design(op, 2 * _HALF_WIDTH * factor + 1, factor, window)
         window = designed.astype(x.dtype if x.dtype.kind in "fc" else float)
     taps = _as_taps(op, window, x)

@@ -15,7 +15,6 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import as_viewable_buffer, cast_to, require_choice
 from vkarray._core import dtypes
 from vkarray._core.callers import user_stacklevel
-from vkarray._core.dtypes import DType
 from vkarray._runtime.device import Device
 from vkarray._scipy.modules import import_scipy
 from vkarray._scipy.signal.operands import Array, constant, on_host, segments
@@ -53,7 +52,8 @@ def window_values(op: str, window: Window, size: int | None) -> Array:
     values = on_host(window)
     if values.ndim != 1 or not values.size or size not in (None, values.size):
         raise ValueError(f"{op}: a window of shape {values.shape} is no vector of nperseg={size}")
-    return values.astype(np.result_type(values, float), copy=False)
+    dtypes.require_kind(op, "the window", values.dtype, "biuf")
+    return values.astype(float, copy=False)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Segmenting:
     """How signals are cut into segments and transformed."""
 
     op: str
-    window: Array
+    window: Array  # of `size` values, or of one that they all have
+    size: int
     step: int
     nfft: int
     onesided: bool
@@ -85,21 +86,24 @@ class Segmenting:
             if nperseg > size:
                 warn(op, f"nperseg={nperseg} is greater than the signal's length; using {size}")
                 nperseg = size
-        values = window_values(op, window, nperseg)
-        nperseg = values.size
+        if isinstance(window, str) and window == "boxcar" and nperseg > 0:
+            values = np.ones(1)  # a periodogram's window is as long as the signal
+        else:
+            values = window_values(op, window, nperseg)
+            nperseg = values.size
         noverlap = nperseg // overlap_divisor if noverlap is None else int(noverlap)
         nfft = nperseg if nfft is None else int(nfft)
         if nperseg > size:
             raise ValueError(f"{op}: the window has {nperseg} samples, but the signal only {size}")
         check_sizes(op, nperseg, noverlap, nfft)
-        return cls(op, values, nperseg - noverlap, nfft, bool(onesided))
+        return cls(op, values, nperseg, nperseg - noverlap, nfft, bool(onesided))
 
     def scale(self, scaling: str, fs: float) -> Any:
         """The factor on the transforms that makes their squares a density or a spectrum."""
         require_choice(self.op, "scaling", scaling, ("density", "spectrum"))
         if scaling == "spectrum":
-            return 1 / abs(self.window.sum())
-        return 1 / np.sqrt(fs * np.vdot(self.window, self.window).real)
+            return 1 / abs(self.size * self.window.mean())
+        return 1 / np.sqrt(fs * self.size * (self.window @ self.window) / self.window.size)
 
     def frequencies(self, fs: float, device: Device) -> VkTensor:
         function = vk.fft.rfftfreq if self.onesided else vk.fft.fftfreq
@@ -109,25 +113,22 @@ class Segmenting:
         """The transform of each segment along `axis`, as (other axes, segment, frequency)."""
         dtype = np.result_type(x.dtype, dtypes.FLOAT32)
         x = vk.moveaxis(as_viewable_buffer(cast_to(x, dtype)), axis, -1)
-        pieces = segments(x, x.ndim - 1, self.window.size, self.step)
+        pieces = segments(x, x.ndim - 1, self.size, self.step)
         if callable(detrend):
             pieces = as_tensor(self.op, detrend(pieces.copy()), x.device)
         elif detrend:
             pieces = remove_trend(pieces, type=str(detrend))
-        window = self.window * scale
-        pieces = pieces * constant(window, like(window, dtype), x.device)
+        pieces = pieces * constant(self.window * scale, dtypes.real_part(dtype), x.device)
         if self.onesided:
             return as_viewable_buffer(vk.fft.rfft(pieces.real, self.nfft))
         return as_viewable_buffer(vk.fft.fft(pieces, self.nfft))
 
     def folded(self, power: VkTensor, factor: float = 1) -> VkTensor:
         """`power` times `factor`. If it is one-sided, it gains that of the negative frequencies."""
-        weights = np.full(power.shape[-1], factor, float)
+        power = as_viewable_buffer(power * factor)
         if self.onesided:
-            weights[1 : (self.nfft + 1) // 2] *= 2
-        return as_viewable_buffer(
-            power * constant(weights, like(weights, power.dtype), power.device)
-        )
+            power[..., 1 : (self.nfft + 1) // 2] *= 2
+        return power
 
 
 def check_sizes(op: str, nperseg: int, noverlap: int, nfft: int) -> None:
@@ -135,11 +136,6 @@ def check_sizes(op: str, nperseg: int, noverlap: int, nfft: int) -> None:
         raise ValueError(
             f"{op}: needs noverlap < nperseg <= nfft, but they are {noverlap}, {nperseg} and {nfft}"
         )
-
-
-def like(values: Array, dtype: DType) -> DType:
-    """The dtype with the kind of `values`, real or complex, and the precision of `dtype`."""
-    return np.result_type(dtypes.real_part(dtype), 1j if values.dtype.kind == "c" else 1.0)
 
 
 def squared_modulus(z: VkTensor) -> VkTensor:

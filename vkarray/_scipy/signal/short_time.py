@@ -17,7 +17,6 @@ from vkarray._scipy.signal.segmenting import (
     Segmenting,
     Window,
     check_sizes,
-    like,
     squared_modulus,
     warn,
     window_values,
@@ -83,7 +82,7 @@ def stft(
     x, axis = as_signal("stft", cast_to(x, np.result_type(x.dtype, dtypes.FLOAT32)), axis)
     onesided = _is_onesided("stft", x, return_onesided)
     segmenting = Segmenting.of("stft", x.shape[axis], window, nperseg, noverlap, nfft, onesided)
-    size = segmenting.window.size
+    size = segmenting.size
     edge = 0 if boundary is None else size // 2
     fill = (size - x.shape[axis] - 2 * edge) % segmenting.step % size if padded else 0
     if boundary in ("zeros", None):
@@ -126,7 +125,7 @@ def spectrogram(
         z = abs(z)
     elif mode != "complex":
         z = vk.angle(z) if mode == "angle" else vk.unwrap(vk.angle(z))
-    return _with_coordinates(segmenting, z, axis, fs, segmenting.window.size / 2)
+    return _with_coordinates(segmenting, z, axis, fs, segmenting.size / 2)
 
 
 def _overlap_add(pieces: VkTensor, step: int) -> VkTensor:
@@ -145,7 +144,7 @@ def _min_weight(window: Array, step: int, count: int, edge: int) -> float:
     """The least sum of the squares of `count` windows, but for `edge` samples at each end."""
     depth = ceil_div(window.size, step)
     count = min(count, 2 * depth)  # more would only repeat the middle
-    squares = np.pad(abs(window) ** 2, (0, (depth + count) * step - window.size))
+    squares = np.pad(window**2, (0, (depth + count) * step - window.size))
     sums = squares.reshape(-1, step).cumsum(0)
     sums[count:] -= sums[:depth].copy()
     return float(sums.ravel()[edge : window.size + (count - 1) * step - edge].min(initial=np.inf))
@@ -188,17 +187,17 @@ def istft(
     if _min_weight(values, step, count, edge) <= _MIN_WEIGHT:
         warn("istft", "NOLA condition failed: the windows leave some samples with no weight")
 
-    scale = Segmenting("istft", values, step, size, False).scale(_SCALINGS[scaling], fs)
+    scale = Segmenting("istft", values, size, step, size, False).scale(_SCALINGS[scaling], fs)
     inverse = vk.fft.irfft if input_onesided else vk.fft.ifft
     pieces = as_viewable_buffer(inverse(cast_to(z, np.result_type(z.dtype, 1j)), int(nfft)))[
         ..., :size
     ]
-    dtype = like(values, pieces.dtype)
+    dtype = dtypes.real_part(pieces.dtype)
     sums = _overlap_add(pieces * constant(values / scale, dtype, z.device), step)
     squares = vk.broadcast_to(constant(values**2, dtype, z.device), (count, size))
     weights = _overlap_add(squares, step)
     kept = slice(edge, sums.shape[-1] - edge)
-    x = sums[..., kept] / vk.where(abs(weights[kept]) > _MIN_WEIGHT, weights[kept], 1)
+    x = sums[..., kept] / vk.where(weights[kept] > _MIN_WEIGHT, weights[kept], 1)
     if not has_time_last:
         x = vk.moveaxis(as_viewable_buffer(x), -1, time_axis - (freq_axis < time_axis))
     return vk.arange(x.shape[0], dtype=float, device=x.device) / fs, x

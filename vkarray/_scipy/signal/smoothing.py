@@ -64,7 +64,7 @@ def detrend(
     size = x.shape[axis]
     breaks = sorted({0, size, *shapes.as_ints("detrend", "bp", on_host(bp).ravel())})
     if breaks[0] < 0 or breaks[-1] > size:
-        raise ValueError(f"detrend: the breakpoints {bp} must lie from 0 to the length, {size}")
+        raise ValueError(f"detrend: the breakpoints {bp!r} must lie from 0 to the length, {size}")
     if not x.size:
         return x.copy()
     pieces = [
@@ -85,7 +85,7 @@ def _polynomial_fit(size: int, order: int, deriv: int, delta: float) -> tuple[Ar
     points = (np.arange(size) - (size - 1) / 2) / half_width
     derivatives = legendre.legder(np.eye(order + 1), deriv, scl=1 / (half_width * delta))
     fit = np.linalg.pinv(legendre.legvander(points, order))
-    return fit, legendre.legval(points, derivatives).T, legendre.legval(0, derivatives)
+    return fit, legendre.legval(points, derivatives).T, np.asarray(legendre.legval(0, derivatives))
 
 
 def savgol_filter(

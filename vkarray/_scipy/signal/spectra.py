@@ -36,7 +36,7 @@ def _average(segmenting: Segmenting, power: VkTensor, average: str, axis: int) -
             power = vk.median(power, -2)
         # The expected median of exponential samples of mean 1 is 1 - 1/2 + 1/3 - ...
         terms = 1 / np.arange(1, count + count % 2)
-        divisor = terms[::2].sum() - terms[1::2].sum()
+        divisor = float(terms[::2].sum() - terms[1::2].sum())
     return vk.moveaxis(segmenting.folded(power, 1 / divisor), -1, axis)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import decimal
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from vkarray._scipy.signal.operands import Array
 
 # Squaring a matrix of norm N loses a factor of up to N^4, and a usable filter has N < 10^16.
 _CONTEXT = decimal.Context(prec=100, traps=[])
-_to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
+_to_decimal: Callable[[Array], Array] = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 def transition_powers(coefficients: Array, count: int) -> Array | None:
@@ -58,4 +59,4 @@ def _transition(coefficients: Array) -> Array:
         y = state[0] + b[0] @ x
         state[:] = np.concatenate([state[1:], [0 * y]]) + b[1:] @ x - a[1:] @ y
         x = y
-    return np.asarray(states.reshape(size, size))
+    return states.reshape(size, size)
