@@ -17,6 +17,7 @@ from vkarray._api.operands import (
     slice_axis,
 )
 from vkarray._core import dtypes, shapes
+from vkarray._core.errors import ArgumentError
 from vkarray._core.shapes import Shape, ShapeLike, ceil_div, ceil_pow2
 from vkarray._scipy.signal.operands import extend, resized, segments
 from vkarray._tensor.tensor import VkTensor
@@ -78,8 +79,12 @@ def convolve_by_fft(
         return a * b
     if not a.size or not b.size:
         return vk.empty(0, device=a.device)
-    if np.asarray(axes).ndim > 1 or not (asked := shapes.as_axes(op, axes, a.ndim)):
-        raise ValueError(f"{op}: axes must be one or more integers, not {axes}")
+    try:
+        asked = shapes.as_axes(op, axes, a.ndim)
+    except TypeError as error:
+        raise ArgumentError(*error.args) from None
+    if not asked:
+        raise ValueError(f"{op}: axes must not be empty")
     long_axes = [axis for axis in range(a.ndim) if a.shape[axis] > 1 and b.shape[axis] > 1]
     if any(a.shape[axis] != b.shape[axis] for axis in long_axes if axis not in asked):
         raise ValueError(f"{op}: shapes {a.shape} and {b.shape} must broadcast outside axes {axes}")
