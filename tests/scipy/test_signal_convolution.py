@@ -108,9 +108,9 @@ def test_upfirdn_splits_a_long_filter():
     agrees("upfirdn", random_array(9000), random_array(9000), 2, 1000)
 
 
-def test_upfirdn_where_positions_exceed_32_bits():
-    x, up, down = random_array(200_000), 16_001, 16_000 * 50
-    agrees("upfirdn", random_array(2 * up), x, up, down)
+@pytest.mark.parametrize("down", [16_000, pytest.param(800_000, marks=pytest.mark.needs("int64"))])
+def test_upfirdn_where_positions_exceed_32_bits(down):
+    agrees("upfirdn", random_array(32_002), random_array(200_000), 16_001, down)
 
 
 @given(
