@@ -1,9 +1,9 @@
 """Recursive (IIR) filters, parallel along each signal as well as across signals.
 
-A signal is cut into chunks, and a thread filters each from rest, to find what the chunk adds to the
-filter's state. A scan with powers of the state's transition matrix then gives the true state at the
-start of each chunk, from which the chunks are filtered again. The scan has twice the working
-precision, so the rounding errors are those of a serial filter.
+A signal is cut into chunks, and a thread filters each from a guess of the filter's state, which is
+at first zero. Where one chunk's last state differs from the next one's guess, a scan with powers of
+the transition matrix carries the difference on, and corrects every later guess. The scan has twice
+the working precision. After two such trials, the rounding errors are those of a serial filter.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from vkarray._core import dtypes
 from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
-from vkarray._kernels.elementwise import Literal
+from vkarray._kernels.elementwise import Literal, apply, assign
 from vkarray._kernels.signal.axes import as_signals
 from vkarray._tensor.tensor import VkTensor
 
@@ -29,6 +29,9 @@ _THREADS = 64
 _TILE_BYTES = 64
 # From this many interleaved signals on, consecutive threads load across them.
 _MIN_ACROSS = 8
+# One trial is exact but for rounding. From a state of zero, though, a strong tone in the stop band
+# causes a transient whose rounding errors can be hundreds of times those of a serial filter.
+_TRIALS = 2
 # The states that one level of the scan combines. It is a power of two.
 _RUN = 16
 # The loop iterations of a thread in one dispatch of the feedback shader.
@@ -68,9 +71,9 @@ def _cascade(
     x = as_signals(plan, x, axis)
     outer, size, inner = x.shape
     sections, _, taps = coefficients.shape
-    plan.copy(state, initial or Literal(y.dtype.type(0)))
+    zero = Literal(y.dtype.type(0))
 
-    def filter_chunks(starts: Operand, chunk_size: int, steps: int, *, summarize: bool) -> None:
+    def filter_chunks(starts: Operand, ends: Operand, chunk_size: int, steps: int = 1) -> None:
         all_chunks = starts.size // state.shape[-1]
         with plan.repeated(range(steps)):
             plan.launch(
@@ -78,7 +81,7 @@ def _cascade(
                 ceil_div(all_chunks, _THREADS),
                 threads=_THREADS,
                 reads={"x": x, "coefficients": coefficients},
-                writes={"y": y, "starts": starts, "state": state},
+                writes={"y": y, "starts": starts, "ends": ends},
                 values={
                     "size": size,
                     "x_strides": x.strides,
@@ -86,7 +89,7 @@ def _cascade(
                     "chunks": Divisor(all_chunks // (outer * inner)),
                     "all_chunks": all_chunks,
                     "chunk_size": chunk_size,
-                    "summarize": np.int32(summarize),
+                    "is_trial": np.int32(ends is not state),
                 },
                 defines={
                     "SECTIONS": sections,
@@ -98,14 +101,21 @@ def _cascade(
             )
 
     if powers is None:
-        filter_chunks(state, min(size, MAX_CHUNK), ceil_div(size, MAX_CHUNK), summarize=False)
+        plan.copy(state, initial or zero)
+        filter_chunks(state, state, min(size, MAX_CHUNK), steps=ceil_div(size, MAX_CHUNK))
         return
     chunk_size = min(max(ceil_pow2(x.size // _TARGET_THREADS), _MIN_CHUNK), MAX_CHUNK)
-    starts = plan.temporary((outer * inner, ceil_div(size, chunk_size), state.shape[-1]), y.dtype)
-    filter_chunks(starts, chunk_size, 1, summarize=True)
-    initial_words = _as_words(state.reshape(outer * inner, 1, state.shape[-1]))
-    _scan(plan, _as_words(starts), initial_words, powers, chunk_size)
-    filter_chunks(starts, chunk_size, 1, summarize=False)
+    shape = (outer * inner, ceil_div(size, chunk_size), state.shape[-1])
+    starts, corrections = plan.temporary(shape, y.dtype), plan.temporary(shape, y.dtype)
+    plan.copy(starts, zero)
+    if initial:
+        plan.copy(starts.narrow(1, 0, 1).reshape(*state.shape), initial)
+    for _ in range(_TRIALS):
+        filter_chunks(starts, corrections, chunk_size)
+        with plan.scratch():
+            _scan(plan, _as_words(corrections), powers, chunk_size)
+        assign(plan, starts, apply(plan, "add", starts, corrections))
+    filter_chunks(starts, state, chunk_size)
 
 
 def _as_words(x: Operand) -> Operand:
@@ -116,14 +126,14 @@ def _as_words(x: Operand) -> Operand:
     return flat.reshape(1, *x.shape[:-1], x.shape[-1] * parts)
 
 
-def _scan(plan: Plan, states: Operand, initial: Operand, powers: Operand, span: int) -> None:
-    """Replace what each `span` samples add to the state by the state before those samples.
+def _scan(plan: Plan, states: Operand, powers: Operand, span: int) -> None:
+    """Replace what each `span` samples add to the state by what all earlier ones have added.
 
-    `states` has the shape (words, signals, count, n), and `initial` (1, signals, 1, n).
+    `states` has the shape (words, signals, count, n).
     """
     _, signals, count, n = states.shape
     runs = ceil_div(count, _RUN)
-    totals = plan.temporary((2, signals, runs, n), states.dtype) if runs > 1 else initial
+    totals = plan.temporary((2, signals, runs, n), states.dtype)
 
     def walk(*, down: bool) -> None:
         plan.launch(
@@ -136,7 +146,7 @@ def _scan(plan: Plan, states: Operand, initial: Operand, powers: Operand, span: 
                 "runs": Divisor(runs),
                 "all_runs": signals * runs,
                 "states_low": (states.shape[0] - 1) * states.strides[0],
-                "totals_low": (totals.shape[0] - 1) * totals.strides[0],
+                "totals_low": totals.strides[0],
                 "down": np.int32(down),
             },
             defines={"STATES": n, "RUN": _RUN, "WORD_BITS": 8 * states.dtype.itemsize},
@@ -146,7 +156,7 @@ def _scan(plan: Plan, states: Operand, initial: Operand, powers: Operand, span: 
 
     if runs > 1:
         walk(down=False)
-        _scan(plan, totals, initial, powers, span * _RUN)
+        _scan(plan, totals, powers, span * _RUN)
     walk(down=True)
 
 

@@ -5,9 +5,10 @@
 // each run of RUN of them. STATES threads walk along a run, with a row of `power` each.
 //
 // On the way up, a run starts from zero and stores its last s in `totals`. On the way down (p.down)
-// it starts from `totals`, and replaces each vector in `states` by the s before it.
+// it starts from `totals`, or from zero if it is the only run, and replaces each vector in `states`
+// by the s before it.
 //
-// Low words lie p.states_low and p.totals_low after the high ones. An offset of 0 means none.
+// Low words lie p.states_low and p.totals_low after the high ones. The first may be 0, for none.
 #include "math/double_double.glsl" states_t
 
 #define Wide JOIN(double_double, WORD_BITS)
@@ -32,8 +33,8 @@ void run(index_t group) {
     [[unroll]] for (int k = 0; k < STATES; ++k) {
         power[k] = Wide(load_power(row * STATES + k), load_power((STATES + row) * STATES + k));
     }
-    if (p.down != 0) {
-        s = Wide(load_totals(total), p.totals_low != 0 ? load_totals(total + p.totals_low) : 0);
+    if (p.down != 0 && p.runs.value > 1) {
+        s = Wide(load_totals(total), load_totals(total + p.totals_low));
     }
     [[dont_unroll]] for (int i = 0; i < min(p.count, index_t(RUN)); ++i, at += STATES) {
         Wide sum = next;

@@ -5,9 +5,9 @@
 // of one signal. There are p.chunks chunks to a signal, from chunk p.step on. The samples pass
 // through a tile in shared memory, TILE of each chunk at a time, so that accesses are coalesced.
 //
-// With p.summarize, a thread starts from rest and stores only its last state, in `starts`.
-// Otherwise it starts from its state in `starts` and stores y, and a signal's last thread stores
-// its last state in `state`.
+// A thread starts from its state in `starts`. With p.is_trial, it stores only how far its last
+// state is from the next chunk's start, in `ends`. Otherwise it stores y, and a signal's last
+// thread stores its last state in `ends`.
 #include "signal/times.glsl" y_t
 
 #define STATES (SECTIONS * ORDER)
@@ -63,9 +63,7 @@ void run(index_t group) {
             a[s][k] = load_coefficients((2 * s + 1) * (ORDER + 1) + k);
         }
     }
-    [[unroll]] for (int i = 0; i < STATES; ++i) {
-        z[i] = p.summarize != 0 ? y_t(0) : load_starts(own_state + i);
-    }
+    [[unroll]] for (int i = 0; i < STATES; ++i) z[i] = load_starts(own_state + i);
 
     // The next tile's loads are in flight while this one is filtered.
     x_t samples[TILE];
@@ -82,7 +80,7 @@ void run(index_t group) {
             tile[THREAD][i] = filter_sample(tile[THREAD][i]);
         }
         barrier();
-        if (p.summarize != 0) continue;
+        if (p.is_trial != 0) continue;
         // A thread stores the cells that it fills next, so no barrier is needed between the two.
         [[unroll]] for (int i = 0; i < TILE; ++i) {
             ivec2 at = cell_of(i);
@@ -93,8 +91,13 @@ void run(index_t group) {
     }
 
     if (THREAD >= used_threads) return;
+    bool is_last = chunk == p.chunks.value - 1;
     [[unroll]] for (int i = 0; i < STATES; ++i) {
-        if (p.summarize != 0) store_starts(own_state + i, z[i]);
-        else if (chunk == p.chunks.value - 1) store_state(signal * STATES + i, z[i]);
+        if (p.is_trial != 0) {
+            y_t next = is_last ? z[i] : load_starts(own_state + STATES + i);
+            store_ends(own_state + i, z[i] - next);
+        } else if (is_last) {
+            store_ends(signal * STATES + i, z[i]);
+        }
     }
 }

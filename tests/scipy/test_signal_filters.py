@@ -90,6 +90,13 @@ def test_an_ill_conditioned_transfer_function_loses_no_more_than_in_series(cutof
     assert_as_accurate(signal.lfilter(b, a, x), reference.lfilter(b, a, x), exact)
 
 
+def test_a_strong_tone_in_the_stop_band_loses_no_more_than_in_series():
+    sos, t = reference.butter(4, 0.002, output="sos").astype("float32"), np.arange(70001)
+    x = np.float32(np.sin(np.pi * t / t.size) ** 4 * np.cos(0.9 * t))
+    exact = reference.sosfilt(sos.astype(float), x.astype(float))
+    assert_as_accurate(signal.sosfilt(sos, x), reference.sosfilt(sos, x), exact)
+
+
 def test_an_integrator_of_whole_numbers_is_exact():
     x = np.random.default_rng(0).integers(-3, 4, 5000).astype("float32")
     y = signal.lfilter(np.float32([1]), np.float32([1, -2, 1]), x)
