@@ -19,6 +19,7 @@ from vkarray._api.check import (
     sparse_cases,
 )
 from vkarray._api.check import array_cases, interpolation_cases, linalg_cases, nn_cases, report
+from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, signal_cases
 from vkarray._api.check.case import Case, Data, Family
 from vkarray._core.dtypes import DType
 from vkarray._runtime.device import default_device, narrow_dtype
@@ -37,6 +38,7 @@ FAMILIES = {
         sparse_cases,
     )
     for module in (array_cases, linalg_cases, nn_cases, interpolation_cases)
+    for module in (array_cases, linalg_cases, nn_cases, signal_cases)
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")
