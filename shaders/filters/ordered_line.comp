@@ -1,9 +1,9 @@
 // A correlation along one axis that rounds exactly as SciPy's correlate1d does. An integer result
 // is truncated, so the last bit decides whether a flat region of 100 becomes 100 or 99.
 //
-// x is (batch, p.shape[0], p.inner), and a thread computes one result, in type work_t. If the weights
-// are symmetric or antisymmetric, the sum starts at the centre and adds pairs from the outside in.
-// Otherwise it starts with the last tap, and adds the others in order.
+// x is (batch, p.shape[0], p.inner), and a thread computes one result. If the weights are symmetric
+// or antisymmetric, the sum starts at the centre and adds pairs from the outside in. Otherwise it
+// starts with the last tap, and adds the others in order.
 #include "core/convert.glsl" work_t
 #include "filters/boundary.glsl"
 

@@ -1,7 +1,7 @@
 // Combines the taps of a window around each element: a correlation, a mean, a minimum or a maximum.
 //
 // x is (batch, AXES axes that the window spans, p.inner). A thread computes ITEMS consecutive
-// results along the last of those axes, in type work_t. For each row of the window it slides along one
+// results along the last of those axes, as work_t. For each row of the window it slides along one
 // line of x and keeps the values in registers, so that each load serves ITEMS results.
 //
 // The rows are cut into segments of SEGMENT taps. With SPLIT, a launch takes p.launch_segments of
@@ -166,7 +166,8 @@ void run(index_t group) {
         rest = divmod(rest, p.shape[axis], position[axis]);
     }
 
-    work_t identity = OPERATION < MINIMUM ? work_t(0) : worst_value(work_t(0), OPERATION == MAXIMUM);
+    work_t identity = work_t(0);
+    if (OPERATION >= MINIMUM) identity = worst_value(identity, OPERATION == MAXIMUM);
     [[unroll]] for (int j = 0; j < ITEMS; ++j) totals[j] = identity;
 #if SPLIT
     index_t segment = p.step, end = min(p.step + p.launch_segments, p.segments);

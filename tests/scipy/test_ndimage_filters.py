@@ -288,6 +288,11 @@ def test_a_constant_outside_the_dtype():
     compare("maximum_filter", x, 3, mode="constant", cval=-1)
 
 
+@pytest.mark.parametrize("name", ["grey_opening", "grey_closing", "white_tophat", "black_tophat"])
+def test_booleans_keep_their_heights_between_the_steps(name):
+    compare(name, random_array((7, 7), bool), structure=np.ones((3, 3), bool))
+
+
 def test_float16_is_summed_in_float32():
     x = np.full(9, 60000, np.float16)
     assert_matches(ndimage.uniform_filter(x, 7), x)

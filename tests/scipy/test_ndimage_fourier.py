@@ -45,5 +45,5 @@ def test_errors():
     x = np.ones(4, np.complex64)
     with pytest.raises(RuntimeError, match="fourier_gaussian: output type not supported: float32"):
         ndimage.fourier_gaussian(x, 1, output=np.float32)
-    with pytest.raises(NotImplementedError, match="fourier_ellipsoid: .* up to 3 axes"):
+    with pytest.raises(NotImplementedError, match=r"fourier_ellipsoid: .* up to 3 axes"):
         ndimage.fourier_ellipsoid(x.reshape(1, 1, 2, 2), 1)

@@ -1,7 +1,5 @@
 """Cases for the filters of `vkarray.scipy.ndimage`."""
 
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -10,7 +8,7 @@ from vkarray._api.check.case import Array, Case, Cases, Data, Family
 
 
 def filters(data: Data) -> Cases:
-    ndimage: Any = vk.scipy.ndimage  # type: ignore[attr-defined]
+    ndimage = vk.scipy.ndimage
     # Rows that are read four elements at a time, and rows that are not.
     for x in (data.whole(37, 72), data.whole(37, 71)):
         yield Case(
@@ -34,13 +32,13 @@ def filters(data: Data) -> Cases:
         ulps=0,
     )
     for size in (3, 11, 25):  # a sorting network, a bisection and a radix selection
-        yield _median(ndimage, data.normal(13, 21), size)
+        yield _median(data.normal(13, 21), size)
 
 
-def _median(ndimage: Any, x: Array, size: int) -> Case:
+def _median(x: Array, size: int) -> Case:
     return Case(
         f"{size}x{size} median_filter",
-        lambda _, x: ndimage.median_filter(x, size),
+        lambda _, x: vk.scipy.ndimage.median_filter(x, size),
         [x],
         lambda x: np.sort(_windows(x, size, size))[..., size * size // 2],
         ulps=0,

@@ -48,7 +48,7 @@ def grey_erosion(
     """The minimum around each element, after the heights in `structure` are subtracted.
 
     The window is a box of `size`, the true places of `footprint`, or all of `structure`. Heights
-    are subtracted in the input's dtype, so integers may wrap around. A NaN in the window gives NaN.
+    are subtracted in the input's dtype, so integers may wrap around. NaN propagates.
 
     >>> vk.scipy.ndimage.grey_erosion([5, 5, 3, 9, 9], structure=[0, 1, 0]).tolist()
     [4, 3, 2, 3, 8]
@@ -100,7 +100,7 @@ def grey_opening(
     x, element, dtype = _arguments(
         "grey_opening", input, size, footprint, structure, output, mode, cval, origin, axes
     )
-    return store_output(element.op, _dilate(_erode(x, element, x.dtype), element, dtype), output)
+    return store_output(element.op, _open(x, element, dtype), output)
 
 
 def grey_closing(
@@ -119,7 +119,7 @@ def grey_closing(
     x, element, dtype = _arguments(
         "grey_closing", input, size, footprint, structure, output, mode, cval, origin, axes
     )
-    return store_output(element.op, _erode(_dilate(x, element, x.dtype), element, dtype), output)
+    return store_output(element.op, _close(x, element, dtype), output)
 
 
 def morphological_gradient(
@@ -192,7 +192,7 @@ def white_tophat(
     x, element, dtype = _arguments(
         "white_tophat", input, size, footprint, structure, output, mode, cval, origin, axes
     )
-    opened = _dilate(_erode(x, element, x.dtype), element, dtype)
+    opened = _open(x, element, dtype)
     result = (
         x ^ opened if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, x, opened, dtype)
     )
@@ -215,7 +215,7 @@ def black_tophat(
     x, element, dtype = _arguments(
         "black_tophat", input, size, footprint, structure, output, mode, cval, origin, axes
     )
-    closed = _erode(_dilate(x, element, x.dtype), element, dtype)
+    closed = _close(x, element, dtype)
     result = (
         closed ^ x if x.dtype == dtype == dtypes.BOOL else _subtract(element.op, closed, x, dtype)
     )
@@ -267,6 +267,19 @@ def _dilate(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
         origin=list(map(windows.flipped_origin, origins, sizes)) if len(sizes) == len(axes) else 0,
     )
     return reversed_element.extremum("maximum", x, dtype)
+
+
+def _open(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
+    return _dilate(_erode(x, element, _intermediate_dtype(x)), element, dtype)
+
+
+def _close(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
+    return _erode(_dilate(x, element, _intermediate_dtype(x)), element, dtype)
+
+
+def _intermediate_dtype(x: VkTensor) -> DType:
+    """Booleans count as bytes, so that the second step can undo the first one's heights."""
+    return dtypes.UINT8 if x.dtype == dtypes.BOOL else x.dtype
 
 
 def _subtract(op: str, a: VkTensor, b: VkTensor, dtype: DType) -> VkTensor:

@@ -160,7 +160,7 @@ def _filter(
     origin: Ints,
     axes: Ints | None,
 ) -> VkTensor:
-    x, taps, dtype = _operands(op, input, weights, output)
+    x, taps, dtype = _operands(op, input, weights, output, cval)
     filtered = image_axes(op, axes, x.ndim)
     shape, origins = windows.spread_window(op, "weights", taps.shape, x.ndim, filtered, origin)
     if op == "convolve":
@@ -172,7 +172,7 @@ def _filter(
 def _filter1d(
     op: str, input: Any, weights: Any, axis: int, output: Output, mode: str, cval: Any, origin: int
 ) -> VkTensor:
-    x, taps, dtype = _operands(op, input, weights, output)
+    x, taps, dtype = _operands(op, input, weights, output, cval)
     if taps.ndim != 1 or not taps.size:
         raise RuntimeError(f"{op}: weights must be a vector that is not empty, not {taps.shape}")
     if op == "convolve1d":
@@ -181,10 +181,14 @@ def _filter1d(
     return store_output(op, weighted_sum(op, x, taps, window, cval, dtype), output)
 
 
-def _operands(op: str, input: Any, weights: Any, output: Output) -> tuple[VkTensor, Weights, DType]:
+def _operands(
+    op: str, input: Any, weights: Any, output: Output, cval: Any
+) -> tuple[VkTensor, Weights, DType]:
     """The image, the weights in the order and form that multiply it, and the result's dtype."""
     x = as_tensor(op, input, first_device(weights))
     taps = windows.as_weights(op, "weights", weights)
+    if taps.dtype.kind == "c" and x.dtype.kind != "c" and np.iscomplexobj(cval):
+        raise ValueError(f"{op}: cval is complex ({cval}), but the input is real ({x.dtype})")
     if op.startswith("convolve"):
         taps = windows.reversed_taps(taps)
     elif taps.dtype.kind == "c":
@@ -203,8 +207,6 @@ def weighted_sum(
 ) -> VkTensor:
     """The sum of `weights` times each window of `x`, as `dtype`. No weight is conjugated."""
     if weights.dtype.kind == "c":
-        if x.dtype.kind != "c" and np.iscomplexobj(cval):
-            raise ValueError(f"{op}: cval is complex ({cval}), but the input is real ({x.dtype})")
         part = dtype if x.dtype.kind == "c" else dtypes.real_part(dtype)
         weights = as_viewable_buffer(weights) if isinstance(weights, VkTensor) else weights
         a = weighted_sum(op, x, weights.real, window, cval, part, operation)
