@@ -36,9 +36,9 @@ def dtypes(kinds):
     return [x for x in map(np.dtype, supported_dtypes()) if x.kind in kinds and x != "float16"]
 
 
-def linear_dtypes():
-    """Integer results match SciPy's only in float64."""
-    return dtypes("fc" if np.dtype("float64") in missing_dtypes() else "biufc")
+def exact_dtypes(kinds):
+    """Integer results with fractional weights match SciPy's only in float64."""
+    return [x for x in dtypes(kinds) if x.kind in "fc" or np.dtype(float) not in missing_dtypes()]
 
 
 @st.composite
@@ -111,7 +111,7 @@ def test_signatures_are_scipys():
         assert parameters(function) == parameters(getattr(scipy.ndimage, name)), name
 
 
-@given(images(linear_dtypes()), st.sampled_from(["correlate", "convolve"]), st.data())
+@given(images(exact_dtypes("biufc")), st.sampled_from(["correlate", "convolve"]), st.data())
 def test_correlation(image, name, data):
     shape, options = draw_window(data.draw, image[0].ndim)
     kind = data.draw(st.sampled_from(["float64", "int8", "complex64"]))
@@ -119,7 +119,9 @@ def test_correlation(image, name, data):
     compare(name, image, random_array(shape, kind, data.draw(SEEDS)), epsilons=32, **options)
 
 
-@given(images(linear_dtypes()), st.sampled_from(["correlate1d", "convolve1d"]), MODES, st.data())
+@given(
+    images(exact_dtypes("biufc")), st.sampled_from(["correlate1d", "convolve1d"]), MODES, st.data()
+)
 def test_correlation_along_an_axis(image, name, mode, data):
     weights = random_array(data.draw(st.integers(1, 21)), "float64", data.draw(SEEDS))
     weights += data.draw(st.sampled_from([0, 1, -1])) * weights[::-1]
@@ -128,7 +130,7 @@ def test_correlation_along_an_axis(image, name, mode, data):
     compare(name, image, weights, axis, mode=mode, cval=2.5, origin=origin, epsilons=64)
 
 
-@given(images(linear_dtypes()), st.data())
+@given(images(exact_dtypes("biufc")), st.data())
 def test_gaussian(image, data):
     def each(values):
         return [data.draw(values) for _ in image[0].shape]
@@ -138,7 +140,7 @@ def test_gaussian(image, data):
     compare("gaussian_filter", image, sigma, order, mode=each(MODES), radius=radius, epsilons=32)
 
 
-@given(images(linear_dtypes()), st.data())
+@given(images(exact_dtypes("biufc")), st.data())
 def test_uniform(image, data):
     size, options = draw_window(data.draw, image[0].ndim)
     options["mode"] = [data.draw(MODES) for _ in size]
@@ -168,13 +170,14 @@ def test_rank(image, data):
     assert_matches(got, expected[..., 0])
 
 
-@given(images(dtypes("iuf")), st.sampled_from(MORPHOLOGY), st.data())
+@given(images(exact_dtypes("iuf")), st.sampled_from(MORPHOLOGY), st.data())
 def test_grey_morphology(image, name, data):
     shape, options = draw_window(data.draw, image[0].ndim)
     element = {
         "size": shape,
         "footprint": draw_footprint(data.draw, shape),
-        "structure": 5 * random_array(shape, "float32", data.draw(SEEDS)).round(1),
+        "structure": 5
+        * random_array(shape, seed=data.draw(SEEDS)).round(data.draw(st.integers(0, 1))),
     }
     keys = data.draw(st.sampled_from(["structure", "size", "footprint", "footprint structure"]))
     compare(name, image, **{key: element[key] for key in keys.split()}, **options, epsilons=4)
@@ -291,6 +294,14 @@ def test_a_constant_outside_the_dtype():
 @pytest.mark.parametrize("name", ["grey_opening", "grey_closing", "white_tophat", "black_tophat"])
 def test_booleans_keep_their_heights_between_the_steps(name):
     compare(name, random_array((7, 7), bool), structure=np.ones((3, 3), bool))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_wide_integers_are_exact_on_any_device(dtype):
+    x = random_array((6, 5), "uint8").astype(dtype) + (1 << 28)
+    compare("grey_opening", x, structure=[[1, -2], [3, 0]])
+    compare("minimum_filter", x, 3, mode="constant", cval=np.inf)
+    compare("correlate1d", x, [1.0, -1, 2])
 
 
 def test_float16_is_summed_in_float32():

@@ -157,7 +157,7 @@ class Neighborhood(NamedTuple):
         # Unlike a box filter, this casts cval to the input's dtype.
         cval = windows.scalar(windows.as_cval(op, self.cval, x, window), work)
         if self.structure is not None:
-            work = windows.float_dtype(x, dtype)
+            work = _sum_dtype(x, self.structure, dtype)
             heights = windows.on_device(op, self.structure, x, work)
         result: VkTensor = window_filter(
             x,
@@ -176,8 +176,12 @@ def _line_extremum(
     op: str, operation: str, x: VkTensor, window: Window, cval: float, dtype: DType
 ) -> VkTensor:
     cval = windows.as_cval(op, cval, x, window)
-    constant = windows.scalar(cval, _comparison_dtype(x))
-    if constant.item() != cval:  # such as infinity around integers
+    work = _comparison_dtype(x)
+    if work.kind in "iu":  # a constant that can never win, such as infinity, needs no floats
+        limits = np.iinfo(work)
+        cval = min(cval, limits.max) if operation == "minimum" else max(cval, limits.min)
+    constant = windows.scalar(cval, work)
+    if constant.item() != cval:
         constant = windows.scalar(cval, windows.float_dtype(x, dtype))
     result: VkTensor = window_filter(
         x, constant, None, None, operation=operation, window=window, dtype=dtype
@@ -187,3 +191,12 @@ def _line_extremum(
 
 def _comparison_dtype(x: VkTensor) -> DType:
     return dtypes.UINT8 if x.dtype == dtypes.BOOL else dtypes.accumulator(x.dtype)
+
+
+def _sum_dtype(x: VkTensor, structure: Weights, result: DType) -> DType:
+    """The dtype in which heights are added to `x`."""
+    if x.dtype.kind != "f" and x.itemsize <= 2 and windows.are_whole(structure):
+        return dtypes.INT32
+    work = windows.float_dtype(x, result)
+    # Without float64, wide integers would be rounded.
+    return x.dtype if x.dtype.kind != "f" and x.itemsize > 2 and work == dtypes.FLOAT32 else work

@@ -215,7 +215,7 @@ def weighted_sum(
             make_complex(a.real - b.imag, a.imag + b.real) if part == dtype else make_complex(a, b)
         )
     cval, work = windows.as_cval(op, cval, x, window), windows.float_dtype(x, dtype)
-    if _is_integer_filter(x, dtype, cval) and _are_whole(weights):
+    if _is_integer_filter(x, dtype, cval) and windows.are_whole(weights):
         work = dtypes.INT32
     weights = windows.on_device(op, weights, x, dtypes.real_part(work))
     result: VkTensor = window_filter(
@@ -234,11 +234,3 @@ def _is_integer_filter(x: VkTensor, dtype: DType, cval: Any) -> bool:
     """Whether the elements and results are integers of at most 32 bits, which need no float64."""
     is_narrow = all(each.kind in "biu" and each.itemsize <= 4 for each in (x.dtype, dtype))
     return is_narrow and float(cval).is_integer()
-
-
-def _are_whole(weights: Weights) -> bool:
-    if weights.dtype.kind != "f":
-        return True
-    if isinstance(weights, VkTensor):
-        return False
-    return bool((np.rint(weights) == weights).all() and float(abs(weights).max()) < 1 << 31)

@@ -88,8 +88,9 @@ def on_device(op: str, weights: Weights, x: VkTensor, dtype: DType) -> VkTensor:
     """`weights` on the device of `x`. Only those from the host are converted to `dtype`."""
     if isinstance(weights, VkTensor):
         return weights
-    with np.errstate(over="ignore"):
-        weights = weights.astype(dtype, copy=False)
+    with np.errstate(all="ignore"):
+        # A negative float wraps around to an unsigned dtype only by way of a signed one.
+        weights = (weights.astype(np.int64) if dtype.kind == "u" else weights).astype(dtype)
     return host.upload(VkTensor, op, weights, x.device, Storage.BUFFER)
 
 
@@ -110,6 +111,15 @@ def float_dtype(x: VkTensor, result: DType) -> DType:
     if x.dtype.kind == "c":
         return narrow_dtype(x.device, dtypes.COMPLEX64 if is_narrow else dtypes.COMPLEX128)
     return narrow_dtype(x.device, dtypes.FLOAT32 if is_narrow else dtypes.FLOAT64)
+
+
+def are_whole(weights: Weights) -> bool:
+    """Whether `weights` are known to be integers, without a read from the device."""
+    if weights.dtype.kind != "f":
+        return True
+    if isinstance(weights, VkTensor):
+        return False
+    return bool((np.rint(weights) == weights).all() and float(abs(weights).max()) < 1 << 31)
 
 
 def reversed_taps(weights: Weights) -> Weights:
