@@ -21,7 +21,7 @@ from vkarray._tensor.tensor import VkTensor
 # A larger network takes too long to compile.
 _MAX_NETWORK_WORDS = 81
 # Above this, a workgroup for each result is faster than a thread.
-_MAX_BISECTION_TAPS = 512
+_MAX_BISECTION_TAPS = 768
 _RADIX_THREADS = 128
 # The results in one launch of the radix selection, whose threads are counted in 32 bits.
 _RADIX_RESULTS = 1 << 22

@@ -10,7 +10,7 @@ from vkarray._compiler.operands import Divisor, Operand, Scalar
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._core.shapes import ceil_div
+from vkarray._core.shapes import ceil_div, floor_pow2
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.filters.geometry import Axis, Window, boundary_values, merged_axes
@@ -18,14 +18,13 @@ from vkarray._tensor.tensor import VkTensor
 
 # The numbers of window.comp's operations. Only "correlate" skips the weights that are zero.
 _OPERATIONS = {"correlate": 0, "correlate1d": 0, "mean": 1, "minimum": 2, "maximum": 3}
-# The results per thread, for 4-byte values: where lines are read four elements at a time, and where
-# neighbouring threads read neighbouring lines. Elsewhere it is 4, which keeps their reads close.
-_VECTOR_ITEMS = 8
-_COLUMN_ITEMS = 16
+# The results per thread, for 4-byte values. With 8, a Gaussian takes 30% longer on an H100. Where
+# neither vectors nor neighbouring columns can be read, it is 4, which keeps threads' reads close.
+_ITEMS = 16
 _MIN_COLUMNS = 16
 # The most lines that threads run across before they move along them, so that the caches still hold
 # the elements that the next threads share.
-_STRIP_WIDTH = 256
+_STRIP_WIDTH = 64
 # The most taps in one launch. This limits a float32 sum's rounding error, and keeps a thread under
 # lavapipe's limit on loop iterations.
 _LAUNCH_TAPS = 1024
@@ -88,8 +87,9 @@ def _window_filter(
         return
 
     is_vector = inner == 1 and length % 4 == 0
-    items = _VECTOR_ITEMS if is_vector else _COLUMN_ITEMS if inner >= _MIN_COLUMNS else 4
-    items = max(min(items, plan.registers // 8) * 4 // max(work.itemsize, 4) & -4, 4)
+    items = _ITEMS if is_vector or inner >= _MIN_COLUMNS else 4
+    words = ceil_div(work.itemsize, 4)
+    items = max(floor_pow2(min(items, plan.registers // 8)) // words, 4)
     strip_width, lines = min(inner, _STRIP_WIDTH), x.size // (length * inner)
     strips, line_chunks = ceil_div(inner, strip_width), ceil_div(length, items)
     lead = -before % 4 if is_vector else 0

@@ -246,7 +246,7 @@ def test_many_lines_in_several_dispatches():
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "uint64"])
-@pytest.mark.parametrize("size", [3, 101, 601])
+@pytest.mark.parametrize("size", [3, 101, 801])
 def test_each_selection_sorts_the_whole_range(dtype, size):
     x = random_array(40, dtype)
     if x.dtype.kind == "f":

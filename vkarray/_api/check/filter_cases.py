@@ -31,7 +31,7 @@ def filters(data: Data) -> Cases:
         lambda x: _windows(x, 9, 1).max(axis=-1),
         ulps=0,
     )
-    for size in (3, 11, 25):  # a sorting network, a bisection and a radix selection
+    for size in (3, 11, 29):  # a sorting network, a bisection and a radix selection
         yield _median(data.normal(13, 21), size)
 
 
