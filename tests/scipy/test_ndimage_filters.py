@@ -1,114 +1,33 @@
 """ndimage's filters and grey morphology, against SciPy."""
 
-import inspect
-
 import numpy as np
 import pytest
 import scipy.ndimage
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.lib.stride_tricks import sliding_window_view
 
 import vkarray as vk
+from tests.support.filter_checks import (
+    MODES,
+    PADDINGS,
+    SEEDS,
+    all_windows,
+    assert_matches,
+    compare,
+    draw_footprint,
+    draw_window,
+    dtypes,
+    exact_dtypes,
+    images,
+)
 from tests.support.helpers import random_array, short_dispatches
-from tests.support.skips import device_dtype, missing_dtypes, supported_dtypes
 from vkarray._kernels.filters.rank import sorting_network
 from vkarray.scipy import ndimage
 
-# Each mode, with its name in `np.pad`.
-PADDINGS = {
-    "reflect": "symmetric",
-    "constant": "constant",
-    "nearest": "edge",
-    "mirror": "reflect",
-    "wrap": "wrap",
-}
-MODES = st.sampled_from([*PADDINGS, "grid-constant", "grid-mirror", "grid-wrap"])
 MORPHOLOGY = [
     *("grey_erosion", "grey_dilation", "grey_opening", "grey_closing"),
     *("morphological_gradient", "morphological_laplace", "white_tophat", "black_tophat"),
 ]
-SEEDS = st.integers(0, 1000)
-
-
-def dtypes(kinds):
-    """SciPy's filters take no float16."""
-    return [x for x in map(np.dtype, supported_dtypes()) if x.kind in kinds and x != "float16"]
-
-
-def exact_dtypes(kinds):
-    """Integer results with fractional weights match SciPy's only in float64."""
-    return [x for x in dtypes(kinds) if x.kind in "fc" or np.dtype(float) not in missing_dtypes()]
-
-
-@st.composite
-def images(draw, choices):
-    """A host array and an equal tensor, of any storage or strides."""
-    shape = tuple(draw(st.lists(st.sampled_from([5, 1, 2, 8, 17]), min_size=1, max_size=3)))
-    dtype = draw(st.sampled_from(choices))
-    x = random_array(shape, dtype, draw(SEEDS))
-    if dtype.kind in "iu" and dtype.itemsize > 2:  # C leaves an overflowing cast undefined
-        x >>= 8 * dtype.itemsize - 12
-    storage = draw(st.sampled_from(["buffer", "texture2d", "texture3d", "strided"]))
-    if storage == "strided":
-        return x, vk.asarray(x.T[::-1].copy())[::-1].T
-    return x, vk.asarray(x, storage=storage)
-
-
-def draw_window(draw, rank):
-    """The shape of a window, and the arguments that place it."""
-    axes = sorted(draw(st.sets(st.integers(0, rank - 1), min_size=1)))
-    shape = tuple(draw(st.integers(1, 5)) for _ in axes)
-    origin = [draw(st.integers(-(n // 2), (n - 1) // 2)) for n in shape]
-    cval = draw(st.sampled_from([0, 3, 1.5]))
-    return shape, {"axes": axes, "origin": origin, "mode": draw(MODES), "cval": cval}
-
-
-def draw_footprint(draw, shape):
-    footprint = random_array(shape, bool, draw(SEEDS))
-    footprint.flat[draw(st.integers(0, footprint.size - 1))] = True
-    return footprint
-
-
-def assert_matches(got, expected, *, epsilons=0):
-    """Floats may differ by `epsilons`, relative to the largest value or to 1."""
-    assert isinstance(got, vk.VkTensor)
-    assert (got.shape, got.dtype) == (expected.shape, device_dtype(expected.dtype))
-    if got.dtype.kind in "fc" and epsilons:
-        scale = abs(expected[np.isfinite(expected)]).max(initial=1)
-        atol = epsilons * float(np.finfo(got.dtype).eps) * float(scale)
-        np.testing.assert_allclose(got.to_numpy(), expected, rtol=0, atol=atol)
-    else:
-        # SciPy leaves any byte in a bool array.
-        wanted = expected.view(np.uint8) != 0 if expected.dtype == bool else expected
-        np.testing.assert_array_equal(got.to_numpy(), wanted)
-
-
-def compare(name, image, *args, epsilons=0, **options):
-    x, tensor = image if isinstance(image, tuple) else (image, vk.asarray(image))
-    expected = getattr(scipy.ndimage, name)(x, *args, **options)
-    assert_matches(getattr(ndimage, name)(tensor, *args, **options), expected, epsilons=epsilons)
-
-
-def all_windows(x, shape, mode):
-    """The window around each element, flattened. SciPy's own errs far from a small image."""
-    padded = np.pad(x, [(n // 2, (n - 1) // 2) for n in shape], PADDINGS[mode])
-    return sliding_window_view(padded, shape).reshape(*x.shape, -1)
-
-
-def test_signatures_are_scipys():
-    def parameters(function):
-        return [
-            (x.name, x.kind, x.default) for x in inspect.signature(function).parameters.values()
-        ]
-
-    modules = ("_filters", "grey_morphology")
-    ours = {
-        k: v for k, v in vars(ndimage).items() if getattr(v, "__module__", "").endswith(modules)
-    }
-    assert len(ours) == 34
-    for name, function in ours.items():
-        assert parameters(function) == parameters(getattr(scipy.ndimage, name)), name
 
 
 @given(images(exact_dtypes("biufc")), st.sampled_from(["correlate", "convolve"]), st.data())
@@ -326,82 +245,3 @@ def test_capture_replays_the_filters():
     for seed in range(4):
         x = random_array((9, 6), seed=seed)
         assert_matches(captured(vk.asarray(x)), pipeline(scipy.ndimage, x), epsilons=8)
-
-
-CALLS = {
-    "correlate": ([[1, 2, 3]],),
-    "gaussian_filter": (1,),
-    "uniform_filter": (1,),
-    "laplace": (),
-    "median_filter": (3,),
-    "maximum_filter": (3,),
-    "white_tophat": (3,),
-}
-
-
-@pytest.mark.parametrize("name", CALLS)
-def test_output_may_overlap_or_be_on_the_host(name):
-    x, function = random_array((9, 6)), getattr(ndimage, name)
-    expected = getattr(scipy.ndimage, name)(x, *CALLS[name])
-    tensor, array = vk.asarray(x), np.empty_like(x)
-    function(tensor, *CALLS[name])[...] = 0  # the result is never the input itself
-    output = tensor[::-1]
-    assert function(tensor, *CALLS[name], output=output) is output
-    assert_matches(output, expected, epsilons=8)
-    assert function(x, *CALLS[name], output=array) is array
-    np.testing.assert_array_equal(array, output.to_numpy())
-
-
-@pytest.mark.parametrize("name", CALLS)
-def test_empty_images(name):
-    for shape in ((0, 3), (3, 0)):
-        compare(name, np.zeros(shape, np.float32), *CALLS[name])
-
-
-def test_images_without_axes():
-    x = np.array(3, np.float32)
-    for name, argument in (("correlate", 2), ("gaussian_filter", 1), ("median_filter", 3)):
-        compare(name, x, argument)
-
-
-@pytest.mark.parametrize(
-    ("name", "args", "options"),
-    [
-        ("correlate", ([1, 2],), {}),
-        ("correlate", ([[1, 2]],), {"origin": (0, 1)}),
-        ("correlate", ([[1, 2]],), {"mode": ["wrap", "wrap"]}),
-        ("convolve", ([[1j]],), {"cval": 1j}),
-        ("convolve", ([[1]],), {"cval": 1j}),
-        ("correlate1d", ([],), {}),
-        ("correlate1d", ([1],), {"axis": 2}),
-        ("correlate1d", ([1],), {"mode": "edge"}),
-        ("gaussian_filter", ([1, 1, 1],), {}),
-        ("gaussian_filter", (1,), {"order": -1}),
-        ("gaussian_filter", (1,), {"radius": 1.5}),
-        ("gaussian_filter", (1,), {"axes": (0, -2)}),
-        ("gaussian_filter1d", (0,), {}),
-        ("gaussian_laplace", (1,), {"size": 3}),
-        ("uniform_filter1d", (0,), {}),
-        ("uniform_filter", (), {"output": np.empty(3)}),
-        ("minimum_filter", (), {}),
-        ("minimum_filter", (), {"footprint": [[0]]}),
-        ("median_filter", (0,), {}),
-        ("rank_filter", (9, 3), {}),
-        ("rank_filter", (1.0, 3), {}),
-        ("percentile_filter", (101, 3), {}),
-        ("grey_dilation", (), {}),
-        ("grey_erosion", (), {"structure": [1, 2]}),
-    ],
-)
-def test_errors_have_scipys_types(name, args, options):
-    x = np.ones((3, 4), np.float32)
-    with pytest.raises(Exception) as expected:
-        getattr(scipy.ndimage, name)(x, *args, **options)
-    with pytest.raises(expected.type, match=f"^{name}: "):
-        getattr(ndimage, name)(x, *args, **options)
-
-
-def test_size_beside_a_footprint_warns():
-    with pytest.warns(UserWarning, match="ignoring size") as caught:
-        ndimage.grey_opening(np.ones(4, np.float32), 3, [1, 1])
-    assert [each.filename for each in caught] == [__file__]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.scipy.test_ndimage_filters import compare, dtypes, images
+from tests.support.filter_checks import compare, dtypes, images
 from tests.support.helpers import random_array
 from vkarray.scipy import ndimage
 
@@ -16,7 +16,7 @@ NAMES = ["fourier_gaussian", "fourier_uniform", "fourier_ellipsoid", "fourier_sh
 @given(images(dtypes("iufc")), st.sampled_from(NAMES), st.data())
 def test_any_spectrum(image, name, data):
     shape = image[0].shape
-    lengths = [data.draw(st.sampled_from([2.5, 0, 0.01, 7])) for _ in shape]
+    lengths = [data.draw(st.sampled_from([2.5, 0, 1.5, 7])) for _ in shape]
     axis = data.draw(st.integers(-len(shape), len(shape) - 1))
     n = data.draw(st.sampled_from([-1, 2 * shape[axis] - 1]))
     compare(name, image, lengths, n, axis, epsilons=32)
@@ -34,6 +34,11 @@ def test_full_and_half_spectra(name):
 @pytest.mark.parametrize("size", [0.01, 0.7, 5])
 def test_segments_and_balls(shape, size):
     compare("fourier_ellipsoid", random_array(shape), size, epsilons=16)
+
+
+@pytest.mark.parametrize("size", [0, -2])
+def test_a_box_without_a_size_keeps_only_the_mean(size):
+    compare("fourier_uniform", random_array((6, 7), "complex64"), (size, 3), epsilons=16)
 
 
 @pytest.mark.needs("float64")

@@ -42,12 +42,19 @@ def fourier_gaussian(
 def fourier_uniform(
     input: TensorLike, size: Floats, n: int = -1, axis: int = -1, output: Output = None
 ) -> VkTensor:
-    """Like `fourier_gaussian`, but for the mean of a box of `size`, which may be fractional."""
+    """Like `fourier_gaussian`, but for the mean of a box of `size`, which may be fractional.
+
+    As in SciPy, a size that is not positive keeps only the frequency 0 of its axis.
+    """
     op = "fourier_uniform"
-    x, dtype, cycles = _arguments(op, input, "size", size, n, axis, output)
-    return store_output(
-        op, _scaled(x, [_segment(math.pi * each) for each in cycles], dtype), output
-    )
+    x = as_tensor(op, input)
+    sizes = per_axis(op, "size", size, x.ndim)
+    x, dtype, cycles = _arguments(op, x, "size", [each or -1 for each in sizes], n, axis, output)
+    factors = [
+        _segment(math.pi * each) if length > 0 else each == 0
+        for length, each in zip(sizes, cycles, strict=True)
+    ]
+    return store_output(op, _scaled(x, factors, dtype), output)
 
 
 def fourier_ellipsoid(
