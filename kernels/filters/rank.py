@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 
+from vkarray._compiler.expression import Position, index_dtype
 from vkarray._compiler.operands import Divisor, Operand, Scalar
 from vkarray._compiler.plan import Plan
 from vkarray._core.dtypes import DType
@@ -36,6 +37,7 @@ def _result(x: VkTensor, *_: object, **__: object) -> Result:
 
 # Takes (x, cval, offsets). `cval` has the dtype of x, which is real. `offsets` has each tap's
 # distance from the window's corner, in a contiguous image of shape `x.shape + window.shape - 1`.
+# It is `None` if every tap of the window counts.
 rank_filter = define("vkarray::_rank_filter", result=_result, weights=(2,))
 
 
@@ -45,12 +47,12 @@ def _rank_filter(
     out: Operand,
     x: Operand,
     cval: Scalar,
-    offsets: Operand,
+    offsets: Operand | None,
     *,
     window: Window,
     rank: int,
 ) -> None:
-    axes, taps = merged_axes(x.shape, window), offsets.size
+    axes = merged_axes(x.shape, window)
     keys = plan.temporary(tuple(axis.size + axis.taps - 1 for axis in axes), x.dtype).bits
     defines = {"AXES": len(axes), **_key_defines(x.dtype)}
     boundary = boundary_values(axes, window.mode)
@@ -65,13 +67,18 @@ def _rank_filter(
         strict=True,
     )
 
+    strides = contiguous_strides(keys.shape)
+    if offsets is None:  # a small dispatch takes less time than an upload
+        offsets = plan.temporary(tuple(axis.taps for axis in axes), index_dtype(keys.size))
+        plan.copy(offsets, Position(strides, offsets.dtype))
+    taps = offsets.size
     select = functools.partial(
         plan.launch,
         reads={"keys": keys, "offsets": plan.contiguous(offsets)},
         writes={"result": plan.contiguous_target(out).bits},
         values={
             "shape": boundary["shape"],
-            "strides": contiguous_strides(keys.shape),
+            "strides": strides,
             "count": x.size,
             "taps": taps,
             "rank": rank,

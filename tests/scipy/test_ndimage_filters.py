@@ -89,6 +89,12 @@ def test_rank(image, data):
     assert_matches(got, expected[..., 0])
 
 
+@pytest.mark.parametrize("percentile", [0, 40, 100])
+def test_rank_in_a_box_of_some_axes(percentile):
+    x = random_array((4, 5, 3, 6))
+    compare("percentile_filter", x, percentile, (2, 3), origin=(1, -1), axes=(3, 0))
+
+
 @given(images(exact_dtypes("iuf")), st.sampled_from(MORPHOLOGY), st.data())
 def test_grey_morphology(image, name, data):
     shape, options = draw_window(data.draw, image[0].ndim)

@@ -30,7 +30,7 @@ def per_axis(op: str, name: str, value: Any, count: int) -> list[Any]:
     """`value` as a list of `count` items. A single value is repeated."""
     if isinstance(value, VkTensor):
         value = value.tolist()
-    if isinstance(value, str) or not np.iterable(value):
+    if value is None or isinstance(value, (int, float, str)) or not np.iterable(value):
         return [value] * count
     if len(items := list(value)) != count:
         raise RuntimeError(f"{op}: {name} must have {count} items, one for each axis, not {items}")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vkarray._api.arguments import TensorLike
 from vkarray._compiler.expression import index_dtype
@@ -111,14 +113,16 @@ def _filter(
     """`rank_of` gives the rank to select, from the number of taps."""
     x = windows.as_real_image(op, input)
     filtered, dtype = image_axes(op, axes, x.ndim), output_dtype(op, output, x)
-    if footprint is not None:
-        mask = windows.as_footprint(op, footprint, size)
-    elif size is not None:
-        mask = np.ones(shapes.as_shape(op, per_axis(op, "size", size, len(filtered))), bool)
-    else:
+    if footprint is None and size is None:
         raise RuntimeError(f"{op}: no footprint or filter size provided")
-    shape, origins = windows.spread_window(op, "footprint", mask.shape, x.ndim, filtered, origin)
-    mask, taps = mask.reshape(shape), int(np.count_nonzero(mask))
+    mask = None if footprint is None else windows.as_footprint(op, footprint, size)
+    if mask is None:
+        shape = shapes.as_shape(op, tuple(per_axis(op, "size", size, len(filtered))))
+        taps = math.prod(shape)
+    else:
+        shape, taps = mask.shape, int(np.count_nonzero(mask))
+    shape, origins = windows.spread_window(op, "footprint", shape, x.ndim, filtered, origin)
+    mask = None if mask is None else mask.reshape(shape)
     if not -taps <= (rank := rank_of(taps)) < taps:
         raise RuntimeError(f"{op}: rank not within filter footprint size: {rank} of {taps}")
 
@@ -127,19 +131,18 @@ def _filter(
         if not isinstance(mode, str):
             modes = dict(zip(filtered, per_axis(op, "mode", mode, len(filtered)), strict=True))
             mode = [modes.get(axis, "constant") for axis in range(x.ndim)]
-        neighborhood = Neighborhood(op, tuple(range(x.ndim)), None, mask, None, mode, cval, origins)
-        return store_output(
-            op, neighborhood.extremum("maximum" if rank else "minimum", x, dtype), output
-        )
+        around = Neighborhood(op, tuple(range(x.ndim)), shape, mask, None, mode, cval, origins)
+        return store_output(op, around.extremum("maximum" if rank else "minimum", x, dtype), output)
 
     window = windows.box_window(op, shape, origins, mode)
-    extended = tuple(length + reach - 1 for length, reach in zip(x.shape, shape, strict=True))
+    constant = windows.scalar(windows.as_cval(op, cval, x, window), x.dtype)
+    offsets = None if mask is None else _offsets(op, x, mask)
+    result = kernels.rank_filter(x, constant, offsets, window=window, rank=rank)
+    return store_output(op, result if dtype == x.dtype else result.astype(dtype), output)
+
+
+def _offsets(op: str, x: VkTensor, mask: NDArray[np.bool_]) -> VkTensor:
+    """The distance of each tap from its window's corner, in the extended image."""
+    extended = tuple(size + taps - 1 for size, taps in zip(x.shape, mask.shape, strict=True))
     offsets = np.dot(shapes.contiguous_strides(extended), mask.nonzero())
-    result = kernels.rank_filter(
-        x,
-        windows.scalar(windows.as_cval(op, cval, x, window), x.dtype),
-        windows.on_device(op, offsets, x, index_dtype(offsets[-1])),
-        window=window,
-        rank=rank,
-    )
-    return store_output(op, result.astype(dtype, copy=False), output)
+    return windows.on_device(op, offsets, x, index_dtype(offsets[-1]))

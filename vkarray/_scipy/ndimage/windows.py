@@ -96,6 +96,8 @@ def on_device(op: str, weights: Weights, x: VkTensor, dtype: DType) -> VkTensor:
 
 def scalar(value: Any, dtype: DType) -> Any:
     """`value` as a NumPy scalar. As in C, it is truncated or wraps around to fit an integer."""
+    if not value:
+        return dtype.type(value)
     if dtype.kind not in "fc":
         whole = int(value) % (1 << 64) if np.isfinite(float(value)) else 0
         return np.uint64(whole).astype(dtype)
@@ -188,5 +190,5 @@ def spread_window(
 
 def box_window(op: str, shape: Shape, origins: Sequence[int], mode: Modes) -> Window:
     """The window for the results of `spread_window`."""
-    before = tuple(_taps_before(op, *each) for each in zip(shape, origins, strict=True))
-    return Window(shape, before, as_mode(op, mode))
+    before = [_taps_before(op, taps, origin) for taps, origin in zip(shape, origins, strict=True)]
+    return Window(shape, tuple(before), as_mode(op, mode))
