@@ -160,7 +160,7 @@ def _filter(
     origin: Ints,
     axes: Ints | None,
 ) -> VkTensor:
-    x, taps, dtype = _operands(op, input, weights, output)
+    x, taps, dtype = _operands(op, input, weights, output, cval)
     filtered = image_axes(op, axes, x.ndim)
     shape, origins = windows.spread_window(op, "weights", taps.shape, x.ndim, filtered, origin)
     if op == "convolve":
@@ -172,7 +172,7 @@ def _filter(
 def _filter1d(
     op: str, input: Any, weights: Any, axis: int, output: Output, mode: str, cval: Any, origin: int
 ) -> VkTensor:
-    x, taps, dtype = _operands(op, input, weights, output)
+    x, taps, dtype = _operands(op, input, weights, output, cval)
     if taps.ndim != 1 or not taps.size:
         raise RuntimeError(f"{op}: weights must be a vector that is not empty, not {taps.shape}")
     if op == "convolve1d":
@@ -181,10 +181,14 @@ def _filter1d(
     return store_output(op, weighted_sum(op, x, taps, window, cval, dtype), output)
 
 
-def _operands(op: str, input: Any, weights: Any, output: Output) -> tuple[VkTensor, Weights, DType]:
+def _operands(
+    op: str, input: Any, weights: Any, output: Output, cval: Any
+) -> tuple[VkTensor, Weights, DType]:
     """The image, the weights in the order and form that multiply it, and the result's dtype."""
     x = as_tensor(op, input, first_device(weights))
     taps = windows.as_weights(op, "weights", weights)
+    if taps.dtype.kind == "c" and x.dtype.kind != "c" and np.iscomplexobj(cval):
+        raise ValueError(f"{op}: cval is complex ({cval}), but the input is real ({x.dtype})")
     if op.startswith("convolve"):
         taps = windows.reversed_taps(taps)
     elif taps.dtype.kind == "c":
@@ -203,8 +207,6 @@ def weighted_sum(
 ) -> VkTensor:
     """The sum of `weights` times each window of `x`, as `dtype`. No weight is conjugated."""
     if weights.dtype.kind == "c":
-        if x.dtype.kind != "c" and np.iscomplexobj(cval):
-            raise ValueError(f"{op}: cval is complex ({cval}), but the input is real ({x.dtype})")
         part = dtype if x.dtype.kind == "c" else dtypes.real_part(dtype)
         weights = as_viewable_buffer(weights) if isinstance(weights, VkTensor) else weights
         a = weighted_sum(op, x, weights.real, window, cval, part, operation)
@@ -213,7 +215,7 @@ def weighted_sum(
             make_complex(a.real - b.imag, a.imag + b.real) if part == dtype else make_complex(a, b)
         )
     cval, work = windows.as_cval(op, cval, x, window), windows.float_dtype(x, dtype)
-    if _is_integer_filter(x, dtype, cval) and _are_whole(weights):
+    if _is_integer_filter(x, dtype, cval) and windows.are_whole(weights):
         work = dtypes.INT32
     weights = windows.on_device(op, weights, x, dtypes.real_part(work))
     result: VkTensor = window_filter(
@@ -232,11 +234,3 @@ def _is_integer_filter(x: VkTensor, dtype: DType, cval: Any) -> bool:
     """Whether the elements and results are integers of at most 32 bits, which need no float64."""
     is_narrow = all(each.kind in "biu" and each.itemsize <= 4 for each in (x.dtype, dtype))
     return is_narrow and float(cval).is_integer()
-
-
-def _are_whole(weights: Weights) -> bool:
-    if weights.dtype.kind != "f":
-        return True
-    if isinstance(weights, VkTensor):
-        return False
-    return bool((np.rint(weights) == weights).all() and float(abs(weights).max()) < 1 << 31)
