@@ -1,4 +1,4 @@
-"""The `ufunc` class, and its subclasses for one operand, two operands and two results."""
+"""The `ufunc` class, and its subclasses for one to three operands and for two results."""
 
 from __future__ import annotations
 
@@ -167,7 +167,7 @@ class ufunc:
 def _signature(operand_count: int) -> inspect.Signature:
     """The signature that `help` shows. `__call__` takes `**options` instead, which is faster."""
     parameter = inspect.Parameter
-    names: Sequence[str] = ("x",) if operand_count == 1 else ("x1", "x2")
+    names = ["x"] if operand_count == 1 else [f"x{n + 1}" for n in range(operand_count)]
     return inspect.Signature(
         [
             *(parameter(name, parameter.POSITIONAL_ONLY) for name in names),
@@ -201,6 +201,21 @@ class Binary(ufunc):
         if out is None and not options and type(x1) in plain_types and type(x2) in plain_types:
             return self._pair(x1, x2)  # type: ignore[no-any-return]
         return self._call((x1, x2), out, options)  # type: ignore[no-any-return]
+
+
+class Ternary(ufunc):
+    """A ufunc of three operands."""
+
+    def __call__(
+        self,
+        x1: TensorLike,
+        x2: TensorLike,
+        x3: TensorLike,
+        /,
+        out: Output = None,
+        **options: Unpack[Options],
+    ) -> VkTensor:
+        return self._call((x1, x2, x3), out, options)  # type: ignore[no-any-return]
 
 
 class TwoOutputs(ufunc):

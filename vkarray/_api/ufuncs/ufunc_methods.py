@@ -246,7 +246,7 @@ def at(loop: Loop, a: VkTensor, key: Any, b: TensorLike | None) -> None:
     op = f"{loop.name}.at"
     if not isinstance(a, VkTensor):
         raise TypeError(f"{op}: writes to a VkTensor, not to a {type(a).__name__}")
-    if loop.model.nout != 1 or (b is None) != (loop.model.nin == 1):
+    if (loop.model.nin, loop.model.nout) != (1 if b is None else 2, 1):
         raise ValueError(f"{op}: needs one result, and values only if there are two operands")
     if not a._type.writeable:
         raise ValueError(f"{op}: the tensor (shape {a.shape}) is a read-only view")
