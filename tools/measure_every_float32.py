@@ -11,7 +11,11 @@ import numpy as np
 import vkarray as vk
 from tools.measure_ulp import FUNCTIONS, flushes_subnormals
 
-SPECIAL = ["erf", "erfc", "ndtr", "expit", "logit", "gammaln"]
+# Those whose error is bounded relative to the result, even near their zeros.
+SPECIAL = [
+    *("erf", "erfc", "erfcx", "erfinv", "erfcinv", "ndtr", "log_ndtr", "ndtri", "expit"),
+    *("log_expit", "logit", "entr", "gamma", "gammaln", "i0", "i1", "i0e", "i1e"),
+]
 UNARY = [name for name in FUNCTIONS if getattr(np, name).nin == 1] + SPECIAL
 _INFO = np.finfo(np.float32)
 _SMALLEST_NORMAL = float(_INFO.smallest_normal)

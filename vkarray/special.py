@@ -1,3 +1,4 @@
-"""Special functions, as ufuncs with the names, dtypes and special values of `scipy.special`."""
+"""Another name for `vkarray.scipy.special`, with the same functions."""
 
-from vkarray._api.mathematics.special import *
+from vkarray._scipy.special.exponentials import *
+from vkarray._scipy.special.ufuncs import *

@@ -1,5 +1,6 @@
-"""The functions of `vkarray.special`, with the dtypes of SciPy's."""
+"""The functions of `vkarray.scipy.special`, with the dtypes of SciPy's."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,7 +9,9 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
+from vkarray._core.errors import OperandTypeError
 from vkarray._kernels.elementwise import define_function
+from vkarray._tensor.tensor import VkTensor
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class SpecialUfuncSpec:
     takes_complex: bool
     nout: ClassVar[int] = 1
     identity: ClassVar[None] = None
-    home: ClassVar[str] = "vkarray.special"  # the module that exports the function
+    home: ClassVar[str] = "vkarray.special"  # the module that pickles name
 
     @property
     def nargs(self) -> int:
@@ -45,20 +48,45 @@ def _common_dtype(operand_types: Sequence[DType | type]) -> DType:
     return dtypes.promote_kinds([*operand_types, dtypes.FLOAT32])
 
 
-# For each function, the GLSL file that defines it for real ("f") and complex ("c") dtypes.
-_SOURCES = {
-    "erf": {"f": "math/erf.glsl", "c": "math/complex/erf.glsl"},
-    "erfc": {"f": "math/erf.glsl", "c": "math/complex/erf.glsl"},
-    "ndtr": {"f": "math/erf.glsl", "c": "math/complex/erf.glsl"},
-    "expit": {"f": "math/logistic.glsl"},
-    "logit": {"f": "math/logistic.glsl"},
-    "gammaln": {"f": "math/gamma.glsl"},
-    "xlogy": {"f": "math/logistic.glsl", "c": "math/complex/xlogy.glsl"},
-}
-UFUNC_SPECS = {
-    name: SpecialUfuncSpec(nin=2 if name == "xlogy" else 1, takes_complex="c" in sources)
-    for name, sources in _SOURCES.items()
-}
+def _require_real(name: str, x: Any) -> None:
+    """An `OperandTypeError` lets SciPy's own ufunc, which takes complex numbers, use the host."""
+    if isinstance(x, VkTensor) and x.dtype.kind == "c":
+        raise OperandTypeError(f"{name}: is not defined for {x.dtype} on the device")
 
-for _name, _spec in UFUNC_SPECS.items():
-    define_function(_name, _SOURCES[_name], (_spec.nin, _spec.resolve_dtypes))
+
+# Each row has functions, and the files of shaders/math/ that define them for real dtypes and for
+# complex ones. `i0` is in bessel.py, since NumPy has it too.
+_SOURCES = [
+    ("erf erfc ndtr", "erf", "complex/erf"),
+    ("erfcx erfinv erfcinv ndtri log_ndtr", "normal", None),
+    ("expit logit log_expit", "logistic", None),
+    ("xlogy xlog1py", "logistic", "complex/xlogy"),
+    ("entr rel_entr", "entropy", None),
+    ("gammaln", "gammaln", None),
+    ("gamma digamma", "gamma", "complex/gamma"),
+    ("beta betaln", "beta", None),
+    ("gammainc gammaincc betainc", "incomplete", None),
+    ("j0 j1 y0 y1 i1 i0e i1e", "bessel", None),
+]
+_BINARY = ("xlogy", "xlog1py", "rel_entr", "beta", "betaln", "gammainc", "gammaincc")
+_COMPLEX_ONLY_IN_SCIPY = ("erfcx", "log_ndtr")
+
+
+def _define(name: str, real_file: str, complex_file: str | None) -> SpecialUfuncSpec:
+    nin = 3 if name == "betainc" else 2 if name in _BINARY else 1
+    spec = SpecialUfuncSpec(nin, takes_complex=complex_file is not None)
+    files = {"f": real_file, "c": complex_file}
+    define_function(
+        name,
+        {kind: f"math/{file}.glsl" for kind, file in files.items() if file},
+        (nin, spec.resolve_dtypes),
+        check=functools.partial(_require_real, name) if name in _COMPLEX_ONLY_IN_SCIPY else None,
+    )
+    return spec
+
+
+UFUNC_SPECS = {
+    name: _define(name, real_file, complex_file)
+    for names, real_file, complex_file in _SOURCES
+    for name in names.split()
+}

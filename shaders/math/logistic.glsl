@@ -1,4 +1,5 @@
-// Generic over float and double: expit (the logistic function), its inverse logit, and xlogy.
+// Generic over float and double: expit (the logistic function), its logarithm and its inverse
+// logit, and xlogy and xlog1py.
 #include "math/exp.glsl" T
 #include "math/log.glsl" T
 
@@ -22,3 +23,10 @@ T op_logit(T p) {
 }
 
 T op_xlogy(T x, T y) { return x == T(0) && !is_nan(y) ? T(0) : x * op_log(y); }
+T op_xlog1py(T x, T y) { return x == T(0) && !is_nan(y) ? T(0) : x * op_log1p(y); }
+
+T op_log_expit(T x) {
+    if (is_nan(x)) return x;
+    T softplus = log1p_of_dd(to_dd(op_exp(negated(magnitude(x)))));
+    return negated(sign_bit(x) ? softplus - x : softplus);
+}

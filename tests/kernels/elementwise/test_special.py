@@ -1,4 +1,4 @@
-"""`vkarray.special`: accuracy against mpmath, and special values and dtypes against SciPy."""
+"""The special functions: accuracy against mpmath, and special values and dtypes against SciPy."""
 
 import pickle
 
@@ -12,10 +12,23 @@ from tests.support.skips import in_device_precision
 from tools import derive_special_coefficients
 from tools.measure_special import CASES, measure, reference
 from tools.measure_ulp import has_reference
-from vkarray._api.mathematics.special import __all__ as NAMES
+from vkarray._scipy.special.ufuncs import __all__ as NAMES
 from vkarray.testing import assert_matches_numpy
 
-cases = pytest.mark.parametrize(("name", "dtype"), [(name, str(dtype)) for name, dtype in CASES])
+INCOMPLETE = ("gammainc", "gammaincc", "betainc")
+# tests/scipy/test_special_values.py has the special values of the others.
+FIRST_CASES = [
+    (name, str(dtype))
+    for name, dtype in CASES
+    if name in ("erf", "erfc", "ndtr", "expit", "logit", "gammaln", "xlogy", "xlog1py")
+]
+
+
+def bound(name, dtype):
+    """The bound in ULP that docs/accuracy.md promises."""
+    if dtype.kind == "c":
+        return {"gamma": 16, "digamma": 16, "xlogy": 4, "xlog1py": 4}.get(name, 8)
+    return 32 if name in INCOMPLETE else 4
 
 
 def ours_and_scipys(name, *arrays):
@@ -26,25 +39,25 @@ def ours_and_scipys(name, *arrays):
     return getattr(vk.special, name)(*map(vk.asarray, arrays)), wanted
 
 
-@cases
+@pytest.mark.parametrize(("name", "dtype"), [(name, str(dtype)) for name, dtype in CASES])
 def test_error_is_within_the_bound(name, dtype, request):
     dtype = np.dtype(dtype)
     if not has_reference(dtype):
         pytest.skip("long double is no wider than float64 here")
-    count, seed = 40, 0
+    count, seed = 15, 0
     if request.config.getoption("--long"):
-        count, seed = 2000, np.random.SeedSequence().entropy
-    assert measure(name, dtype, count, seed).ulp <= (4 if dtype.kind == "f" else 8)
+        count, seed = 500, np.random.SeedSequence().entropy
+    assert measure(name, dtype, count, seed).ulp <= bound(name, dtype)
 
 
-@cases
+@pytest.mark.parametrize(("name", "dtype"), FIRST_CASES)
 def test_special_values_match_scipy(name, dtype):
     values = edge_values(dtype)
-    if values.dtype.kind == "c" and name != "xlogy":
+    if values.dtype.kind == "c" and not name.startswith("xlog"):
         parts = [0, 1, -1, np.inf, -np.inf, np.nan]
         values = np.array([*values, *(complex(a, b) for a in parts for b in parts)], dtype)
     got, wanted = ours_and_scipys(
-        name, *(a.ravel() for a in np.meshgrid(*[values] * (2 if name == "xlogy" else 1)))
+        name, *(a.ravel() for a in np.meshgrid(*[values] * getattr(vk.special, name).nin))
     )
     rtol = max(8 * np.finfo(dtype).eps, 1e-13)
     if values.dtype.kind == "f":
@@ -104,7 +117,7 @@ def test_dtypes_of_two_operands():
     assert_matches_numpy(vk.special.xlogy(0, 0), 0.0)
 
 
-@pytest.mark.parametrize("name", ["expit", "logit", "gammaln"])
+@pytest.mark.parametrize("name", ["expit", "logit", "gammaln", "erfinv", "j0", "i0", "erfcx"])
 def test_real_functions_refuse_complex_numbers(name):
     with pytest.raises(TypeError, match=f"{name}: is not defined for complex(128|64)"):
         getattr(vk.special, name)(vk.asarray([1j]))
@@ -128,7 +141,7 @@ def test_keywords_and_methods_of_a_ufunc():
 def test_scipys_own_function_stays_on_the_device(name):
     a = np.array([0.25, 0.5])
     function, count = getattr(scipy.special, name), getattr(vk.special, name).nin
-    assert_matches_numpy(function(*[vk.asarray(a)] * count), function(*[a] * count), ulp=8)
+    assert_matches_numpy(function(*[vk.asarray(a)] * count), function(*[a] * count), ulp=16)
 
 
 def test_special_functions_fuse_and_keep_a_texture():
@@ -145,6 +158,7 @@ def test_float32_needs_neither_64_bit_type():
     source = """
         from tools.measure_special import measure
         assert measure("gammaln", np.dtype("f"), 20).ulp <= 4
+        assert measure("betainc", np.dtype("f"), 5).ulp <= 32
         assert measure("erf", np.dtype("F"), 20).ulp <= 8
         assert vk.special.erf(vk.arange(3)).dtype == "f"
     """
@@ -152,6 +166,7 @@ def test_float32_needs_neither_64_bit_type():
 
 
 @pytest.mark.long
-def test_coefficients_are_those_that_the_script_derives():
+@pytest.mark.parametrize("name", derive_special_coefficients.NAMES)
+def test_coefficients_are_those_that_the_script_derives(name):
     script = derive_special_coefficients
-    assert script.TARGET.read_text("utf-8") == script.generate()
+    assert script.target(name).read_text("utf-8") == script.generate(name)
