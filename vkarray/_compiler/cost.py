@@ -28,6 +28,10 @@ MAX_OUTPUTS = 8
 _RUN_COSTS = {
     "op_pow": 300,
     "op_logaddexp": 150,
+    **dict.fromkeys(("op_gammainc", "op_gammaincc", "op_betainc"), 1200),
+    **dict.fromkeys(("op_beta", "op_betaln"), 600),
+    "op_gamma": 250,
+    **dict.fromkeys(("op_j0", "op_j1", "op_y0", "op_y1", "op_log_ndtr"), 120),
     "op_sqrt": 20,
     "op_divide": 10,
     "op_reciprocal": 10,
@@ -41,7 +45,12 @@ _RUN_COSTS = {
 _CODE_SIZES = {
     "logaddexp": 950,
     "gammaln": 830,
-    "i0": 450,
+    **dict.fromkeys(("beta", "betaln", "betainc"), 2150),
+    **dict.fromkeys(("gammainc", "gammaincc"), 1500),
+    "gamma": 800,
+    "digamma": 500,
+    **dict.fromkeys(("j0", "j1", "y0", "y1", "log_ndtr"), 400),
+    **dict.fromkeys(("i0", "i1", "erfcx", "erfinv", "erfcinv", "ndtri"), 190),
     "pow": 450,
     "tan": 290,
     "nextafter": 70,
@@ -51,6 +60,7 @@ _CODE_SIZES = {
 # The same for complex arguments. The default for shaders/math/ is 1000.
 _COMPLEX_CODE_SIZES = {
     "pow": 2650,
+    "gamma": 2650,
     "sign": 250,
     "clip": 110,
     "maximum": 50,
