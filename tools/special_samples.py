@@ -78,12 +78,8 @@ def _parameter_samples(name: str, sampler: Sampler) -> list[Array]:
     a = np.concatenate(list(_shapes(sampler)))
     b = sampler.rng.permutation(np.concatenate(list(_shapes(sampler))))
     if name in ("beta", "betaln"):
-        a, b = (
-            np.concatenate([x, sampler.uniform(-8, 8), sampler.log_uniform(12)]).astype(
-                sampler.dtype
-            )
-            for x in (a, b)
-        )
+        signed = [[x, sampler.uniform(-8, 8), sampler.log_uniform(12)] for x in (a, b)]
+        a, b = (np.concatenate(regions).astype(sampler.dtype) for regions in signed)
         return [x[~_is_pole(a) & ~_is_pole(b)] for x in (a, b)]
     # Some points are within a few standard deviations of the mean, and some are far in the tails.
     rng = sampler.rng

@@ -5,8 +5,9 @@ T op_entr(T x) { return x < T(0) ? -infinity(x) : x == T(0) ? T(0) : negated(x *
 
 T op_rel_entr(T x, T y) {
     if (is_nan(x) || is_nan(y)) return not_a_number(x);
-    if (x == T(0) && y >= T(0)) return T(0);
-    if (x <= T(0) || y <= T(0)) return infinity(x);
+    // These tests read the bits, so that no device takes a subnormal y for 0.
+    if (is_zero(x) && (is_zero(y) || !sign_bit(y))) return T(0);
+    if (sign_bit(x) || sign_bit(y) || is_zero(y)) return infinity(x);
     if (is_infinite(y)) return is_infinite(x) ? not_a_number(x) : -y;
     if (is_infinite(x)) return x;
     // The ratio of the significands cannot overflow, and its low part matters when it is near 1.

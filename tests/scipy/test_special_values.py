@@ -99,6 +99,7 @@ def test_exact_values():
         ("betainc", np.float32([1e6, 1e-20, 1 - 2**-22])),
         ("betainc", np.float32([5000, 3e38, 1.66e-35])),
         ("betainc", np.float32([2, 3e38, 2e-38])),
+        ("rel_entr", np.float32([4, 1e-42])),
         ("beta", np.float32([0.5, 3e38])),
         ("beta", np.float32([-1e6 + 0.25, 2.5])),
         ("betaln", np.float32([1e38, 2e38])),

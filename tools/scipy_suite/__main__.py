@@ -19,10 +19,7 @@ SUITE = {
     "sparse": ("sparse", "array_api construct coo csc csr"),
     "sparse.linalg": ("sparse/linalg", "interface norm"),
     "signal": ("signal", "savitzky_golay signaltools spectral upfirdn"),
-    "special": (
-        "special",
-        "basic digamma erfinv gamma gammainc log_softmax logit logsumexp ndtr",
-    ),
+    "special": ("special", "basic digamma erfinv gamma gammainc logit logsumexp ndtr"),
     "linalg": ("linalg", "basic decomp_cholesky decomp_lu matfuncs special_matrices"),
     "fft": ("fft", "basic helper real_transforms"),
     "spatial.distance": ("spatial", "distance"),

@@ -141,7 +141,8 @@ def test_keywords_and_methods_of_a_ufunc():
 def test_scipys_own_function_stays_on_the_device(name):
     a = np.array([0.25, 0.5])
     function, count = getattr(scipy.special, name), getattr(vk.special, name).nin
-    assert_matches_numpy(function(*[vk.asarray(a)] * count), function(*[a] * count), ulp=16)
+    ulp = 64 if name == "gammaincc" else 8  # SciPy's own error at (0.5, 0.5) is 54 ULP
+    assert_matches_numpy(function(*[vk.asarray(a)] * count), function(*[a] * count), ulp=ulp)
 
 
 def test_special_functions_fuse_and_keep_a_texture():
