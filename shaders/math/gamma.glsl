@@ -25,20 +25,37 @@ DoubleDouble log_scaled_gamma(DoubleDouble x, DoubleDouble log_x) {
     return dd_add(dd_add(log_gamma, x), negated(dd_mul(dd_add(x, shift), log_x)));
 }
 
+// log(gamma(x)) for x >= 1, and log(gamma(x + 1)) below it. It is not normalised.
+DoubleDouble log_gamma_from_one(T x) {
+    if (x < T(3)) {
+        T r = x - (x < T(1) ? T(1) : T(2));
+        DoubleDouble slope = fast_two_sum(SPECIAL.gammaln_slope.hi, r * gammaln_polynomial(r));
+        slope.lo += SPECIAL.gammaln_slope.lo;
+        return mul_unchecked(slope, mul_unchecked(r, x < T(1) ? x : x - T(1)));
+    }
+    int n;
+    T m = split_normal(x, MATH.sqrt_half, n), inverse = rcp_unchecked(x);
+    DoubleDouble log_x = precise_log(n, to_dd(m - T(1)));
+    DoubleDouble product = mul_unchecked(DoubleDouble(log_x.hi - T(1), log_x.lo), x - T(0.5));
+    DoubleDouble rest = fast_two_sum(SPECIAL.stirling_offset.hi,
+                                     inverse * stirling_polynomial(inverse * inverse));
+    DoubleDouble sum = two_sum(product.hi, rest.hi);
+    return DoubleDouble(sum.hi, (sum.lo + product.lo) + (rest.lo + SPECIAL.stirling_offset.lo));
+}
+
 T op_gamma(T x) {
     if (magnitude(x) < TWO_TO(-SIGNIFICAND_BITS - 2)) return op_divide(T(1), x);
-    if (is_nan(x) || is_gamma_pole(x)) return not_a_number(x);
     // Past the limit, gamma(x) overflows and gamma(-x) rounds to zero.
-    T mag = min(magnitude(x), T(BITS == 32 ? 50 : 200));
-    DoubleDouble log_x = log_of_abs(to_dd(mag));
-    DoubleDouble log_gamma =
-        dd_add(log_scaled_gamma(to_dd(mag), log_x), dd_mul(dd_add(log_x, T(-1)), mag));
+    T mag = min_keep_nan(magnitude(x), T(BITS == 32 ? 50 : 200));
     int n;
-    DoubleDouble value = exp_significand(log_gamma, n);
+    DoubleDouble value = exp_significand(log_gamma_from_one(mag), n);
     if (sign_bit(x)) {
-        // gamma(x) = pi / (|x| sin(pi x) gamma(|x|)).
-        value = dd_div(MATH.half_pi, dd_mul(dd_mul(value, mag), sin_pi(to_dd(x))));
+        if (is_integral(x)) return not_a_number(x);
+        // gamma(x) = pi / (sin(pi x) gamma(1 + |x|)).
+        value = dd_div(MATH.half_pi, dd_mul(dd_mul(value, max(mag, T(1))), sin_pi(to_dd(x))));
         n = 1 - n;
+    } else if (x < T(1)) {
+        value = dd_div(value, to_dd(x));
     }
     return mul_pow2(value.hi, n);
 }
