@@ -4,15 +4,17 @@ The right-hand sides are appended as extra columns, so they are swapped and elim
 the matrix. One workgroup factors each narrow panel, and matrix products do the rest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from vkarray._compiler import glsl
 from vkarray._compiler.operands import Divisor, Operand
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
 from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
+from vkarray._kernels.elementwise import Literal, assign
 from vkarray._kernels.linalg.stacks import column_major, split_range, submatrix
 from vkarray._kernels.matmul.contraction import multiply
 from vkarray._runtime.device_errors import DeviceError
@@ -80,35 +82,52 @@ class AugmentedSystem:
     pivots: Operand  # the diagonal of U, negated where the pivot needed a row swap
     shifts: Operand  # the exponents that equilibration removed from each row, then each column
     moves: Operand  # the (from, to) row moves that the latest panel chose, as pairs of uint32
+    # Whether to compute LAPACK's factors. `pivots` then has the row that each step swaps in.
+    keeps_factors: bool = False
 
     @classmethod
     def of(cls, plan: Plan, a: Operand, rhs_columns: int) -> "AugmentedSystem":
         """Copy the stack `a` into a new system. The caller fills in the right-hand sides."""
-        matrices, n, _ = a.shape
-        work = column_major(plan, matrices, n, n + rhs_columns, a.dtype)
-        plan.copy(work.narrow(2, 0, n), a)
-        system = cls(
-            plan,
-            work,
-            plan.temporary((matrices, n), a.dtype),
-            plan.temporary((matrices, 2 * n + rhs_columns), dtypes.INT32),
-            plan.temporary((matrices, 2 * _MAX_WIDTH), dtypes.raw(dtypes.COMPLEX64)),
-        )
+        system = cls._allocate(plan, a, rhs_columns, plan.temporary(a.shape[:2], a.dtype))
         system._equilibrate(a, columns=False)
         return system
 
-    def eliminate(self) -> None:
-        """Equilibrate the system, and reduce its matrices to upper triangular form."""
+    @classmethod
+    def for_factors(cls, plan: Plan, a: Operand, pivots: Operand) -> "AugmentedSystem":
+        """Copy the stack `a`, of any shape, to factor it as LAPACK's getrf does.
+
+        Only the columns are scaled, since scaling the rows would change the pivots.
+        """
+        system = replace(cls._allocate(plan, a, 0, pivots), keeps_factors=True)
+        assign(plan, system.shifts, Literal(np.int32(0)))
+        return system
+
+    @classmethod
+    def _allocate(
+        cls, plan: Plan, a: Operand, rhs_columns: int, pivots: Operand
+    ) -> "AugmentedSystem":
+        matrices, rows, columns = a.shape
+        work = column_major(plan, matrices, rows, columns + rhs_columns, a.dtype)
+        plan.copy(work.narrow(2, 0, columns), a)
+        shifts = plan.temporary((matrices, rows + columns + rhs_columns), dtypes.INT32)
+        moves = plan.temporary((matrices, 2 * _MAX_WIDTH), dtypes.raw(dtypes.COMPLEX64))
+        return cls(plan, work, pivots, shifts, moves)
+
+    def equilibrate(self) -> None:
+        """Scale the system. Call it once the right-hand sides are filled in."""
         self._equilibrate(self.work.mT, columns=True)
-        _, n, all_columns = self.work.shape
-        for start in range(0, n, _BLOCK_COLUMNS):
-            columns = range(start, min(start + _BLOCK_COLUMNS, n))
-            # Nothing reads the multipliers of earlier blocks again, so those are not swapped.
-            self._factor(columns, swapped=range(start, all_columns))
+
+    def eliminate(self) -> None:
+        """Reduce the equilibrated matrices to upper triangular form."""
+        steps, all_columns = self.pivots.shape[1], self.work.shape[2]
+        for start in range(0, steps, _BLOCK_COLUMNS):
+            columns = range(start, min(start + _BLOCK_COLUMNS, steps))
+            # A solve never reads the multipliers of earlier blocks again, so it does not swap them.
+            self._factor(columns, swapped=range(0 if self.keeps_factors else start, all_columns))
             self._update(columns, range(columns.stop, all_columns))
 
     def substitute_back(self) -> None:
-        """Overwrite the right-hand sides with the solutions. Call it after `eliminate`."""
+        """Overwrite the right-hand sides with the solutions. The matrices must be triangular."""
         _, n, all_columns = self.work.shape
         self._substitute(range(n), range(n, all_columns), upper=True)
 
@@ -128,6 +147,8 @@ class AugmentedSystem:
                 "matrices": matrices,
                 "vectors": Divisor(count),
                 "size": size,
+                # Unscaled rows may differ widely, so a column's small elements matter too.
+                "first_centered": 0 if self.keeps_factors else size,
                 "group_size": group_size,
                 "strides": vectors.strides,
                 "shifts_stride": self.shifts.shape[1],
@@ -162,11 +183,10 @@ class AugmentedSystem:
         multiply(self.plan, submatrix(self.work, rows, columns), a, b, update="-=")
 
     def _panel(self, rows: range, columns: range, shape: _PanelShape) -> None:
-        matrices, n, _ = self.work.shape
         panel = submatrix(self.work, rows, columns)
         self.plan.launch(
             "linalg/lu_panel.comp",
-            matrices,
+            self.work.shape[0],
             threads=shape.threads,
             reads={"a": panel},
             writes={
@@ -174,11 +194,19 @@ class AugmentedSystem:
                 "pivots": self.pivots.narrow(1, columns.start, len(columns)),
                 "moves": self.moves,
             },
-            values={"rows": len(rows), "width": len(columns), "pivots_stride": n, **self._strides},
+            values={
+                "rows": len(rows),
+                "width": len(columns),
+                "first": columns.start,
+                "pivots_stride": self.pivots.shape[1],
+                **self._strides,
+            },
             defines={
                 "ROWS_PER_THREAD": shape.rows_per_thread,
                 "WIDTH": shape.width,
                 "TALL": shape.tall,
+                "LAPACK_PIVOTS": self.keeps_factors,
+                "real_t": glsl.type_of(dtypes.real_part(panel.dtype)),
             },
         )
 

@@ -20,6 +20,7 @@ from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Apply, Literal, Position, apply, assign
 from vkarray._kernels.linalg.lu import AugmentedSystem, singular_error, thread_group_size
 from vkarray._kernels.linalg.stacks import as_stack, check_square
+from vkarray._runtime.device import promote_on_device
 from vkarray._runtime.vendors import data_bytes_per_thread
 from vkarray._tensor.tensor import VkTensor
 
@@ -31,7 +32,7 @@ _SMALL_THREADS = 128
 _FEW_REGISTERS = 128
 
 
-def _solve_result(a: VkTensor, b: VkTensor) -> Result:
+def _solve_result(a: VkTensor, b: VkTensor, *, triangular: bool = False) -> Result:
     check_square("solve", a)
     if b.dtype != a.dtype:
         raise TypeError(f"solve: a has dtype {a.dtype} but b has {b.dtype}")
@@ -48,9 +49,10 @@ def _inv_result(x: VkTensor) -> Result:
     return Result(x.shape, x.dtype)
 
 
-def _det_result(x: VkTensor) -> Result:
+def _det_result(x: VkTensor, *, wide: bool = False) -> Result:
+    """A `wide` result has 64 bits if the device does, so it has more range than `x`."""
     check_square("det", x)
-    return Result(x.shape[:-2], x.dtype)
+    return Result(x.shape[:-2], promote_on_device(x.device, x, dtypes.FLOAT64) if wide else x.dtype)
 
 
 def _slogdet_result(x: VkTensor) -> list[Result]:
@@ -65,12 +67,13 @@ slogdet = define("vkarray::slogdet", result=_slogdet_result)
 
 
 @solve.kernel("buffer", planned=True)
-def _solve(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
+def _solve(plan: Plan, out: Operand, a: Operand, b: Operand, *, triangular: bool = False) -> None:
+    """`triangular` promises zeros below the diagonal of `a`, so there is nothing to eliminate."""
     if b.ndim == 1:
         b, out = b.reshape(b.size, 1), out.reshape(*out.shape, 1)
     batch, columns = out.shape[:-2], out.shape[-1]
     if not _is_small(plan, a) or columns > _MAX_SMALL_COLUMNS:
-        _solve_blocked(plan, out, a, b)
+        _solve_blocked(plan, out, a, b, triangular)
         return
     b = as_stack(plan, b, batch)
     _factor_small(plan, as_stack(plan, a, batch), b, {"result": out})
@@ -85,7 +88,7 @@ def _inv(plan: Plan, out: Operand, x: Operand) -> None:
 
 
 @det.kernel("buffer", planned=True)
-def _det(plan: Plan, out: Operand, x: Operand) -> None:
+def _det(plan: Plan, out: Operand, x: Operand, *, wide: bool = False) -> None:
     _determinant(plan, x, {"result": out})
 
 
@@ -123,7 +126,7 @@ def _factor_small(plan: Plan, a: Operand, b: Operand | None, results: dict[str, 
     )
 
 
-def _solve_blocked(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
+def _solve_blocked(plan: Plan, out: Operand, a: Operand, b: Operand, triangular: bool) -> None:
     """Solve by blocked LU. A broadcast matrix is factored once, with all its right-hand sides."""
     *batch, n, columns = out.shape
     a_batch: Shape = (*(1,) * (out.ndim - a.ndim), *a.shape[:-2])
@@ -160,7 +163,9 @@ def _solve_blocked(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
         start=n * work.strides[2],
     )
     plan.copy(rhs, b)
-    system.eliminate()
+    system.equilibrate()
+    if not triangular:
+        system.eliminate()
     system.substitute_back()
     # Undo the equilibration. A shift is the exponent of a power of two that was divided out.
     rhs_shift = view_like_out(shifts, shifts.shape[1], row_stride=0, column_stride=1, start=2 * n)
@@ -183,6 +188,7 @@ def _determinant(plan: Plan, x: Operand, results: dict[str, Operand]) -> None:
             _factor_small(plan, a, None, {"pivots": pivots, "shifts": shifts})
     else:
         system = AugmentedSystem.of(plan, a, rhs_columns=0)
+        system.equilibrate()
         system.eliminate()
         pivots, shifts = system.pivots, system.shifts
     group_size = thread_group_size(plan, ceil_div(n, 4))

@@ -6,6 +6,7 @@
 // `shifts` has the exponents that were divided out of a matrix's p.size rows, and then those of its
 // columns.
 #include "linalg/equilibrate.glsl" pivots_t
+#include "linalg/equilibrate.glsl" result_t
 #include "linalg/thread_group.glsl"
 #include "math/log.glsl" real_t
 
@@ -60,6 +61,6 @@ void run(index_t group) {
     store_logarithms(matrix, log_abs);
     store_result(matrix, singular ? T(0) : sign_of(x));
 #else
-    store_result(matrix, singular ? T(0) : times_pow2(x, product.exponent));
+    store_result(matrix, singular ? result_t(0) : times_pow2(result_t(x), product.exponent));
 #endif
 }

@@ -4,7 +4,8 @@
 // those into account, and applies both shifts to the matrix.
 //
 // A matrix has p.vectors vectors of p.size elements, and p.strides is (matrix, vector, element).
-// Columns from p.size on are right-hand sides. `shifts` has those of the rows, then the columns.
+// Vectors from p.first_centered on are scaled as right-hand sides are. `shifts` has those of the
+// rows, then the columns.
 #include "linalg/equilibrate.glsl" a_t
 #include "linalg/thread_group.glsl"
 
@@ -21,8 +22,8 @@ void run(index_t group) {
         range = max(range, exponent_range(load_a(start + i * p.strides[2]), row_shift));
     }
     range = group_max(range, group_size);
-    int shift = vector < p.size ? normalizing_shift(range.x, a_t(0))
-                                : centering_shift(range, a_t(0));
+    int shift = vector < p.first_centered ? normalizing_shift(range.x, a_t(0))
+                                          : centering_shift(range, a_t(0));
     if (lane == 0 && count > 0) {
         store_shifts(shifts_start + IS_COLUMN_PASS * p.size + vector, shift);
     }

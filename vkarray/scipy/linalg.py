@@ -2,6 +2,12 @@
 
 import typing as _typing
 
+from vkarray._scipy.linalg.arguments import *
+from vkarray._scipy.linalg.exponential import *
+from vkarray._scipy.linalg.solvers import *
+from vkarray._scipy.linalg.special_matrices import *
+from vkarray._scipy.linalg.spectral import *
+from vkarray._scipy.linalg.triangular import *
 from vkarray._scipy.modules import module_getattr as _module_getattr
 
 if not _typing.TYPE_CHECKING:

@@ -32,7 +32,7 @@ class SlogdetResult(NamedTuple):
     logabsdet: VkTensor
 
 
-def _run_and_wait(op: str, *operands: VkTensor, **attrs: Any) -> VkTensor:
+def run_and_wait(op: str, *operands: VkTensor, **attrs: Any) -> VkTensor:
     """Run an operator and wait, so that its device-side errors are raised here, in this thread."""
     if recording.current():
         raise RuntimeError(
@@ -53,7 +53,7 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> VkTensor:
     Only that triangle of `x` is used, and only the real part of the diagonal. The call waits for
     the device, and raises `LinAlgError` if a matrix is not positive definite. NaN gives NaN.
     """
-    return _run_and_wait("cholesky", as_square_matrices("cholesky", x), upper=bool(upper))
+    return run_and_wait("cholesky", as_square_matrices("cholesky", x), upper=bool(upper))
 
 
 def solve(a: TensorLike, b: TensorLike) -> VkTensor:
@@ -68,7 +68,7 @@ def solve(a: TensorLike, b: TensorLike) -> VkTensor:
     """
     a, b = as_inexact("solve", a, b)
     require_square("solve", a, "a")
-    return _run_and_wait("solve", a, b)
+    return run_and_wait("solve", a, b)
 
 
 def inv(a: TensorLike) -> VkTensor:
@@ -78,7 +78,7 @@ def inv(a: TensorLike) -> VkTensor:
     [[ 1. -1.]
      [-1.  2.]]
     """
-    return _run_and_wait("inv", as_square_matrices("inv", a))
+    return run_and_wait("inv", as_square_matrices("inv", a))
 
 
 @prefix_errors
