@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy._lib._array_api import xp_capabilities_table
 
 import vkarray as vk
 
@@ -39,6 +40,8 @@ def _bridged(name: str, ours: Callable[..., Any], theirs: Any) -> Callable[..., 
     if isinstance(theirs, np.ufunc):  # the tests read its `types` and the like
         for attribute in ("nin", "nout", "nargs", "types"):
             setattr(call, attribute, getattr(theirs, attribute))
+    if theirs in xp_capabilities_table:  # the tests look up their marks there
+        xp_capabilities_table[call] = xp_capabilities_table[theirs]
     return call
 
 
