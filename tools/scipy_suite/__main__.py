@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SUITE = {
     "ndimage": ("ndimage", "datatypes filters fourier interpolation measurements morphology"),
     "sparse": ("sparse", "array_api construct coo csc csr"),
-    "sparse.linalg": ("sparse/linalg", "interface norm"),
+    "sparse.linalg": ("sparse/linalg", "arpack interface iterative lsqr minres norm svds"),
     "signal": ("signal", "savitzky_golay signaltools spectral upfirdn"),
     "special": ("special", "basic digamma erfinv gamma gammainc logit logsumexp ndtr"),
     "linalg": ("linalg", "basic decomp_cholesky decomp_lu matfuncs special_matrices"),

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Generator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ def pytest_configure(config: pytest.Config) -> None:
     pytest.raises = assertions.ignore_message(pytest.raises)
     pytest.warns = assertions.allow_warnings
     bridge.install(config.getoption("--scipy-module"))
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.getoption("--scipy-module") == "sparse.linalg":
+        import_module("tools.scipy_suite.solvers_bridge").install()
 
 
 def pytest_runtest_setup() -> None:

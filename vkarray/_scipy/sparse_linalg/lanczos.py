@@ -1,0 +1,123 @@
+"""The thick-restart Lanczos method (Wu and Simon, 2000), for a few eigenpairs.
+
+It builds the same spaces as ARPACK's implicit restarts. The basis is on the device, and is kept
+orthogonal in full. The host finds the eigenpairs of the operator's small projection onto it.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkarray as vk
+from vkarray._scipy.sparse_linalg.arnoldi import Function, arnoldi, orthonormalize
+from vkarray._tensor.tensor import VkTensor
+
+__all__ = ["ArpackError", "ArpackNoConvergence"]
+
+
+class ArpackError(RuntimeError):
+    """`eigsh` or `svds` failed. The name is SciPy's."""
+
+
+class ArpackNoConvergence(ArpackError):
+    """`maxiter` was reached. `eigenvalues` and `eigenvectors` hold the pairs that converged."""
+
+    def __init__(self, msg: str, eigenvalues: Any, eigenvectors: Any) -> None:
+        super().__init__(msg)
+        self.eigenvalues, self.eigenvectors = eigenvalues, eigenvectors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (*self.args, self.eigenvalues, self.eigenvectors)
+
+
+class RitzPairs(NamedTuple):
+    """Converged eigenpairs, the most wanted first."""
+
+    values: NDArray[Any]
+    coordinates: NDArray[Any]  # a column for each, in the basis
+
+
+def _most_wanted_first(values: NDArray[Any], which: str) -> NDArray[Any]:
+    """An order of the ascending `values`."""
+    rank = np.arange(len(values))
+    keys = {
+        "LM": -abs(values),
+        "SM": abs(values),
+        "LA": -rank,
+        "SA": rank,
+        "BE": np.minimum(rank + 0.5, rank[::-1]),  # each end in turn, from the top
+    }
+    return np.argsort(keys[which], kind="stable")
+
+
+@dataclass
+class Lanczos:
+    op: str
+    product: Function
+    metric: Function | None  # multiplies by the matrix in whose inner product it is Hermitian
+    basis: VkTensor  # with one row more than the projection has
+    generator: vk.random.Generator
+    steps_ahead: int
+
+    def run(self, v0: VkTensor | None, k: int, which: str, tol: float, maxiter: int) -> RitzPairs:
+        """The wanted pairs that converge within `maxiter` cycles."""
+        size, eps = len(self.basis) - 1, float(np.finfo(self.basis.dtype).eps)
+        projection, kept = np.zeros((size, size)), 0
+        if not self._start(0, v0):
+            raise ArpackError(f"{self.op}: the starting vector is zero")
+        for cycle in range(1, maxiter + 1):
+            coupling = self._extend(projection, kept, eps)
+            # From the upper triangle, LAPACK keeps the tiny last coordinates accurate.
+            values, vectors = np.linalg.eigh(projection, "U")
+            order, floor = _most_wanted_first(values, which), eps * abs(values).max()
+            values, vectors = values[order], vectors[:, order]
+            residuals = coupling * vectors[-1]
+            converged = np.flatnonzero((abs(residuals) <= np.maximum(tol * abs(values), floor))[:k])
+            if len(converged) == k or cycle == maxiter:
+                break
+            # Keeping the neighbours of the wanted pairs widens the gap to the others.
+            kept = k + min((size - k) // 4 + len(converged), (size - k) // 2)
+            self.basis[:kept] = self.vectors(vectors[:, :kept])
+            self.basis[kept] = self.basis[size]
+            projection[...] = 0
+            projection[:kept, : kept + 1] = np.c_[np.diag(values[:kept]), residuals[:kept]]
+        return RitzPairs(values[converged], vectors[:, converged])
+
+    def vectors(self, coordinates: NDArray[Any]) -> VkTensor:
+        """A row for each column of `coordinates`."""
+        weights = vk.asarray(coordinates.T.astype(self.basis.dtype), device=self.basis.device)
+        return weights @ self.basis[:-1]
+
+    def _start(self, row: int, v: VkTensor | None = None) -> bool:
+        """Set a row of the basis from `v`, or at random. Returns whether that has a new part."""
+        if v is None:
+            real = self.generator.standard_normal(self.basis.shape[1], dtype=np.float32)
+            v = vk.asarray(real, self.basis.dtype, device=self.basis.device)
+        if self.metric:  # it may be singular, and then defines a length only in the range
+            v = self.product(v)
+        return bool(orthonormalize(self.basis, row, v, self.metric)[1])
+
+    def _extend(self, projection: NDArray[Any], row: int, eps: float) -> float:
+        """Fill the basis and the projection from `row` on. Returns the last vector's coupling."""
+        size = len(projection)
+        while True:
+            for column in arnoldi(self.basis, row, self.product, self.steps_ahead, self.metric):
+                length = math.hypot(*map(abs, column))
+                if not math.isfinite(length):
+                    raise ArpackError(f"{self.op}: a product with the matrix is not finite")
+                coupling = float(abs(column[-1])) if abs(column[-1]) > 2 * eps * length else 0.0
+                projection[row, row] = column[-2].real
+                row += 1
+                if row == size:
+                    return coupling
+                projection[row - 1, row] = coupling
+                if not coupling:
+                    break
+            # The space is invariant, so go on in a new direction.
+            if not self._start(row):
+                raise ArpackError(f"{self.op}: found only {row} independent vectors; lower ncv")
