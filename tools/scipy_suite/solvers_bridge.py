@@ -10,6 +10,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import scipy.sparse.linalg
 
 import vkarray.scipy.sparse.linalg as ours
@@ -54,8 +55,12 @@ def install() -> None:
         for name in names.split():
             setattr(import_module(f"{public.__name__}.{module}"), name, getattr(public, name))
 
-    public.aslinearoperator = public._interface.aslinearoperator
+    # Our operators return tensors, which `assert_equal` would not take for arrays.
+    assert_equal = np.testing.assert_equal
+    np.testing.assert_equal = lambda *args, **more: assert_equal(*bridge.to_host(args), **more)
     setattr(ours.LinearOperator, "__init__", _counted(ours.LinearOperator.__init__))  # noqa: B010
     # `import scipy.sparse.linalg._interface as interface` reads this attribute.
+    original = public._interface
     replaced = {"LinearOperator": ours.LinearOperator, "aslinearoperator": ours.aslinearoperator}
     public._interface = types.SimpleNamespace(**vars(public._interface) | replaced)
+    public.aslinearoperator = original.aslinearoperator

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import vkarray as vk
-from vkarray._api.check import array_cases, linalg_cases, nn_cases, report
+from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, solvers_cases
 from vkarray._api.check.case import Case, Data, Family
 from vkarray._core.dtypes import DType
 from vkarray._runtime.device import default_device, narrow_dtype
@@ -15,7 +15,7 @@ from vkarray._storage.layout import place_cached
 
 FAMILIES = {
     family.name: family
-    for module in (array_cases, linalg_cases, nn_cases)
+    for module in (array_cases, linalg_cases, nn_cases, solvers_cases)
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")

@@ -27,14 +27,14 @@ def _squarings(a: VkTensor) -> VkTensor:
     would lose digits. The norms come from products with a vector, and are kept as logarithms.
     """
     magnitudes = abs(a) / a.shape[-1]  # so that no sum overflows
-    sums, log_norm, roots = vk.ones_like(magnitudes[..., :1, :]), 0.0, []
-    for power in range(1, 7):
+    sums, logarithms = vk.ones_like(magnitudes[..., :1, :]), []
+    for _ in range(6):
         sums = sums @ magnitudes
         largest = sums.max(axis=-1, keepdims=True)
         sums = vk.where(largest > 0, sums / largest, 0)
-        log_norm = vk.log2(largest) + log_norm  # type: ignore[assignment]
-        roots.append(log_norm / power)
-    count = vk.ceil(vk.maximum(*roots[-2:]) + math.log2(a.shape[-1] / _MAX_NORM))
+        logarithms.append(vk.log2(largest))
+    log_root = vk.maximum(sum(logarithms[:5]) / 5, sum(logarithms) / 6)
+    count = vk.ceil(log_root + math.log2(a.shape[-1] / _MAX_NORM))
     limit = np.finfo(a.dtype).maxexp - 2
     return vk.where(vk.isfinite(count), vk.clip(count, 0, limit), 0).astype(np.int32)
 

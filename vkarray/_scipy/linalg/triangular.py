@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,12 @@ def substitute(
         a = vk.where(diagonal_mask(a), 1, a)
     elif not checks:
         a = vk.where(diagonal_mask(a) & (a == 0), math.nan, a)
+    solve = partial(run_and_wait, "solve") if checks else ops.solve
     try:
-        x = (
-            run_and_wait("solve", a, b, triangular=True)
-            if checks
-            else ops.solve(a, b, triangular=True)
-        )
-    except LinAlgError:  # its message would count the rows in the reversed order
-        raise LinAlgError("singular matrix: the triangle has a zero on its diagonal") from None
+        x: VkTensor = solve(a, b, triangular=True)
+    except LinAlgError as error:  # its message may count the rows in the reversed order
+        error.args = ("singular matrix: the triangle has a zero on its diagonal",)
+        raise
     return x[..., ::-1, :].copy() if lower else x
 
 
@@ -171,11 +170,13 @@ def lu_solve(
     if check_finite:
         require_finite(op, b)
     require_square(op, factors)
-    pivots, n = as_tensor(op, pivots, b.device, cast_to=dtypes.INT32), factors.shape[-1]
+    pivots, n = as_tensor(op, pivots, b.device), factors.shape[-1]
     if pivots.shape[-1:] != (n,):
         raise ValueError(f"{op}: shapes of lu {factors.shape} and piv {pivots.shape} do not match")
     if n:
         dtypes.require_kind(op, "piv", pivots.dtype, "iu")
+    if pivots.itemsize > 4:  # so that a huge one does not wrap into range
+        pivots = vk.clip(pivots, -1, n)
     factors, is_transposed = _transposed(op, factors, trans)
     x = as_columns(op, factors, b)
     shapes.broadcast(op, pivots.shape[:-1], x.shape[:-2])

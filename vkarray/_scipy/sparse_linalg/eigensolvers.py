@@ -107,7 +107,7 @@ def eigsh(
         return _all_eigenpairs(A, M, k, return_eigenvectors)
 
     device = operator._device or (v0.device if isinstance(v0, VkTensor) else default_device())
-    dtype = working_dtype(device, operator.dtype, mass and mass.dtype)
+    dtype = working_dtype(device, operator.dtype, (mass or operator).dtype)
     sigma = None if sigma is None else float(sigma)
     transformed, metric = _transformed(
         operator, mass, sigma, mode, Minv if sigma is None else OPinv, dtype
@@ -124,6 +124,7 @@ def eigsh(
         basis,
         vk.random.default_rng(0 if rng is None else rng),
         steps_ahead(basis[0], transformed, metric),
+        is_inverse=sigma is not None,
     )
     values, coordinates = lanczos.run(v0, k, which, float(tol), maxiter)
 
@@ -191,8 +192,9 @@ def svds(
             "svds: return_singular_vectors must be True, False, 'u' or 'vh', "
             f"not {return_singular_vectors!r}"
         )
-    if v0 is not None and (v0 := as_tensor("svds", v0, operator._device)).shape != (size,):
-        raise ValueError(f"svds: v0 has shape {v0.shape}, but must have {(size,)}")
+    v0 = None if v0 is None else as_tensor("svds", v0, operator._device)
+    if v0 is not None and (v0.shape != (size,) or v0.dtype.kind not in "fc"):
+        raise ValueError(f"svds: v0 must be {size} floats, not {v0.dtype} of shape {v0.shape}")
 
     is_wide = operator.shape[0] < operator.shape[1]
     tall, wide = (operator.H, operator) if is_wide else (operator, operator.H)

@@ -37,12 +37,12 @@ class _LeastSquares:
         *above, top, bottom = column
         length = math.hypot(abs(top), bottom.real)
         if not length:  # the matrix is singular, and this column adds nothing
-            return abs(self.rhs[-1])
+            return float(abs(self.rhs[-1]))
         c, s = top / length, bottom.real / length
         self.rotations.append((c, s))
         self.columns.append([*above, length])
         self.rhs[-1:] = c.conjugate() * self.rhs[-1], -s * self.rhs[-1]
-        return abs(self.rhs[-1])
+        return float(abs(self.rhs[-1]))
 
     def solution(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         y = np.array(self.rhs[:-1], np.result_type(dtype, float))
@@ -113,7 +113,7 @@ def gmres(
                 column[-1] = 0.0
             estimate, steps_left = problem.add(column), steps_left - 1
             if on_step is not None:
-                on_step(estimate / system.b_norm)
+                on_step(np.float64(estimate / system.b_norm))
             if estimate <= target or is_invariant or not steps_left:
                 break
         y = vk.asarray(problem.solution(x.dtype), device=x.device)

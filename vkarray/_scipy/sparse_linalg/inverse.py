@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 import vkarray as vk
 from vkarray._core.dtypes import DType
 from vkarray._scipy.linalg.triangular import lu_solve
 from vkarray._scipy.sparse_linalg.minres import minres
-from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
+from vkarray._scipy.sparse_linalg.operators import LinearOperator
 from vkarray._tensor.ops import list_ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -31,9 +33,9 @@ def _factored(matrix: VkTensor) -> LinearOperator:
     factors, pivots = list_ops._lu_factor(matrix)
     if not vk.linalg.diagonal(factors).all():
         raise RuntimeError("eigsh: M, or A - sigma * M, is exactly singular")
-    identity = vk.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
-    # One product with the inverse is far quicker than the many launches of two substitutions.
-    return aslinearoperator(lu_solve((factors, pivots), identity, check_finite=False))
+    # A product with the inverse itself would be quicker, but loses digits if it is near singular.
+    solve = partial(lu_solve, (factors, pivots), check_finite=False)
+    return LinearOperator(matrix.shape, solve, dtype=matrix.dtype)
 
 
 def _iterative(operator: LinearOperator, dtype: DType) -> LinearOperator:

@@ -19,6 +19,10 @@ from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["ArpackError", "ArpackNoConvergence"]
 
+# A shift near an eigenvalue gives the inverse a huge one, whose rounding errors swamp the others.
+# Beyond this ratio the dominant pairs are locked, and the rest are found again without them.
+_MAX_RANGE = 256
+
 
 class ArpackError(RuntimeError):
     """`eigsh` or `svds` failed. The name is SciPy's."""
@@ -43,14 +47,13 @@ class RitzPairs(NamedTuple):
 
 
 def _most_wanted_first(values: NDArray[Any], which: str) -> NDArray[Any]:
-    """An order of the ascending `values`."""
-    rank = np.arange(len(values))
+    rank = np.argsort(np.argsort(values))
     keys = {
         "LM": -abs(values),
         "SM": abs(values),
-        "LA": -rank,
-        "SA": rank,
-        "BE": np.minimum(rank + 0.5, rank[::-1]),  # each end in turn, from the top
+        "LA": -values,
+        "SA": values,
+        "BE": np.minimum(rank + 0.5, rank.max() - rank),  # each end in turn, from the top
     }
     return np.argsort(keys[which], kind="stable")
 
@@ -63,35 +66,65 @@ class Lanczos:
     basis: VkTensor  # with one row more than the projection has
     generator: vk.random.Generator
     steps_ahead: int
+    is_inverse: bool  # whether the operator is the inverse of a shifted matrix
 
     def run(self, v0: VkTensor | None, k: int, which: str, tol: float, maxiter: int) -> RitzPairs:
         """The wanted pairs that converge within `maxiter` cycles."""
         size, eps = len(self.basis) - 1, float(np.finfo(self.basis.dtype).eps)
-        projection, kept = np.zeros((size, size)), 0
+        projection, rows = np.zeros((size, size)), np.arange(size)
+        kept = locked = 0  # the first `locked` rows of the basis are final eigenvectors
         if not self._start(0, v0):
             raise ArpackError(f"{self.op}: the starting vector is zero")
         for cycle in range(1, maxiter + 1):
             coupling = self._extend(projection, kept, eps)
+            values, vectors, active = np.diag(projection).copy(), np.eye(size), np.s_[locked:]
             # From the upper triangle, LAPACK keeps the tiny last coordinates accurate.
-            values, vectors = np.linalg.eigh(projection, "U")
-            order, floor = _most_wanted_first(values, which), eps * abs(values).max()
-            values, vectors = values[order], vectors[:, order]
-            residuals = coupling * vectors[-1]
-            converged = np.flatnonzero((abs(residuals) <= np.maximum(tol * abs(values), floor))[:k])
+            values[active], vectors[active, active] = np.linalg.eigh(
+                projection[active, active], "U"
+            )
+            order, residuals = _most_wanted_first(values, which), coupling * vectors[-1]
+            wanted, largest = order[:k], abs(values[active]).max()
+            errors = abs(residuals[wanted])
+            converged = wanted[errors <= np.maximum(tol * abs(values[wanted]), eps * largest)]
+
+            is_swamped = eps * largest > max(tol, _MAX_RANGE * eps) * abs(values[wanted]).min()
+            is_dominant = (abs(values) * _MAX_RANGE**0.5 > largest) & (
+                abs(residuals) <= eps * largest
+            )
+            dominant = rows[is_dominant | (rows < locked)]
+            can_lock = len(dominant) > locked and len({*dominant, *wanted}) < size
+            if self.is_inverse and is_swamped and can_lock and cycle < maxiter:
+                kept = locked = len(dominant)
+                self._restart(projection, values[dominant], vectors[:, dominant])
+                self._start_at_random(kept)
+                continue
             if len(converged) == k or cycle == maxiter:
                 break
             # Keeping the neighbours of the wanted pairs widens the gap to the others.
-            kept = k + min((size - k) // 4 + len(converged), (size - k) // 2)
-            self.basis[:kept] = self.vectors(vectors[:, :kept])
-            self.basis[kept] = self.basis[size]
-            projection[...] = 0
-            projection[:kept, : kept + 1] = np.c_[np.diag(values[:kept]), residuals[:kept]]
+            needed = locked + np.count_nonzero(wanted >= locked)
+            kept = int(needed + min((size - needed) // 4 + len(converged), (size - needed) // 2))
+            chosen = np.r_[:locked, order[order >= locked]][:kept]
+            self._restart(projection, values[chosen], vectors[:, chosen])
+            self.basis[kept], projection[:kept, kept] = self.basis[size], residuals[chosen]
         return RitzPairs(values[converged], vectors[:, converged])
 
     def vectors(self, coordinates: NDArray[Any]) -> VkTensor:
         """A row for each column of `coordinates`."""
         weights = vk.asarray(coordinates.T.astype(self.basis.dtype), device=self.basis.device)
         return weights @ self.basis[:-1]
+
+    def _restart(
+        self, projection: NDArray[Any], values: NDArray[Any], vectors: NDArray[Any]
+    ) -> None:
+        """Make these Ritz pairs the first rows of the basis and of the projection."""
+        count = len(values)
+        self.basis[:count] = self.vectors(vectors)
+        projection[...] = 0
+        projection[:count, :count] = np.diag(values)
+
+    def _start_at_random(self, row: int) -> None:
+        if not self._start(row):
+            raise ArpackError(f"{self.op}: found only {row} independent vectors; lower ncv")
 
     def _start(self, row: int, v: VkTensor | None = None) -> bool:
         """Set a row of the basis from `v`, or at random. Returns whether that has a new part."""
@@ -118,6 +151,4 @@ class Lanczos:
                 projection[row - 1, row] = coupling
                 if not coupling:
                     break
-            # The space is invariant, so go on in a new direction.
-            if not self._start(row):
-                raise ArpackError(f"{self.op}: found only {row} independent vectors; lower ncv")
+            self._start_at_random(row)  # the space is invariant, so go on in a new direction

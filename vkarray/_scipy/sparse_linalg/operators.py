@@ -7,7 +7,7 @@ import numbers
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -57,7 +57,13 @@ class LinearOperator:
             warnings.warn(message, RuntimeWarning, stacklevel=user_stacklevel())
         return super().__new__(cls)
 
-    def __init__(self, dtype: DTypeLike | None, shape: Sequence[int]) -> None:
+    @overload
+    def __init__(self, dtype: DTypeLike | None, shape: Sequence[int]) -> None: ...
+    @overload  # `__new__` sends this one to `_FunctionOperator`
+    def __init__(
+        self, shape: Sequence[int], matvec: Product | None, *args: Any, **options: Any
+    ) -> None: ...
+    def __init__(self, dtype: DTypeLike | None, shape: Sequence[int]) -> None:  # type: ignore[misc]
         sizes = tuple(shape)
         if len(sizes) != 2 or not all(isinstance(n, numbers.Integral) and n >= 0 for n in sizes):
             raise ValueError(f"LinearOperator: shape must be two sizes, not {shape!r}")
@@ -243,7 +249,8 @@ class _MatrixOperator(LinearOperator):
     def _matvec(self, x: VkTensor) -> Any:
         return self.A @ x
 
-    _matmat = _matvec
+    def _matmat(self, X: VkTensor) -> Any:
+        return self.A @ X
 
     @functools.cached_property
     def _cached_adjoint(self) -> LinearOperator:
@@ -254,7 +261,7 @@ class _MatrixOperator(LinearOperator):
 
 
 class _Composite(LinearOperator):
-    """An operator made of others. `_apply` multiplies by a vector or by a matrix."""
+    """An operator made of others. Its `_matvec` takes matrices too."""
 
     def __init__(self, shape: Sequence[int], *args: Any) -> None:
         operators = [x for x in args if isinstance(x, LinearOperator)]
@@ -264,20 +271,15 @@ class _Composite(LinearOperator):
         self._is_pure = all(x._is_pure for x in operators)
         self._device = next((x._device for x in operators if x._device), None)
 
-    def _apply(self, x: VkTensor) -> Any:
-        raise NotImplementedError
-
-    def _matvec(self, x: VkTensor) -> Any:
-        return self._apply(x)
-
-    _matmat = _matvec
+    def _matmat(self, X: VkTensor) -> Any:
+        return self._matvec(X)
 
 
 class _Adjoint(_Composite):
     def __init__(self, A: LinearOperator) -> None:
         super().__init__(A.shape[::-1], A)
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         return self.args[0].rmatvec(x) if x.shape[1:] in ((), (1,)) else self.args[0].rmatmat(x)
 
     def _adjoint(self) -> Any:
@@ -288,7 +290,7 @@ class _Conjugate(_Composite):
     def __init__(self, A: LinearOperator) -> None:
         super().__init__(A.shape, A)
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         y = self.args[0] @ (x.conj() if x.dtype.kind == "c" else x)
         return y.conj() if y.dtype.kind == "c" else y
 
@@ -302,7 +304,7 @@ class _Sum(_Composite):
             raise ValueError(f"add: shape mismatch of {A!r} and {B!r}")
         super().__init__(A.shape, A, B)
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         return self.args[0] @ x + self.args[1] @ x
 
     def _adjoint(self) -> LinearOperator:
@@ -315,7 +317,7 @@ class _Product(_Composite):
             raise ValueError(f"matmul: shape mismatch of {A!r} and {B!r}")
         super().__init__((A.shape[0], B.shape[1]), A, B)
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         return self.args[0] @ (self.args[1] @ x)
 
     def _adjoint(self) -> LinearOperator:
@@ -328,7 +330,7 @@ class _Scaled(_Composite):
         if self.dtype is not None:
             self.dtype = np.result_type(self.dtype, getattr(factor, "dtype", type(factor)))
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         return self.args[1] * (self.args[0] @ x)
 
     def _adjoint(self) -> LinearOperator:
@@ -343,7 +345,7 @@ class _Power(_Composite):
             )
         super().__init__(A.shape, A, power)
 
-    def _apply(self, x: VkTensor) -> Any:
+    def _matvec(self, x: VkTensor) -> Any:
         for _ in range(self.args[1]):
             x = self.args[0] @ x
         return x if self.args[1] else x.copy()
