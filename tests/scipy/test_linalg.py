@@ -111,7 +111,7 @@ def test_solving_with_factors(n, dtype):
     a = positive_definite((2, n, n), dtype)
     for lower in (False, True):
         factor = scipy.linalg.cho_factor(a, lower)
-        assert_close(linalg.cho_factor(a, lower)[0], factor[0])
+        assert_close(linalg.cho_factor(a, lower)[0], scipy.linalg.cholesky(a, lower))
         assert_close(linalg.cho_solve(factor, b), scipy.linalg.cho_solve(factor, b))
     assert_same("cholesky", a)
 
@@ -199,8 +199,9 @@ def test_decompositions(shape, dtype):
     a, b = random_array(shape, dtype), random_array((shape[-2], 2), dtype, 1)
     for name in ("svdvals", "pinv", "polar"):
         assert_same(name, a)
-    for mode in ("full", "economic", "r"):
+    for mode in ("full", "economic"):
         assert_same("qr", a, mode=mode)
+    assert_close(linalg.qr(a, mode="r"), scipy.linalg.qr(a)[1:])
     got, expected = linalg.lstsq(a, b), scipy.linalg.lstsq(a, b)
     assert_close([got[0], got[1], got[3]], [expected[0], expected[1], expected[3]], 256)
     np.testing.assert_array_equal(got[2], expected[2])

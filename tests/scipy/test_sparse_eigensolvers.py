@@ -101,4 +101,5 @@ def test_norm(ord, axis):
     a = scipy.sparse.coo_array(([1.0, 2, -4, 5, 6], ([0, 0, 0, 0, 2], [0, 0, 1, 2, 2])), (4, 3))
     with np.errstate(divide="ignore"):
         expected = np.linalg.norm(a.toarray(), ord, axis)
+    expected = expected.astype(int) if ord == 0 else expected  # as in SciPy
     np.testing.assert_allclose(linalg.norm(sparse.coo_array(a), ord, axis), expected, strict=True)

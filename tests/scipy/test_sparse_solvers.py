@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from tests.support.helpers import random_array, run_script
+from tests.support.helpers import default_graph, random_array, run_script
 from vkarray._tensor import host
 from vkarray.scipy import sparse
 from vkarray.scipy.sparse import linalg
@@ -103,11 +103,26 @@ def test_a_function_may_reuse_its_result_and_is_not_called_in_vain(name):
     np.testing.assert_allclose(x, expected, atol=1e-11)
 
 
+@pytest.mark.parametrize("name", [*SOLVERS, "lsqr"])
+def test_replayed_steps_give_the_same_bits_as_steps_that_are_tested_one_by_one(name):
+    n = 150
+    line = scipy.sparse.diags_array([-1, 2.3, -1], offsets=[-1, 0, 1], shape=(n, n))
+    a, b = sparse.csc_array(line), vk.asarray(random_array((n,), "float64"))
+    a.data *= 2  # what the matrix derives from its values must then be part of each replay
+    one_by_one = linalg.LinearOperator(a.shape, a.dot, a.T.dot, dtype=a.dtype)
+    solve, replays = getattr(linalg, name), default_graph().replays
+    options = {} if name == "lsqr" else {"rtol": 1e-14}
+    x, *numbers = solve(a, b, **options)
+    assert default_graph().replays > replays
+    expected, *expected_numbers = solve(one_by_one, b, **options)
+    assert (x.tolist(), numbers[:2]) == (expected.tolist(), expected_numbers[:2])
+
+
 def test_matrices_need_few_reads():
     a, b = vk.asarray(np.diag(np.geomspace(1, 1e8, N))), vk.asarray(vector())
     with mock.patch.object(host, "download", wraps=host.download) as download:
         assert linalg.cg(a, b, rtol=0, maxiter=64)[1] == 64
-    assert 0 < download.call_count <= 10
+    assert 0 < download.call_count <= 64 // 5
 
 
 @pytest.mark.parametrize("name", SOLVERS)

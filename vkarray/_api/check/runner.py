@@ -7,7 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import vkarray as vk
-from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, solvers_cases, sparse_cases
+from vkarray._api.check import (
+    array_cases,
+    linalg_cases,
+    nn_cases,
+    report,
+    solvers_cases,
+    sparse_cases,
+)
 from vkarray._api.check.case import Case, Data, Family
 from vkarray._core.dtypes import DType
 from vkarray._runtime.device import default_device, narrow_dtype

@@ -187,11 +187,10 @@ def lu_solve(
     return shaped_like(b, _take_rows(x, order) if is_transposed else x)
 
 
-def _cholesky(op: str, value: TensorLike, lower: bool, check_finite: bool) -> list[VkTensor]:
-    """The factor, and the matrices as a tensor."""
+def _cholesky(op: str, value: TensorLike, lower: bool, check_finite: bool) -> VkTensor:
     a = vk.atleast_2d(*lapack_operands(op, value, check_finite=check_finite))
     require_square(op, a)
-    return [vk.linalg.cholesky(a, upper=not lower), a]
+    return vk.linalg.cholesky(a, upper=not lower)
 
 
 def cholesky(
@@ -202,22 +201,20 @@ def cholesky(
     Unlike NumPy's, the default is the upper factor. Only that triangle of `a` is used. The call
     waits for the device, and raises `LinAlgError` if a matrix is not positive definite.
     """
-    return _cholesky("cholesky", a, lower, check_finite)[0]
+    return _cholesky("cholesky", a, lower, check_finite)
 
 
 @prefix_errors
 def cho_factor(
     a: TensorLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[VkTensor, bool]:
-    """`cholesky`, packed as `(c, lower)` for `cho_solve`. The other triangle of c is that of `a`.
+    """`cholesky`, packed as `(c, lower)` for `cho_solve`. The other triangle of c is zero.
 
     >>> factor = vk.scipy.linalg.cho_factor([[4.0, 2.0], [2.0, 2.0]])
     >>> print(vk.scipy.linalg.cho_solve(factor, [8.0, 6.0]).round(3))
     [1. 2.]
     """
-    factor, a = _cholesky("cho_factor", a, lower, check_finite)
-    is_lower = vk.tri(a.shape[-1], dtype=bool, device=a.device, storage="buffer")
-    return vk.where(is_lower if lower else is_lower.mT, factor, a), lower
+    return _cholesky("cho_factor", a, lower, check_finite), lower
 
 
 def solve_cholesky(factor: VkTensor, b: VkTensor, lower: bool) -> VkTensor:

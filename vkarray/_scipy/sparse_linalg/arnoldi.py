@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import vkarray as vk
-from vkarray._scipy.sparse_linalg.iteration import Steps, read_ahead, real_inner
+from vkarray._scipy.sparse_linalg.iteration import (
+    Recurrence,
+    Step,
+)
+from vkarray._scipy.sparse_linalg.vectors import (
+    real_inner,
+)
 from vkarray._tensor.tensor import VkTensor
 
 Function: TypeAlias = Callable[[VkTensor], VkTensor]
@@ -30,18 +37,27 @@ def orthonormalize(
     return passes[0] + passes[1], length
 
 
-def arnoldi(
-    basis: VkTensor, start: int, product: Function, limit: int, metric: Function | None = None
-) -> Iterator[list[Any]]:
-    """Fill the rows of `basis` after `start`, and yield each new column of the Hessenberg matrix.
+def _step(basis: VkTensor, product: Function, metric: Function | None, row: int) -> Step[None, int]:
+    yield None, orthonormalize(basis, row + 1, product(basis[row].copy()), metric)
+    return row + 1
 
-    A column ends with the length of the new part. If that is negligible, the space is invariant,
-    and the later rows are meaningless. `limit` is for `read_ahead`.
-    """
 
-    def steps() -> Steps[None]:
-        for row in range(start, len(basis) - 1):
-            yield None, orthonormalize(basis, row + 1, product(basis[row].copy()), metric)
+class Arnoldi:
+    """Extends a `basis`, whose vectors are its rows. `limit` comes from `steps_ahead`."""
 
-    for _, column in read_ahead(steps(), basis, limit, width=len(basis), first=8):
-        yield column
+    def __init__(
+        self, basis: VkTensor, product: Function, limit: int, metric: Function | None = None
+    ) -> None:
+        self.basis, self.product, self.metric = basis, product, metric
+        self._recurrence = Recurrence(
+            partial(_step, basis, product, metric), basis, limit, len(basis)
+        )
+
+    def columns(self, start: int) -> Iterator[list[Any]]:
+        """Fill the rows after `start`, and yield each new column of the Hessenberg matrix.
+
+        A column ends with the length of the new part. If that is negligible, the space is
+        invariant, and the later rows are meaningless.
+        """
+        steps = range(start, len(self.basis) - 1)
+        return (column for _, column in self._recurrence.run(start, steps))

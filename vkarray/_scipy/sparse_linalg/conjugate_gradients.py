@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike
-from vkarray._scipy.sparse_linalg.iteration import Steps, inner, read_ahead
+from vkarray._scipy.sparse_linalg.iteration import (
+    Recurrence,
+    Step,
+)
 from vkarray._scipy.sparse_linalg.system import Callback, System
+from vkarray._scipy.sparse_linalg.vectors import (
+    inner,
+)
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["bicgstab", "cg"]
 
 # SciPy's codes for a breakdown of `bicgstab`.
 _RHO_BREAKDOWN, _OMEGA_BREAKDOWN = -10, -11
+_MAX_EXITS = 7  # in one step
 
 
 class _Exit(NamedTuple):
@@ -27,33 +35,32 @@ class _Exit(NamedTuple):
     ends_step: bool = False  # whether `x` is a new iterate
 
 
+# The iterate, the residual, and whatever else a step leaves for the next.
+_State: TypeAlias = tuple[VkTensor, ...]
+
+
 def _run(
-    system: System, exits: Steps[_Exit], maxiter: int, callback: Callback
+    system: System,
+    step: Callable[[System, float, _State], Step[_Exit, _State]],
+    converged: float,
+    maxiter: int,
+    callback: Callback,
 ) -> tuple[VkTensor, int]:
     if not system.b_norm:
         return vk.zeros_like(system.b), 0
     x, done = system.x0, 0
-    if maxiter > 0:
-        exits = _first_steps(exits, maxiter)
-        for test, (scalar,) in read_ahead(exits, system.b, system.steps_ahead):
-            x, done = test.x, done + test.ends_step
-            if test.ends_step and callback is not None:
-                callback(system.unscaled(x))
-            if done == maxiter:  # SciPy does not test the last iterate
-                break
-            if abs(scalar) < test.threshold:
-                return system.unscaled(x), test.info
-            if math.isnan(abs(scalar)):
-                return system.failure(maxiter)
+    recurrence = Recurrence(partial(step, system, converged), x, system.steps_ahead, _MAX_EXITS)
+    for test, (scalar,) in recurrence.run((x, system.first_residual()), range(maxiter)):
+        x, done = test.x, done + test.ends_step
+        if test.ends_step and callback is not None:
+            callback(system.unscaled(x))
+        if done == maxiter:  # SciPy does not test the last iterate
+            break
+        if abs(scalar) < test.threshold:
+            return system.unscaled(x), test.info
+        if math.isnan(abs(scalar)):
+            return system.failure(maxiter)
     return system.unscaled(x), maxiter
-
-
-def _first_steps(exits: Steps[_Exit], count: int) -> Iterator[Any]:
-    for test, scalars in exits:
-        yield test, scalars
-        count -= test.ends_step
-        if not count:
-            return
 
 
 def _converged(system: System, rtol: float, atol: float) -> float:
@@ -62,21 +69,22 @@ def _converged(system: System, rtol: float, atol: float) -> float:
     return max(tolerance * tolerance, math.ulp(0))
 
 
-def _cg(system: System, converged: float) -> Steps[_Exit]:
-    x, r = system.x0, system.first_residual()
+def _cg(system: System, converged: float, state: _State) -> Step[_Exit, _State]:
+    x, r, *previous = state
+    square = previous.pop() if previous else inner(r, r)
+    if not previous:
+        yield _Exit(x, converged), [square]
+    p = system.precondition(r)
+    rho = square if system.M is None else inner(r, p)
+    if previous:
+        previous_p, previous_rho = previous
+        p = p + (rho / previous_rho) * previous_p
+    q = system.times(p)
+    alpha = rho / inner(p, q)
+    x, r = x + alpha * p, r - alpha * q
     square = inner(r, r)
-    yield _Exit(x, converged), [square]
-    p = previous_rho = None
-    while True:
-        z = system.precondition(r)
-        rho = square if system.M is None else inner(r, z)
-        p = z if p is None or previous_rho is None else z + (rho / previous_rho) * p
-        q = system.times(p)
-        alpha = rho / inner(p, q)
-        x, r, previous_rho = x + alpha * p, r - alpha * q, rho
-        square = inner(r, r)
-        del q, z, alpha  # a result that has no name need not be stored
-        yield _Exit(x, converged, ends_step=True), [square]
+    yield _Exit(x, converged, ends_step=True), [square]
+    return x, r, p, rho, square
 
 
 def cg(
@@ -103,34 +111,34 @@ def cg(
     [1. 2.] 0
     """
     system = System("cg", A, b, x0, M, callback)
-    exits = _cg(system, _converged(system, rtol, atol))
-    return _run(system, exits, system.limit(maxiter), callback)
+    return _run(system, _cg, _converged(system, rtol, atol), system.limit(maxiter), callback)
 
 
-def _bicgstab(system: System, converged: float) -> Steps[_Exit]:
-    x, r = system.x0, system.first_residual()
-    shadow = p = r
-    negligible, rho = system.eps**2, inner(r, r)
-    yield _Exit(x, converged), [rho]
-    yield _Exit(x, negligible, _RHO_BREAKDOWN), [rho]
-    while True:
-        direction = system.precondition(p)
-        v = system.times(direction)
-        projection = inner(shadow, v)
-        yield _Exit(x, math.ulp(0), _OMEGA_BREAKDOWN), [projection]
-        alpha = rho / projection
-        x, r = x + alpha * direction, r - alpha * v
-        yield _Exit(x, converged), [inner(r, r)]
-
-        direction = system.precondition(r)
-        t = system.times(direction)
-        omega = inner(t, r) / inner(t, t)
-        x, r = x + omega * direction, r - omega * t
-        previous_rho, rho = rho, inner(shadow, r)
-        yield _Exit(x, converged, ends_step=True), [inner(r, r)]
+def _bicgstab(system: System, converged: float, state: _State) -> Step[_Exit, _State]:
+    x, r, *previous = state
+    shadow, p, rho = previous or (r, r, inner(r, r))
+    negligible = system.eps**2
+    if not previous:
+        yield _Exit(x, converged), [rho]
         yield _Exit(x, negligible, _RHO_BREAKDOWN), [rho]
-        yield _Exit(x, negligible, _OMEGA_BREAKDOWN), [omega]
-        p = r + (rho / previous_rho * (alpha / omega)) * (p - omega * v)
+
+    direction = system.precondition(p)
+    v = system.times(direction)
+    projection = inner(shadow, v)
+    yield _Exit(x, math.ulp(0), _OMEGA_BREAKDOWN), [projection]
+    alpha = rho / projection
+    x, r = x + alpha * direction, r - alpha * v
+    yield _Exit(x, converged), [inner(r, r)]
+
+    direction = system.precondition(r)
+    t = system.times(direction)
+    omega = inner(t, r) / inner(t, t)
+    x, r = x + omega * direction, r - omega * t
+    previous_rho, rho = rho, inner(shadow, r)
+    yield _Exit(x, converged, ends_step=True), [inner(r, r)]
+    yield _Exit(x, negligible, _RHO_BREAKDOWN), [rho]
+    yield _Exit(x, negligible, _OMEGA_BREAKDOWN), [omega]
+    return x, r, shadow, r + (rho / previous_rho * (alpha / omega)) * (p - omega * v), rho
 
 
 def bicgstab(
@@ -149,5 +157,4 @@ def bicgstab(
     The arguments and results are those of `cg`. The code is -10 or -11 if the method breaks down.
     """
     system = System("bicgstab", A, b, x0, M, callback)
-    exits = _bicgstab(system, _converged(system, rtol, atol))
-    return _run(system, exits, system.limit(maxiter), callback)
+    return _run(system, _bicgstab, _converged(system, rtol, atol), system.limit(maxiter), callback)

@@ -20,12 +20,20 @@ from vkarray._core.dtypes import DType
 from vkarray._runtime.device import default_device
 from vkarray._scipy.linalg.arguments import adjoint
 from vkarray._scipy.linalg.spectral import eigh
+from vkarray._scipy.sparse_linalg.arnoldi import Arnoldi
 from vkarray._scipy.sparse_linalg.inverse import shifted_inverse
-from vkarray._scipy.sparse_linalg.iteration import cast_vector, multiply, steps_ahead, working_dtype
+from vkarray._scipy.sparse_linalg.iteration import (
+    steps_ahead,
+)
 from vkarray._scipy.sparse_linalg.lanczos import ArpackNoConvergence, Lanczos
 from vkarray._scipy.sparse_linalg.operands import is_any_sparse
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
 from vkarray._scipy.sparse_linalg.system import as_vector
+from vkarray._scipy.sparse_linalg.vectors import (
+    cast_vector,
+    multiply,
+    working_dtype,
+)
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["eigsh", "svds"]
@@ -117,15 +125,14 @@ def eigsh(
     if v0 is not None:
         v0 = cast_vector("eigsh", "v0", as_vector("eigsh", "v0", v0, operator, n), dtype)
     basis = vk.empty((ncv + 1, n), dtype, device=device, storage="buffer")
-    lanczos = Lanczos(
-        "eigsh",
-        partial(multiply, "eigsh", transformed),
-        None if metric is None else partial(multiply, "eigsh", metric),
+    arnoldi = Arnoldi(
         basis,
-        vk.random.default_rng(0 if rng is None else rng),
+        partial(multiply, "eigsh", transformed),
         steps_ahead(basis[0], transformed, metric),
-        is_inverse=sigma is not None,
+        None if metric is None else partial(multiply, "eigsh", metric),
     )
+    generator = vk.random.default_rng(0 if rng is None else rng)
+    lanczos = Lanczos(arnoldi, generator, is_inverse=sigma is not None)
     values, coordinates = lanczos.run(v0, k, which, float(tol), maxiter)
 
     values = values if sigma is None else _RESTORE[mode](values, sigma)

@@ -14,7 +14,7 @@ from vkarray._api.arguments import TensorLike
 from vkarray._api.operands import require_choice
 from vkarray._core import shapes
 from vkarray._core.callers import user_stacklevel
-from vkarray._scipy.sparse_linalg.arnoldi import arnoldi
+from vkarray._scipy.sparse_linalg.arnoldi import Arnoldi
 from vkarray._scipy.sparse_linalg.system import Callback, System
 from vkarray._tensor.tensor import VkTensor
 
@@ -102,13 +102,12 @@ def gmres(
     target, caution = _norm(system.precondition(system.b)) * min(1, tolerance / system.b_norm), 1.0
     shape = (min(restart, system.size) + 1, system.size)
     basis = vk.empty(shape, x.dtype, device=x.device, storage="buffer")
+    arnoldi = Arnoldi(basis, lambda v: system.precondition(system.times(v)), system.steps_ahead)
     for _ in range(0 if residual <= tolerance else maxiter):
         z = system.precondition(r)
         estimate, is_invariant = _norm(z), False
         basis[0], problem = z / estimate, _LeastSquares(estimate)
-        for column in arnoldi(
-            basis, 0, lambda v: system.precondition(system.times(v)), system.steps_ahead
-        ):
+        for column in arnoldi.columns(0):
             if is_invariant := abs(column[-1]) <= system.eps * math.hypot(*map(abs, column)):
                 column[-1] = 0.0
             estimate, steps_left = problem.add(column), steps_left - 1

@@ -1,69 +1,39 @@
-"""What the iterative methods share: products in one dtype, and reading their scalars in blocks.
+"""Runs an iterative method's vector work some steps ahead of the code that decides when to stop.
 
-A method's vector work is a generator of steps that never waits for the device. `read_ahead` runs
-it some steps ahead of the code that decides when to stop. No step overwrites an earlier one's
-iterate, so the result is the same as if each step were tested at once.
+The vector work never waits for the device. It yields reports: something for the deciding code to
+keep, such as the iterate, and the scalars that it needs as numbers. Those are read for many steps
+at once. No step overwrites an earlier iterate, so the result is the same as with a read each step.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import vkarray as vk
-from vkarray._api.operands import as_viewable_buffer
-from vkarray._core import dtypes
-from vkarray._core.dtypes import DType
-from vkarray._runtime.device import Device, narrow_dtype
 from vkarray._scipy.sparse_linalg.operators import LinearOperator
-from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
+S = TypeVar("S")
 T = TypeVar("T")
-# Each step has what the consumer keeps on the device, and the tensors that it needs as numbers.
-Steps: TypeAlias = Iterator[tuple[T, Sequence[VkTensor]]]
+Reports: TypeAlias = Iterator[tuple[T, Sequence[VkTensor]]]
+# One step of a method: it yields its reports, and returns the next state.
+Step: TypeAlias = Generator[tuple[T, Sequence[VkTensor]], None, S]
+# Reports whose scalars have been read.
+Readings: TypeAlias = Iterator[tuple[T, list[Any]]]
+# Each kept value with the place of its scalars, and the tensor that holds all of those.
+_Log: TypeAlias = tuple[list[tuple[T, int, int]], VkTensor]
 
 # A read idles the device for about as long as a step on a million unknowns takes.
-_MAX_STEPS_AHEAD = 32
+_MIN_STEPS_AHEAD, _MAX_STEPS_AHEAD = 4, 32
 # Each step ahead keeps a vector alive. Steps on larger vectors take so long that a read is cheap.
-_MAX_BYTES_AHEAD = 128 << 20
-
-
-def working_dtype(device: Device, *given: DType | None) -> DType:
-    """The dtype to iterate in. As in SciPy, all but the 32-bit floats count as 64-bit."""
-    inexact = [
-        dtype if dtype.kind in "fc" and dtype != dtypes.FLOAT16 else dtypes.FLOAT64
-        for dtype in given
-        if dtype is not None
-    ]
-    return narrow_dtype(device, dtypes.promote_kinds(inexact or [dtypes.FLOAT64]))
-
-
-def cast_vector(op: str, name: str, x: VkTensor, dtype: DType) -> VkTensor:
-    if x.dtype.kind == "c" and dtype.kind != "c":
-        raise TypeError(f"{op}: {name} has dtype {x.dtype}, but the problem is real ({dtype})")
-    return as_viewable_buffer(x.astype(dtype, copy=False))
-
-
-def multiply(op: str, operator: LinearOperator | None, x: VkTensor) -> VkTensor:
-    """`operator @ x`, in the dtype of `x`. `None` is the identity."""
-    if operator is None:
-        return x
-    y = operator.matvec(x)
-    if y.dtype != x.dtype:
-        return cast_vector(op, "an operator's product", y, x.dtype)
-    return y if operator._is_pure else y.copy()  # the user's function may reuse its result
-
-
-def inner(x: VkTensor, y: VkTensor) -> VkTensor:
-    """The inner product, which conjugates `x`."""
-    return ops.vecdot.pair(x, y)
-
-
-def real_inner(x: VkTensor, y: VkTensor) -> VkTensor:
-    """`inner`, where it is known to be real."""
-    return inner(x, y).real if x.dtype.kind == "c" else inner(x, y)
+_MAX_BYTES_AHEAD = 256 << 20
+# A step's Python takes longer than its kernels, so blocks of this many steps are captured.
+_BLOCK = 8
+# Recording a block pays off only if it is replayed, so a short iteration runs without.
+_STEPS_BEFORE_CAPTURE = 16
 
 
 def steps_ahead(like: VkTensor, *operators: LinearOperator | None, watched: bool = False) -> int:
@@ -73,27 +43,86 @@ def steps_ahead(like: VkTensor, *operators: LinearOperator | None, watched: bool
     return max(1, min(_MAX_STEPS_AHEAD, _MAX_BYTES_AHEAD // max(like.nbytes, 1)))
 
 
-def read_ahead(
-    steps: Steps[T], like: VkTensor, limit: int, width: int = 1, first: int = 4
-) -> Iterator[tuple[T, list[Any]]]:
-    """Each of `steps`, with the elements of its tensors as a list of at most `width` numbers.
+def _between_reads(done: int, limit: int) -> int:
+    """It grows with the steps `done`, so that those that run in vain are a small share."""
+    return min(limit, max(_MIN_STEPS_AHEAD, done // 2))
 
-    It reads them for up to `limit` steps at once. The blocks start with `first` steps, and grow so
-    that the steps that run in vain are a small share. The numbers have the dtype of `like`.
-    """
-    log = vk.zeros((limit, width), like.dtype, device=like.device, storage="buffer")
+
+def _log(reports: Iterable[tuple[T, Sequence[VkTensor]]], like: VkTensor, size: int) -> _Log[T]:
+    """Run the reports' work, and gather their scalars in a tensor of `size` elements."""
+    scalars = vk.empty(size, like.dtype, device=like.device, storage="buffer")
+    places, end = [], 0
+    for kept, tensors in reports:
+        start = end
+        for x in tensors:
+            scalars[slice(end, end + x.size) if x.ndim else end] = x
+            end += x.size
+        places.append((kept, start, end))
+        vk.flush()  # every step is then the same graph, which is compiled once
+    return places, scalars
+
+
+def _read(log: _Log[T]) -> Readings[T]:
+    places, scalars = log
+    numbers = scalars.tolist()
+    return ((kept, numbers[start:end]) for kept, start, end in places)
+
+
+def read_ahead(reports: Reports[T], like: VkTensor, limit: int, width: int = 1) -> Readings[T]:
+    """Read up to `limit` reports at once. Each has at most `width` numbers, of `like`'s dtype."""
     done = 0
     while True:
-        block: list[tuple[T, int]] = []
-        for kept, tensors in itertools.islice(steps, min(limit, max(first, done // 2))):
-            row, used = len(block), 0
-            for x in tensors:
-                log[row, slice(used, used + x.size) if x.ndim else used] = x
-                used += x.size
-            block.append((kept, used))
-            vk.flush()  # every step is then the same graph, which is compiled once
-        if not block:
+        log = _log(itertools.islice(reports, _between_reads(done, limit)), like, limit * width)
+        if not log[0]:
             return
-        for (kept, used), numbers in zip(block, log.tolist(), strict=False):
-            yield kept, numbers[:used]
-        done += len(block)
+        yield from _read(log)
+        done += len(log[0])
+
+
+def _repeat(step: Callable[[S], Step[T, S]], states: list[S], count: int) -> Reports[T]:
+    """Take `count` steps. `states` holds the latest state."""
+    for _ in range(count):
+        states[0] = yield from step(states[0])
+
+
+def _block(
+    step: Callable[[S], Step[T, S]], like: VkTensor, width: int, state: S, count: int
+) -> tuple[S, _Log[T]]:
+    states = [state]
+    log = _log(_repeat(step, states, count), like, count * width)
+    return states[0], log
+
+
+class Recurrence(Generic[S, T]):
+    """Repeats `step`, whose reports have at most `width` numbers in all.
+
+    A state is made of tensors, numbers and tuples. `limit` comes from `steps_ahead`.
+    """
+
+    def __init__(
+        self, step: Callable[[S], Step[T, S]], like: VkTensor, limit: int, width: int
+    ) -> None:
+        self._step, self._like, self._limit, self._width = step, like, limit, width
+        self._captured = vk.capture(partial(_block, step, like, width))
+        self._reports_read = 0
+
+    def run(self, state: S, steps: range) -> Readings[T]:
+        """The readings of `steps`, from `state`. Blocks end at multiples of their length."""
+        states, position = [state], steps.start
+        plain = 0 if self._reports_read >= _STEPS_BEFORE_CAPTURE else _STEPS_BEFORE_CAPTURE
+        if self._limit < _BLOCK or len(steps) < plain + _BLOCK:
+            plain = len(steps)
+        reports = _repeat(self._step, states, plain)
+        for reading in read_ahead(reports, self._like, self._limit, self._width):
+            self._reports_read += 1
+            yield reading
+        position += plain
+        while position < steps.stop:
+            logs, goal = [], min(position + _between_reads(position, self._limit), steps.stop)
+            while position < goal:
+                count = min(_BLOCK - position % _BLOCK, steps.stop - position)
+                states[0], log = self._captured(states[0], count)
+                logs.append(log)
+                position += count
+            for log in logs:
+                yield from _read(log)

@@ -7,14 +7,13 @@ orthogonal in full. The host finds the eigenpairs of the operator's small projec
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import vkarray as vk
-from vkarray._scipy.sparse_linalg.arnoldi import Function, arnoldi, orthonormalize
+from vkarray._scipy.sparse_linalg.arnoldi import Arnoldi, orthonormalize
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["ArpackError", "ArpackNoConvergence"]
@@ -58,15 +57,12 @@ def _most_wanted_first(values: NDArray[Any], which: str) -> NDArray[Any]:
     return np.argsort(keys[which], kind="stable")
 
 
-@dataclass
 class Lanczos:
-    op: str
-    product: Function
-    metric: Function | None  # multiplies by the matrix in whose inner product it is Hermitian
-    basis: VkTensor  # with one row more than the projection has
-    generator: vk.random.Generator
-    steps_ahead: int
-    is_inverse: bool  # whether the operator is the inverse of a shifted matrix
+    """`is_inverse` says that the operator is the inverse of a shifted matrix."""
+
+    def __init__(self, arnoldi: Arnoldi, generator: vk.random.Generator, is_inverse: bool) -> None:
+        self.arnoldi, self.generator, self.is_inverse = arnoldi, generator, is_inverse
+        self.basis = arnoldi.basis  # with one row more than the projection has
 
     def run(self, v0: VkTensor | None, k: int, which: str, tol: float, maxiter: int) -> RitzPairs:
         """The wanted pairs that converge within `maxiter` cycles."""
@@ -74,7 +70,7 @@ class Lanczos:
         projection, rows = np.zeros((size, size)), np.arange(size)
         kept = locked = 0  # the first `locked` rows of the basis are final eigenvectors
         if not self._start(0, v0):
-            raise ArpackError(f"{self.op}: the starting vector is zero")
+            raise ArpackError("eigsh: the starting vector is zero")
         for cycle in range(1, maxiter + 1):
             coupling = self._extend(projection, kept, eps)
             values, vectors, active = np.diag(projection).copy(), np.eye(size), np.s_[locked:]
@@ -124,25 +120,25 @@ class Lanczos:
 
     def _start_at_random(self, row: int) -> None:
         if not self._start(row):
-            raise ArpackError(f"{self.op}: found only {row} independent vectors; lower ncv")
+            raise ArpackError(f"eigsh: found only {row} independent vectors; lower ncv")
 
     def _start(self, row: int, v: VkTensor | None = None) -> bool:
         """Set a row of the basis from `v`, or at random. Returns whether that has a new part."""
         if v is None:
             real = self.generator.standard_normal(self.basis.shape[1], dtype=np.float32)
             v = vk.asarray(real, self.basis.dtype, device=self.basis.device)
-        if self.metric:  # it may be singular, and then defines a length only in the range
-            v = self.product(v)
-        return bool(orthonormalize(self.basis, row, v, self.metric)[1])
+        if self.arnoldi.metric:  # it may be singular, and then defines a length only in the range
+            v = self.arnoldi.product(v)
+        return bool(orthonormalize(self.basis, row, v, self.arnoldi.metric)[1])
 
     def _extend(self, projection: NDArray[Any], row: int, eps: float) -> float:
         """Fill the basis and the projection from `row` on. Returns the last vector's coupling."""
         size = len(projection)
         while True:
-            for column in arnoldi(self.basis, row, self.product, self.steps_ahead, self.metric):
+            for column in self.arnoldi.columns(row):
                 length = math.hypot(*map(abs, column))
                 if not math.isfinite(length):
-                    raise ArpackError(f"{self.op}: a product with the matrix is not finite")
+                    raise ArpackError("eigsh: a product with the matrix is not finite")
                 coupling = float(abs(column[-1])) if abs(column[-1]) > 2 * eps * length else 0.0
                 projection[row, row] = column[-2].real
                 row += 1

@@ -6,9 +6,8 @@ plane rotations, which give the step along each search direction.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import vkarray as vk
@@ -16,15 +15,20 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import cast_to, common_dtype
 from vkarray._core import dtypes, shapes
 from vkarray._scipy.sparse_linalg.iteration import (
-    Steps,
-    cast_vector,
-    multiply,
+    Readings,
+    Recurrence,
+    Reports,
+    Step,
     read_ahead,
     steps_ahead,
-    working_dtype,
 )
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
 from vkarray._scipy.sparse_linalg.system import as_vector
+from vkarray._scipy.sparse_linalg.vectors import (
+    cast_vector,
+    multiply,
+    working_dtype,
+)
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["lsqr"]
@@ -50,15 +54,20 @@ def _normalized(x: VkTensor) -> tuple[VkTensor, VkTensor]:
     return x / vk.where(norm > 0, norm, 1), norm
 
 
-def _bidiagonalize(A: LinearOperator, u: VkTensor) -> Steps[VkTensor]:
-    """Each right vector, with the norms beta and alpha that the left and right vectors had."""
-    adjoint = A.H
-    u, beta = _normalized(u)
-    v, alpha = _normalized(multiply("lsqr", adjoint, u))
-    while True:
-        yield v, [beta, alpha]
+def _bidiagonalize(
+    A: LinearOperator, adjoint: LinearOperator, state: tuple[VkTensor, ...]
+) -> Step[VkTensor, tuple[VkTensor, ...]]:
+    """Report a right vector, with the norms beta and alpha that the left and right ones had."""
+    u, *previous = state
+    if previous:
+        v, alpha = previous
         u, beta = _normalized(multiply("lsqr", A, v) - alpha * u)
         v, alpha = _normalized(multiply("lsqr", adjoint, u) - beta * v)
+    else:
+        u, beta = _normalized(u)
+        v, alpha = _normalized(multiply("lsqr", adjoint, u))
+    yield v, [beta, alpha]
+    return u, v, alpha
 
 
 def _rotation(a: float, b: float) -> tuple[float, float, float]:
@@ -68,12 +77,12 @@ def _rotation(a: float, b: float) -> tuple[float, float, float]:
 
 
 def _iterates(
-    steps: Iterator[tuple[VkTensor, list[Any]]],
+    steps: Readings[VkTensor],
     first: _Iterate,
     w: VkTensor,
     alpha: float,
     damp: float,
-) -> Steps[_Iterate]:
+) -> Reports[_Iterate]:
     """Each iterate with its estimates, and the norm of its search direction."""
     x, variances, phi_bar, rho_bar = first.x, first.variances, first.r2norm, alpha
     anorm = damped_residual = z = z_norm = right_s = 0.0
@@ -159,8 +168,9 @@ def lsqr(
     zeros = vk.zeros(n, dtypes.real_part(dtype), device=b.device)
 
     ahead, b_norm = steps_ahead(x, A), float(vk.linalg.vector_norm(b))
-    bidiagonal = _bidiagonalize(A, b if guess is None else b - multiply("lsqr", A, x))
-    steps = read_ahead(itertools.islice(bidiagonal, limit + 1), x, ahead, width=2)
+    residual = b if guess is None else b - multiply("lsqr", A, x)
+    bidiagonal = Recurrence(partial(_bidiagonalize, A, A.H), x, ahead, width=2)
+    steps = bidiagonal.run((residual,), range(limit + 1))
     v, numbers = next(steps)
     beta, alpha = map(abs, numbers)
     step = first = _Iterate(x, zeros if calc_var else None, beta, beta, arnorm=alpha * beta)

@@ -6,15 +6,24 @@ which give the step along each search direction.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike
-from vkarray._scipy.sparse_linalg.iteration import Steps, inner, read_ahead, real_inner
+from vkarray._scipy.sparse_linalg.iteration import (
+    Readings,
+    Recurrence,
+    Reports,
+    Step,
+    read_ahead,
+)
 from vkarray._scipy.sparse_linalg.system import Callback, System
+from vkarray._scipy.sparse_linalg.vectors import (
+    inner,
+    real_inner,
+)
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["minres"]
@@ -29,26 +38,24 @@ class _Iterate(NamedTuple):
     condition: float
 
 
-def _lanczos(system: System, r: VkTensor, z: VkTensor, beta: Any, shift: float) -> Steps[VkTensor]:
-    """Each Lanczos vector, with its diagonal element and the square of the one below that."""
-    previous = None  # the last `r`, divided by its `beta`
-    while True:
-        v = z / beta
-        unit = v if system.M is None else r / beta
-        r = system.times(v) - shift * v if shift else system.times(v)
-        if previous is not None:
-            r = r - beta * previous
-        alpha = real_inner(v, r)
-        r, previous = r - alpha * unit, unit
-        z = system.precondition(r)
-        square = real_inner(r, z)
-        beta = vk.sqrt(square)
-        yield v, [alpha, square]
+def _lanczos(system: System, shift: float, state: tuple[Any, ...]) -> Step[VkTensor, Any]:
+    """Report a Lanczos vector, its diagonal element, and the square of the one below that."""
+    r, z, beta, previous = state  # `previous` is the last r, divided by its beta
+    v = z / beta
+    unit = v if system.M is None else r / beta
+    r = system.times(v) - shift * v if shift else system.times(v)
+    if previous is not None:
+        r = r - beta * previous
+    alpha = real_inner(v, r)
+    r = r - alpha * unit
+    z = system.precondition(r)
+    square = real_inner(r, z)
+    beta = vk.sqrt(square)
+    yield v, [alpha, square]
+    return r, z, beta, unit
 
 
-def _iterates(
-    system: System, lanczos: Iterator[tuple[VkTensor, list[Any]]], beta: float
-) -> Steps[_Iterate]:
+def _iterates(system: System, lanczos: Readings[VkTensor], beta: float) -> Reports[_Iterate]:
     """Each iterate with its estimates, and the square of its norm."""
     x = system.x0
     w = previous_w = vk.zeros_like(x)
@@ -119,8 +126,8 @@ def minres(
     if not first_beta:
         return system.unscaled(x), 0
 
-    steps = itertools.islice(_lanczos(system, r, z, first_beta, shift), max(maxiter, 0))
-    iterates = _iterates(system, read_ahead(steps, x, system.steps_ahead, width=2), first_beta)
+    lanczos = Recurrence(partial(_lanczos, system, shift), x, system.steps_ahead, width=2)
+    iterates = _iterates(system, lanczos.run((r, z, first_beta, None), range(maxiter)), first_beta)
     for count, (step, (x_squared,)) in enumerate(read_ahead(iterates, x, system.steps_ahead), 1):
         if step.beta_squared < 0:
             raise ValueError("minres: non-symmetric matrix, or indefinite preconditioner")

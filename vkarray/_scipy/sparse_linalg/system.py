@@ -12,8 +12,15 @@ import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import flatten
 from vkarray._core import shapes
-from vkarray._scipy.sparse_linalg.iteration import cast_vector, multiply, steps_ahead, working_dtype
+from vkarray._scipy.sparse_linalg.iteration import (
+    steps_ahead,
+)
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
+from vkarray._scipy.sparse_linalg.vectors import (
+    cast_vector,
+    multiply,
+    working_dtype,
+)
 from vkarray._tensor.tensor import VkTensor
 
 Callback: TypeAlias = Callable[[Any], object] | None
