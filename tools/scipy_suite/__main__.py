@@ -20,7 +20,7 @@ SUITE = {
     "sparse.linalg": ("sparse/linalg", "arpack interface iterative lsqr minres norm svds"),
     "signal": ("signal", "savitzky_golay signaltools spectral upfirdn"),
     "special": ("special", "basic digamma erfinv gamma gammainc logit logsumexp ndtr"),
-    "linalg": ("linalg", "basic decomp_cholesky decomp_lu matfuncs special_matrices"),
+    "linalg": ("linalg", "basic decomp decomp_cholesky decomp_lu matfuncs special_matrices"),
     "fft": ("fft", "basic helper real_transforms"),
     "spatial.distance": ("spatial", "distance"),
 }

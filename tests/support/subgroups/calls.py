@@ -55,6 +55,7 @@ def elimination():
         solution = vk.linalg.solve(vk.asarray(a), vk.asarray(b))
         np.testing.assert_allclose(solution, np.linalg.solve(a64, b), atol=2e-5)
     np.testing.assert_allclose(vk.linalg.det(vk.asarray(a)), np.linalg.det(a64), rtol=2e-5)
+    np.testing.assert_allclose(vk.matmul(*vk.scipy.linalg.lu(a, permute_l=True)), a, atol=2e-5)
 
 
 def small_factorisations():

@@ -46,6 +46,8 @@ def qr(
     if pivoting:
         raise NotImplementedError("qr: pivoting=True is not supported; svd also reveals the rank")
     a = as_matrices("qr", a, check_finite)
+    if lwork is not None and lwork != -1 and lwork < a.shape[-1]:
+        raise ValueError(f"qr: lwork is {lwork}, but must be at least {a.shape[-1]}")
     if mode not in ("r", "raw"):
         return tuple(vk.linalg.qr(a, "reduced" if mode == "economic" else "complete"))
     transposed, tau = vk.linalg.qr(a, "raw")
