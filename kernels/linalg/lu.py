@@ -32,6 +32,8 @@ _SHORT_PANEL_THREADS = 128
 # than the maximum is split in two.
 _COLUMNS_PER_GROUP = 4
 _MAX_TRIANGLE_ROWS = 64
+# Up to this many right-hand sides are solved as vectors, with no matrix products.
+_MAX_VECTORS = 4
 
 
 def singular_error(plan: Plan) -> DeviceError:
@@ -129,7 +131,36 @@ class AugmentedSystem:
     def substitute_back(self) -> None:
         """Overwrite the right-hand sides with the solutions. The matrices must be triangular."""
         _, n, all_columns = self.work.shape
-        self._substitute(range(n), range(n, all_columns), upper=True)
+        if all_columns - n <= _MAX_VECTORS and n > _MAX_TRIANGLE_ROWS:
+            self._substitute_vectors()
+        else:
+            self._substitute(range(n), range(n, all_columns), upper=True)
+
+    def _substitute_vectors(self) -> None:
+        """One launch for each block of unknowns, which also updates the rows above it."""
+        plan, (matrices, n, all_columns) = self.plan, self.work.shape
+        b = self.work.narrow(2, n, all_columns - n)
+        x = plan.temporary(b.mT.shape, b.dtype)
+        fitting = data_bytes_per_thread(plan.registers) // b.dtype.itemsize
+        width = 8 if plan.device.kind == "cpu" else min(fitting, _MAX_TRIANGLE_ROWS)
+        tiles = ceil_div(n - width, plan.threads - width)
+        with plan.repeated(range(ceil_div(n, width))):
+            plan.launch(
+                "linalg/substitute_vector.comp",
+                matrices * b.shape[2] * tiles,
+                reads={"t": self.work.narrow(2, 0, n), "b": b},
+                writes={"b": b, "x": x},
+                values={
+                    "size": n,
+                    "columns": Divisor(b.shape[2]),
+                    "tiles": Divisor(tiles),
+                    **self._strides,
+                },
+                defines={"WIDTH": width},
+                device_error=singular_error(plan),
+                cost=b.size * width * b.dtype.itemsize,
+            )
+        plan.copy(b, x.mT)
 
     def _equilibrate(self, vectors: Operand, *, columns: bool) -> None:
         """Find a power of two to scale each vector by: the rows, or else the `columns`.

@@ -116,6 +116,15 @@ def test_solving_with_factors(n, dtype):
     assert_same("cholesky", a)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_triangle_with_more_rows_than_a_workgroup_has_threads(dtype):
+    a, b = well_conditioned((2, 523, 523), dtype), random_array((523, 3), dtype)
+    assert_same("solve_triangular", a, b)
+    a[1, 300, 300] = 0
+    with pytest.raises(linalg.LinAlgError):
+        linalg.solve_triangular(a, b)
+
+
 def test_singular_factors_never_give_a_finite_answer():
     a, b = np.float32([[1, 2, 0], [2, 4, 0], [0, 0, 1]]), np.ones(3, "float32")
     with pytest.warns(linalg.LinAlgWarning, match="Diagonal number 2"):

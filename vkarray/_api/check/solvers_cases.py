@@ -11,7 +11,7 @@ def lu_factors(data: Data) -> Cases:
     for shape in ((37, 7, 7), (150, 150)):
         # Orthogonal, so it is well conditioned but needs pivoting.
         a = np.linalg.qr(widened(data.normal(*shape))).Q.astype(data.dtype)
-        b = data.normal(*shape[:-1], 5)
+        b = data.normal(*shape[:-1], 3)
         yield Case("lu", _lu, [a], _a_and_unit_multipliers, noise=LONG_SUM)
         yield Case("lu_solve", _lu_solve, [a, b], np.linalg.solve, noise=LONG_SUM)
 
