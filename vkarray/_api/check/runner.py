@@ -20,6 +20,12 @@ from vkarray._api.check import (
 )
 from vkarray._api.check import array_cases, interpolation_cases, linalg_cases, nn_cases, report
 from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, signal_cases
+    linalg_cases,
+    nn_cases,
+    report,
+    solvers_cases,
+    sparse_cases,
+)
 from vkarray._api.check.case import Case, Data, Family
 from vkarray._core.dtypes import DType
 from vkarray._runtime.device import default_device, narrow_dtype
@@ -39,6 +45,7 @@ FAMILIES = {
     )
     for module in (array_cases, linalg_cases, nn_cases, interpolation_cases)
     for module in (array_cases, linalg_cases, nn_cases, signal_cases)
+    for module in (array_cases, linalg_cases, nn_cases, sparse_cases, solvers_cases)
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")
