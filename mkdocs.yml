@@ -35,6 +35,9 @@ nav:
       - ecosystem.md
   - SciPy:
       - scipy.md
+      - scipy-ndimage.md
+      - scipy-sparse.md
+      - scipy-signal.md
       - scipy-names.md
   - Networks and int4:
       - networks.md
@@ -52,6 +55,7 @@ nav:
       - architecture.md
       - kernels.md
       - kernel-design.md
+      - scipy-kernels.md
       - testing.md
       - robustness-tests.md
       - measuring.md

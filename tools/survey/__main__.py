@@ -13,14 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.survey import mesa, metal
-from tools.survey.workloads import FAMILIES
+from tools.survey.workloads import all_families
 
 ROOT = Path(__file__).resolve().parents[2]
 MAX_COMPILE_SECONDS = 3
 # "moltenvk" is the M1 as macOS presents it. Its shaders are also translated to Metal.
 GPUS = mesa.GPUS | {"moltenvk": mesa.GPUS["m1"]._replace(variables={"SURVEY_MOLTENVK": "1"})}
 SHORT_GPUS = ("rdna3", "adreno740", "m1", "moltenvk")
-SHORT_FAMILIES = ("fused", "reductions", "matmul", "int4", "attention", "normalization")
+SHORT_all_families() = ("fused", "reductions", "matmul", "int4", "attention", "normalization")
 # For each driver, its names for a thread's registers and for the spills to memory.
 _STATISTICS = {
     "radeon": ("VGPRs", "Spilled VGPRs"),
@@ -88,12 +88,12 @@ def _print_report(name, rows):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tools.survey", description=__doc__)
     parser.add_argument("--gpus", nargs="+", choices=GPUS, help="default: all")
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, help="default: all")
+    parser.add_argument("--families", nargs="+", choices=all_families(), help="default: all")
     parser.add_argument("--short", action="store_true", help="a few families and packaged drivers")
     parser.add_argument("--json", type=Path, help="write each pipeline's statistics to this file")
     options = parser.parse_args()
     gpus = options.gpus or (SHORT_GPUS if options.short else list(GPUS))
-    families = options.families or (SHORT_FAMILIES if options.short else list(FAMILIES))
+    families = options.families or (SHORT_all_families() if options.short else list(all_families()))
     mesa.unpack()
     if not all(GPUS[name].is_packaged for name in gpus):
         mesa.build_intel_shim()

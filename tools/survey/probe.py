@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import vkarray as vk
-from tools.survey.workloads import FAMILIES
+from tools.survey.workloads import all_families
 from vkarray._runtime import capabilities, compiler
 from vkarray._runtime.binding import api
 from vkarray._tensor import host
@@ -131,7 +131,7 @@ def _print(**fields):
 def run(families):
     info = vk.__array_namespace_info__()
     for family in families:
-        function, dtypes = FAMILIES[family]
+        function, dtypes = all_families()[family]
         for dtype in dtypes:
             if dtype != "float16" and dtype not in info.dtypes():
                 continue

@@ -4,21 +4,31 @@ Nothing executes, so the operands are uninitialised, and no call may depend on a
 """
 
 import functools
+import importlib
+import pkgutil
 
 import vkarray as vk
 from vkarray import nn
 
 FLOATS = ("float32", "float16", "float64")
 # For each family: its function of a dtype, and the dtypes to survey.
-FAMILIES = {}
+_families = {}
 
 
 def family(*dtypes):
     def register(function):
-        FAMILIES[function.__name__] = function, dtypes or FLOATS
+        _families[function.__name__] = function, dtypes or FLOATS
         return function
 
     return register
+
+
+def all_families():
+    """The families of this file, and of the `scipy_*` files beside it."""
+    for module in pkgutil.iter_modules(importlib.import_module(__package__).__path__):
+        if module.name.startswith("scipy_"):
+            importlib.import_module(f"{__package__}.{module.name}")
+    return _families
 
 
 def _maker(dtype):

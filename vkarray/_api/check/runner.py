@@ -12,17 +12,12 @@ from vkarray._api.check import (
     cosine_cases,
     distance_cases,
     filter_cases,
+    interpolation_cases,
     linalg_cases,
-    measure_cases,
+    morphology_cases,
     nn_cases,
     report,
-    sparse_cases,
-)
-from vkarray._api.check import array_cases, interpolation_cases, linalg_cases, nn_cases, report
-from vkarray._api.check import array_cases, linalg_cases, nn_cases, report, signal_cases
-    linalg_cases,
-    nn_cases,
-    report,
+    signal_cases,
     solvers_cases,
     sparse_cases,
 )
@@ -40,12 +35,12 @@ FAMILIES = {
         cosine_cases,
         distance_cases,
         filter_cases,
-        measure_cases,
+        interpolation_cases,
+        morphology_cases,
+        signal_cases,
+        solvers_cases,
         sparse_cases,
     )
-    for module in (array_cases, linalg_cases, nn_cases, interpolation_cases)
-    for module in (array_cases, linalg_cases, nn_cases, signal_cases)
-    for module in (array_cases, linalg_cases, nn_cases, sparse_cases, solvers_cases)
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")
