@@ -20,7 +20,7 @@ MAX_COMPILE_SECONDS = 3
 # "moltenvk" is the M1 as macOS presents it. Its shaders are also translated to Metal.
 GPUS = mesa.GPUS | {"moltenvk": mesa.GPUS["m1"]._replace(variables={"SURVEY_MOLTENVK": "1"})}
 SHORT_GPUS = ("rdna3", "adreno740", "m1", "moltenvk")
-SHORT_all_families() = ("fused", "reductions", "matmul", "int4", "attention", "normalization")
+SHORT_FAMILIES = ("fused", "reductions", "matmul", "int4", "attention", "normalization")
 # For each driver, its names for a thread's registers and for the spills to memory.
 _STATISTICS = {
     "radeon": ("VGPRs", "Spilled VGPRs"),
@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--json", type=Path, help="write each pipeline's statistics to this file")
     options = parser.parse_args()
     gpus = options.gpus or (SHORT_GPUS if options.short else list(GPUS))
-    families = options.families or (SHORT_all_families() if options.short else list(all_families()))
+    families = options.families or (SHORT_FAMILIES if options.short else list(all_families()))
     mesa.unpack()
     if not all(GPUS[name].is_packaged for name in gpus):
         mesa.build_intel_shim()

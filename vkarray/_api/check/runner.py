@@ -11,6 +11,7 @@ from vkarray._api.check import (
     array_cases,
     cosine_cases,
     distance_cases,
+    factor_cases,
     filter_cases,
     interpolation_cases,
     linalg_cases,
@@ -18,7 +19,6 @@ from vkarray._api.check import (
     nn_cases,
     report,
     signal_cases,
-    solvers_cases,
     sparse_cases,
 )
 from vkarray._api.check.case import Case, Data, Family
@@ -34,11 +34,11 @@ FAMILIES = {
         nn_cases,
         cosine_cases,
         distance_cases,
+        factor_cases,
         filter_cases,
         interpolation_cases,
         morphology_cases,
         signal_cases,
-        solvers_cases,
         sparse_cases,
     )
     for family in module.FAMILIES
