@@ -2,14 +2,16 @@
 
 import functools
 import importlib
+import importlib.util
 import math
 import pkgutil
 import statistics
 import time
-from collections.abc import Callable, Mapping
+import timeit
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,16 +53,18 @@ class Case:
         prepare: Uploads the operands and returns the call to time, or `None` if the library has no
             such call.
         target: The minimum speed-up that vkarray should have over the fastest of `peers`.
-        peers: The names of the baseline libraries.
+        peers: The libraries that `target` is set against. The published ratio is always against
+            the faster of PyTorch and CuPy.
         moved_bytes: The minimum memory traffic of any method. With `work` it gives the roofline.
         tolerance: The limit on the norm of the error divided by the norm of the reference.
-        is_program: Whether the case also runs under torch.compile and jax.jit.
+        compiles: Whether the case also runs under torch.compile and jax.jit.
         reference: Computes the expected result. By default, NumPy's call does.
         summary: Maps a result to the values to compare, for results that differ between libraries,
             such as random samples.
         min_rate: A second target, in calls per second.
         work: The minimum count of floating-point operations, by dtype. The key "bus" has the bytes
             moved between the host and the device.
+        family: The module of `bench.cases` that has the case.
     """
 
     name: str
@@ -69,16 +73,23 @@ class Case:
     peers: tuple[str, ...] = ("torch", "cupy")
     moved_bytes: int = 0
     tolerance: float = 1e-5
-    is_program: bool = False
+    compiles: bool = False
     reference: Callable[[], NDArray[Any]] | None = None
     summary: Callable[[NDArray[Any]], NDArray[Any]] = lambda values: values
     min_rate: float | None = None
     work: Mapping[str, float] = field(default_factory=dict)
+    family: str = ""
 
 
 def all_cases(small: bool) -> list[Case]:
-    modules = [f"{cases.__name__}.{each.name}" for each in pkgutil.iter_modules(cases.__path__)]
-    return [case for module in modules for case in importlib.import_module(module).cases(small)]
+    families = [each.name for each in pkgutil.iter_modules(cases.__path__)]
+    if not importlib.util.find_spec("scipy"):
+        families = [each for each in families if not each.startswith("scipy_")]
+    return [
+        replace(case, family=family)
+        for family in families
+        for case in importlib.import_module(f"{cases.__name__}.{family}").cases(small)
+    ]
 
 
 @functools.cache
@@ -135,24 +146,25 @@ def seconds_per_call(library: Library, call: Callable[[], Any]) -> float:
     return statistics.median(time_round(calls) for _ in range(_ROUNDS))
 
 
-def measure(case: Case, libraries: list[Library], *, quick: bool = False) -> dict[str, Any]:
-    """Check and time a case in each library. The last library must be NumPy."""
-    seconds: dict[str, float] = {}
+def check(case: Case, libraries: list[Library], *, quick: bool = False) -> dict[str, Any]:
+    """Make a case's first call in each library, and check it. The last library must be NumPy."""
     first_seconds: dict[str, float] = {}
     errors: dict[str, float] = {}
+    compiled: dict[str, Callable[[], Any]] = {}  # kept, since compiling again may take long
     reference = _sample_result(case, NUMPY, case.reference()) if case.reference else None
-    has_peer = any(library.name in case.peers for library in libraries)
+    has_peer = any(library.name in ("torch", "cupy") for library in libraries)
     if quick and has_peer and "numpy" not in case.peers:
         libraries = libraries[:-1]
     for library in reversed(libraries):
-        call = case.prepare(library) if case.is_program or not library.compile else None
+        call = case.prepare(library) if case.compiles or not library.compile else None
         if call is None:
             continue
+        library.wait()
         start = time.perf_counter()
         result = call()
         library.submit(result)
         library.wait()
-        first_call_seconds = first_seconds[library.name] = time.perf_counter() - start
+        first_seconds[library.name] = time.perf_counter() - start
         if reference is None and library.name == "vkarray":  # no other library has the call
             reference = _sample_result(case, NUMPY, case.prepare(NUMPY)())
         shape, values = sample = _sample_result(case, library, result)
@@ -163,25 +175,48 @@ def measure(case: Case, libraries: list[Library], *, quick: bool = False) -> dic
             if shape == expected_shape
             else math.inf
         )
-        del result
-        slow_on_host = library.name == "numpy" and first_call_seconds > _ROUND_SECONDS
-        seconds[library.name] = (
-            first_call_seconds if slow_on_host else seconds_per_call(library, call)
-        )
-        del call
+        if library.compile:
+            compiled[library.name] = call
+        del result, call
         library.release()
-    peer_seconds = {name: seconds[name] for name in case.peers if name in seconds}
-    peer = min(peer_seconds, key=peer_seconds.__getitem__, default=None)
     return {
         "name": case.name,
-        "seconds": seconds,
+        "family": case.family,
+        "compiled": compiled,
         "first_seconds": first_seconds,
         "errors": errors,
         "correct": errors["vkarray"] <= case.tolerance,
+    }
+
+
+def measure(case: Case, libraries: list[Library], checked: dict[str, Any]) -> dict[str, Any]:
+    """Time a case in each library that `check` ran, and add the times to its result."""
+    seconds: dict[str, float] = {}
+    compiled = checked.pop("compiled")
+    for library in libraries:
+        if library.name not in checked["first_seconds"]:
+            continue
+        call = compiled.pop(library.name, None) or case.prepare(library)
+        if library.name == "numpy" and checked["first_seconds"]["numpy"] > _ROUND_SECONDS:
+            seconds["numpy"] = timeit.timeit(call, number=1)
+        else:
+            seconds[library.name] = seconds_per_call(library, call)
+        del call
+        library.release()
+
+    def fastest(names: Iterable[str]) -> str | None:
+        return min(
+            (name for name in names if name in seconds), key=seconds.__getitem__, default=None
+        )
+
+    peer, target_peer = fastest(("torch", "cupy")) or fastest(["numpy"]), fastest(case.peers)
+    return checked | {
+        "seconds": seconds,
         "gigabytes_per_second": case.moved_bytes / seconds["vkarray"] / 1e9 or None,
         "work": {"memory": case.moved_bytes, **case.work},
         "peer": peer,
         "ratio": seconds[peer] / seconds["vkarray"] if peer else None,
-        "target": case.target,
+        "target_peer": target_peer,
+        "target": case.target if target_peer else None,
         "least_rate": case.min_rate,
     }

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 
 import vkarray as vk
+
+COMPILERS = ("torch.compile", "jax.jit")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,13 @@ class Library:
     submit: Callable[[Any], Any] = lambda _: None
     release: Callable[[], None] = lambda: None  # frees pooled memory for the next library
     compile: Callable[[Any], Any] | None = None  # a JIT compiler; only programs use it
+    # Takes a function and its arguments, and gives a call that replays its recorded kernels.
+    capture: Callable[..., Callable[[], Any]] | None = None
+
+    def scipy(self, module: str) -> Any:
+        """This library's counterpart of `scipy.<module>`. PyTorch has none."""
+        package = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
+        return importlib.import_module(f"{package[self.name]}.{module}")
 
 
 def vkarray() -> Library:
@@ -40,7 +50,21 @@ def vkarray() -> Library:
         wait=vk.synchronize,
         submit=lambda _: vk.flush(),
         release=vk.empty_cache,
+        capture=lambda function, *args: partial(vk.capture(function), *args),
     )
+
+
+def _cuda_graph(torch: Any, function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    function(*args)  # the first call does set-up work that cannot be captured
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = function(*args)
+
+    def replay(_keep_operands_alive: object = (function, args)) -> Any:
+        graph.replay()
+        return result
+
+    return replay
 
 
 def pytorch() -> Library:
@@ -54,6 +78,7 @@ def pytorch() -> Library:
         download=lambda x: (x.float() if x.dtype == torch.bfloat16 else x).cpu().numpy(),
         wait=torch.cuda.synchronize if gpu else lambda: None,
         release=torch.cuda.empty_cache,
+        capture=partial(_cuda_graph, torch) if gpu else None,
     )
 
 
@@ -73,11 +98,15 @@ def cupy() -> Library:
 
 def _torch_compiled() -> Library:
     eager = pytorch()
+    # The programs share a wrapper, and after eight of them it would silently stop compiling.
+    importlib.import_module("torch._dynamo").config.recompile_limit = 64
     return replace(
         eager,
         name="torch.compile",
         compile=partial(eager.xp.compile, dynamic=False),
-        release=eager.xp.compiler.reset,  # after eight programs it would silently stop compiling
+        capture=lambda function, *args: partial(
+            eager.xp.compile(function, dynamic=False, mode="reduce-overhead"), *args
+        ),
     )
 
 
@@ -96,6 +125,8 @@ def _jax() -> Library:
         wait=lambda: jax.block_until_ready(latest_result),
         submit=partial(latest_result.__setitem__, 0),
         compile=jax.jit,
+        # XLA replays a compiled function as a CUDA graph by itself.
+        capture=lambda function, *args: partial(jax.jit(function), *args),
     )
 
 
@@ -111,5 +142,5 @@ def installed(*, compilers: bool) -> list[Library]:
         try:
             loaded.append(load())
         except (ImportError, RuntimeError) as error:
-            print(f"no {load.__name__.lstrip('_')}: {error}")
+            print(f"no {load.__name__.lstrip('_')}: {error}", file=sys.stderr)
     return [*loaded, NUMPY]

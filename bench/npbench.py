@@ -6,14 +6,13 @@ read. A program's module-level `np` is replaced with the library under test.
 
 import argparse
 import json
-import multiprocessing
 import os
 import statistics
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.connection import Connection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ import numpy as np
 import vkarray as vk
 from bench import libraries
 from bench.libraries import NUMPY, Library
+from bench.processes import take_turns
 
 # Each program uses the largest NPBench preset at which it executes under 40,000 lines of Python.
 # Programs that are not listed use L.
@@ -102,12 +102,8 @@ def _matches(library: Library, outputs: Sequence[Any], expected: Sequence[Any]) 
     )
 
 
-def _measure(checkout: Path, name: str, options: argparse.Namespace, parent: Connection) -> None:
-    """The body of a child process.
-
-    It checks and warms up in parallel with the other children. Then it waits for the parent's
-    signal, so that only one program is timed at a time.
-    """
+def _measure(checkout: Path, name: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """A job for `take_turns`: check and warm up one program, and then time it."""
     warnings.simplefilter("ignore", RuntimeWarning)  # NumPy warns of overflows
     program = Program(checkout, name, options.preset)
     checked = Program(checkout, name, "S") if name in _CHAOTIC else program
@@ -122,8 +118,7 @@ def _measure(checkout: Path, name: str, options: argparse.Namespace, parent: Con
             row["correct"][library.name] = _matches(library, outputs, expected)
         del outputs
         library.release()
-    parent.send({each.name: each.description for each, _ in calls})
-    parent.recv()
+    yield {each.name: each.description for each, _ in calls}
     for library, run in calls:
         times: list[float] = []
         while len(times) < 2 or sum(times) < _TIMED_SECONDS:
@@ -133,37 +128,7 @@ def _measure(checkout: Path, name: str, options: argparse.Namespace, parent: Con
         row["seconds"][library.name] = min(times)
         if library.name == "vkarray":
             row["host_fallbacks"] = vk.stats()["host_fallbacks"]
-    parent.send(row)
-
-
-def _run_in_processes(
-    names: Sequence[str], options: argparse.Namespace, library_descriptions: dict[str, str]
-) -> Iterator[dict[str, Any]]:
-    """Yield a row for each program that finishes. Separate processes keep their caches apart."""
-    context, started = multiprocessing.get_context("spawn"), []
-    for name in names:
-        parent_end, child_end = context.Pipe()
-        process = context.Process(
-            target=_measure, args=(options.checkout, name, options, child_end)
-        )
-        process.start()
-        child_end.close()
-        started.append((process, parent_end))
-
-    def receive(child: Connection) -> Any:
-        try:
-            return child.recv() if child.poll(_REPLY_TIMEOUT_SECONDS) else None
-        except EOFError:
-            return None
-
-    descriptions = [receive(child) for _, child in started]
-    for (process, child), description in zip(started, descriptions, strict=True):
-        if description:
-            library_descriptions |= description
-            child.send("your turn")
-            yield from filter(None, [receive(child)])
-        process.kill()
-        process.join()
+    yield row
 
 
 def speed_up(row: dict[str, Any]) -> float:
@@ -200,7 +165,10 @@ def main() -> int:
     report: dict[str, Any] = {"libraries": {}, "npbench": rows}
     batches = -(-len(names) // options.jobs)
     for batch in range(batches):
-        for row in _run_in_processes(names[batch::batches], options, report["libraries"]):
+        # Separate processes keep the programs' caches apart.
+        jobs = [partial(_measure, options.checkout, x, options) for x in names[batch::batches]]
+        for descriptions, row in take_turns(jobs, _REPLY_TIMEOUT_SECONDS):
+            report["libraries"] = descriptions
             rows.append(row)
             print(_format_row(row), flush=True)
             options.json.write_text(json.dumps(report, indent=1))

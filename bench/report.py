@@ -7,12 +7,11 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+from bench.libraries import COMPILERS
 from bench.npbench import speed_up
 
 ROOT = Path(__file__).resolve().parent.parent
 _PROGRAM = "program: "
-_PEERS = {"torch": "PyTorch", "cupy": "CuPy", "numpy": "NumPy"}
-_COMPILERS = ("torch.compile", "jax.jit")
 # Peak rates from the vendor's data sheets, in bytes or floating-point operations per second.
 # "bus" is the link between the host and the GPU. Both cards are of NVIDIA's Hopper generation.
 _HOPPER = {"bus": 64e9, "float16": 989e12, "float32": 67e12, "float64": 67e12}
@@ -27,19 +26,12 @@ def _format_time(seconds: float | None) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
 
 
-def _format_ratio(result: dict[str, Any]) -> str:
-    if not result["ratio"]:
+def _format_ratio(result: dict[str, Any], peer: str | None = None) -> str:
+    """The speed-up over `peer`, or by default over the fastest eager library."""
+    seconds, peer = result["seconds"], peer or result["peer"]
+    if peer not in seconds:
         return ""
-    misses_target = result["target"] and result["ratio"] < result["target"]
-    min_rate = result.get("least_rate") or 0
-    misses_target = misses_target or 1 / result["seconds"]["vkarray"] < min_rate
-    against = " NumPy" if result["peer"] == "numpy" else ""
-    return f"{result['ratio']:.2f}×{against}" + (" (short)" if misses_target else "")
-
-
-def _format_target(result: dict[str, Any]) -> str:
-    ratio = f"{result['target']:g}×" if result["target"] else ""
-    return ratio + (f", {result['least_rate']:g} a second" if result.get("least_rate") else "")
+    return f"{seconds[peer] / seconds['vkarray']:.2f}×" + (" NumPy" if peer == "numpy" else "")
 
 
 def _format_roofline_share(result: dict[str, Any], peaks: dict[str, float]) -> str:
@@ -64,50 +56,66 @@ def _name(result: dict[str, Any]) -> str:
 
 
 def tables(results: list[dict[str, Any]], device: str) -> dict[str, str]:
-    """Markdown tables, keyed by the name in the `<!-- name -->` marker where each one goes."""
+    """Markdown tables, keyed by the name in the `<!-- name -->` marker where each one goes.
+
+    A table is left out if the run has none of its rows.
+    """
     peaks = next((each for card, each in _PEAKS.items() if card in device), {})
-    programs = [r for r in results if r["name"].startswith(_PROGRAM)]
+    programs = [r for r in results if r["family"] == "programs"]
+    scipy = [r for r in results if r["family"].startswith("scipy_")]
+    operators = [r for r in results if r not in programs and r not in scipy]
+    compiled = [r for r in programs if set(COMPILERS) & r["seconds"].keys()]
     eager = ["vkarray", "torch", "cupy"]
-    comparison_columns = ["Ratio", "Target", "Of limit"]
 
-    def row(result: dict[str, Any], names: list[str]) -> list[str]:
-        times = _format_times(result, names)
-        return [
-            _name(result),
-            *times,
-            _format_ratio(result),
-            _format_target(result),
-            _format_roofline_share(result, peaks),
-        ]
+    def full_table(rows: list[dict[str, Any]]) -> str:
+        header = ["Work", "vkarray", "PyTorch", "CuPy", "Ratio", "Of limit"]
+        return _table(
+            [*header, "First call", "CuPy's first call"],
+            [
+                [
+                    *(_name(r), *_format_times(r, eager), _format_ratio(r)),
+                    _format_roofline_share(r, peaks),
+                    *_format_times(r, ["vkarray", "cupy"], "first_seconds"),
+                ]
+                for r in rows
+            ],
+        )
 
-    return {
-        "headline": _table(
+    sections = {}
+    if programs:
+        sections["programs"] = full_table(programs)
+        sections["headline"] = _table(
             ["Program, float32", "vkarray", "PyTorch", "CuPy", "Speed-up"],
             [
                 [_name(r).removesuffix(" float32"), *_format_times(r, eager), _format_ratio(r)]
                 for r in programs
-                if r["target"]
+                if r["name"].endswith("float32")
             ],
-        ),
-        "programs": _table(
-            ["Program", "vkarray", "PyTorch", "CuPy", *comparison_columns],
-            [row(r, eager) for r in programs],
-        ),
-        "operators": _table(
-            ["Work", "vkarray", *_PEERS.values(), *comparison_columns],
-            [row(r, ["vkarray", *_PEERS]) for r in results if r not in programs],
-        ),
-    }
+        )
+    if compiled:
+        sections["compilers"] = _compiler_table(compiled)
+    if operators:
+        sections["operators"] = full_table(operators)
+    if scipy:
+        mean = statistics.geometric_mean(r["ratio"] for r in scipy)
+        summary = f"The geometric mean of these {len(scipy)} ratios is **{mean:.2f}×**."
+        sections["scipy"] = f"{summary}\n\n{full_table(scipy)}"
+    return sections
 
 
-def compiler_table(results: list[dict[str, Any]]) -> str:
-    names = ["vkarray", *_COMPILERS]
+def _compiler_table(results: list[dict[str, Any]]) -> str:
+    def ratio(result: dict[str, Any]) -> str:
+        timed = [name for name in COMPILERS if name in result["seconds"]]
+        return _format_ratio(result, min(timed, key=result["seconds"].get))
+
     return _table(
-        ["Program", *names, *(f"First call, {name}" for name in names)],
+        ["Program", *COMPILERS, "Ratio", *(f"{name}'s first call" for name in COMPILERS)],
         [
-            [_name(r), *_format_times(r, names), *_format_times(r, names, "first_seconds")]
+            [
+                *(_name(r), *_format_times(r, COMPILERS), ratio(r)),
+                *_format_times(r, COMPILERS, "first_seconds"),
+            ]
             for r in results
-            if r["name"].startswith(_PROGRAM)
         ],
     )
 
@@ -202,9 +210,6 @@ def main() -> None:
         draw_chart(results, options.root / "docs" / "speed-up.svg")
     elif "llvmpipe" in device:
         sections = {"software": software_table(results)}
-    elif any(name in report["libraries"] for name in _COMPILERS):
-        used = ", ".join(f"{name} {report['libraries'].get(name)}" for name in _COMPILERS)
-        sections = {"compilers": f"{compiler_table(results)}\n\nWith {used}."}
     else:
         versions = "\n".join(
             f"- {name} {description}" for name, description in report["libraries"].items()

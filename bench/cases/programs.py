@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-import vkarray as vk
 from bench.harness import Case, normal, scale_exponent, scale_size
 from bench.libraries import Library
+
+_REPLAYED_STEP = "step of 200 operators, replayed"
 
 
 def expression(xp: Any, x: Any, y: Any) -> Any:
@@ -62,16 +63,22 @@ def small_step(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
 
 
 def _prepare(
-    program: Callable[..., Any], inputs: Callable[[], Any], dtype: Any, library: Library
-) -> Callable[[], Any]:
+    program: Callable[..., Any],
+    inputs: Callable[[], Any],
+    dtype: Any,
+    is_replayed: bool,
+    library: Library,
+) -> Callable[[], Any] | None:
     # `heat` writes to its input, so it must not get the shared array.
     arguments = [library.upload(each.astype(dtype, copy=program is heat)) for each in inputs()]
-    function = partial(program, library.xp)
-    if library.compile:
-        function = library.compile(lambda *args: program(library.xp, *args))
-    elif program is small_step and library.xp is vk:
-        function = vk.capture(function)
-    return lambda: function(*arguments)
+
+    def function(*args: Any) -> Any:
+        return program(library.xp, *args)
+
+    if is_replayed and library.name != "numpy":
+        # CuPy has no replay here: it refuses to capture a call of cuBLAS.
+        return library.capture and library.capture(function, *arguments)
+    return partial(library.compile(function) if library.compile else function, *arguments)
 
 
 def cases(small: bool) -> Iterator[Case]:
@@ -79,33 +86,28 @@ def cases(small: bool) -> Iterator[Case]:
         map(scale_exponent, (20, 18, 10)) if small else (28, 24, 18)
     )
     side, bodies = (scale_size(512, 2), scale_size(512)) if small else (4096, 8192)
-    # The name, the program, a function that makes its inputs, and the target speed-up in float32.
-    programs: list[tuple[str, Callable[..., Any], Callable[[], Any], float]] = [
+    # The name, the program, and a function that makes its inputs.
+    programs: list[tuple[str, Callable[..., Any], Callable[[], Any]]] = [
         (
             f"expression 2^{log2_elements}",
             expression,
             lambda: [normal(2**log2_elements, seed=s) for s in (0, 1)],
-            6,
         ),
         (
             f"Black-Scholes 2^{log2_options}",
             black_scholes,
             lambda: [np.abs(normal(2**log2_options, seed=s)) + 1 for s in (0, 1, 2)],
-            3,
         ),
-        (f"heat equation {side}x{side}", heat, lambda: [normal(side, side)], 2),
-        (f"n-body {bodies}", n_body, lambda: [normal(bodies, 3), np.abs(normal(bodies))], 3),
+        (f"heat equation {side}x{side}", heat, lambda: [normal(side, side)]),
+        (f"n-body {bodies}", n_body, lambda: [normal(bodies, 3), np.abs(normal(bodies))]),
         (
             f"nearest of 64 centres 2^{log2_points}x16",
             nearest_centre,
             lambda: [normal(2**log2_points, 16), normal(64, 16, seed=1)],
-            3,
         ),
-        (
-            "captured step of 200 operators",
-            small_step,
-            lambda: [normal(16, 64), normal(64, 64) / 32, normal(64)],
-            2,
+        *(
+            (name, small_step, lambda: [normal(16, 64), normal(64, 64) / 32, normal(64)])
+            for name in ("step of 200 operators", _REPLAYED_STEP)
         ),
     ]
     # The count of elements read and written, for the memory-bound programs.
@@ -115,11 +117,12 @@ def cases(small: bool) -> Iterator[Case]:
         heat: 2 * side**2,
     }
     for dtype in (np.float32, np.float64):
-        for name, program, inputs, target in programs:
+        for name, program, inputs in programs:
             yield Case(
                 f"program: {name} {dtype.__name__}",
-                partial(_prepare, program, inputs, dtype),
-                target=target if dtype is np.float32 else None,
+                partial(_prepare, program, inputs, dtype, name == _REPLAYED_STEP),
+                target=0.8 if dtype is np.float32 and program is not small_step else None,
+                peers=("torch.compile",),
                 moved_bytes=moved_elements.get(program, 0) * np.dtype(dtype).itemsize,
-                is_program=True,
+                compiles=dtype is np.float32,
             )

@@ -55,4 +55,4 @@ def cases(small: bool) -> Iterator[Case]:
     yield _sum("short rows", (side * side // 16, 16), axis=1)
     yield _sum("by channel, texture3d", images, (0, 2, 3), storage="texture3d")
     yield _cumulative_sum(2 * (side.bit_length() - 1))
-    yield Case("float(sum(a + a)), 1024 elements", _round_trip, target=0.7, peers=("cupy",))
+    yield Case("float(sum(a + a)), 1024 elements", _round_trip, target=1.2, peers=("cupy",))

@@ -103,7 +103,12 @@ def _resnet_weights() -> Weights:
 
 
 def _prepare_peer(
-    library: Library, function: Callable[..., Any], weights: Weights, x: Any, dtype: str
+    library: Library,
+    function: Callable[..., Any],
+    weights: Weights,
+    x: Any,
+    dtype: str,
+    is_replayed: bool = False,
 ) -> Callable[[], Any] | None:
     """The call `function(layers, weights, x)` in PyTorch, or in NumPy after widening to float32."""
     arrays = {name: each.astype(dtype) for name, each in {**weights, "x": x}.items()}
@@ -125,25 +130,27 @@ def _prepare_peer(
             with torch.inference_mode():
                 return function(torch.nn.functional, tensors, tensors["x"])
 
-        return call
+        return library.capture(call) if is_replayed and library.capture else call
 
     calls = map(prepare_in_format, (torch.channels_last, torch.contiguous_format))
     return min(calls, key=functools.partial(seconds_per_call, library))
 
 
-def _network(batch: int, side: int, target: float) -> Case:
+def _network(batch: int, side: int, *, is_replayed: bool, target: float | None) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
         images = normal(batch, 3, side, side)
         if library.name != "vkarray":
-            return _prepare_peer(library, _resnet, _resnet_weights(), images, "float16")
+            return _prepare_peer(
+                library, _resnet, _resnet_weights(), images, "float16", is_replayed
+            )
         from examples.residual_network import ResNet
 
         weights = {name: each.astype(np.float16) for name, each in _resnet_weights().items()}
         network = ResNet(weights, "float16")
         x = vk.asarray(images, dtype=vk.float16, storage="texture3d")
-        return functools.partial(vk.capture(network) if batch == 1 else network, x)
+        return functools.partial(vk.capture(network) if is_replayed else network, x)
 
-    name = f"ResNet-18 float16, batch {batch}{', captured' if batch == 1 else ''}"
+    name = f"ResNet-18 float16, batch {batch}{', replayed' if is_replayed else ''}"
     work = {"float16": _FLOPS_PER_IMAGE * batch * (side / 224) ** 2}
     return Case(name, prepare, target=target, peers=("torch",), tolerance=3e-3, work=work)
 
@@ -180,8 +187,9 @@ def _layer(
 
 def cases(small: bool) -> Iterator[Case]:
     batch, side = (2, scale_size(32, 2)) if small else (64, 224)
-    yield _network(1, side, target=1.5)
-    yield _network(batch, side, target=0.35)
+    yield _network(1, side, is_replayed=False, target=None)
+    yield _network(1, side, is_replayed=True, target=1.5)
+    yield _network(batch, side, is_replayed=False, target=0.35)
     yield _layer((batch, 3, side, side), outputs=64, kernel_size=7, stride=2, dtype="float16")
     yield _layer(
         (batch, 64, side // 4, side // 4), outputs=64, kernel_size=3, stride=1, dtype="float16"

@@ -1,13 +1,10 @@
 """Distances between all pairs of points, and cosine transforms."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from bench.harness import Case, normal, scale_size
 from bench.libraries import Library
-
-_PACKAGES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
 
 
 def _fused_differences(cupy: Any, x: Any, y: Any) -> Callable[[], Any]:
@@ -37,7 +34,7 @@ def _cdist(count: int, features: int, *, peers_may_cancel: bool) -> Case:
         if library.name == "torch":
             mode = "use_mm_for_euclid_dist" if peers_may_cancel else "donot_use_mm_for_euclid_dist"
             return lambda: library.xp.cdist(x, y, compute_mode=mode)
-        distance = importlib.import_module(f"{_PACKAGES[library.name]}.spatial.distance")
+        distance = library.scipy("spatial.distance")
         return lambda: distance.cdist(x, y)
 
     method = "Gram trick" if peers_may_cancel else "differences"
@@ -52,10 +49,10 @@ def _cdist(count: int, features: int, *, peers_may_cancel: bool) -> Case:
 
 def _cosine(function: str, side: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _PACKAGES:
+        if library.name == "torch":
             return None
         x = library.upload(normal(side * side).reshape(side, side))
-        call = getattr(importlib.import_module(f"{_PACKAGES[library.name]}.fft"), function)
+        call = getattr(library.scipy("fft"), function)
         return lambda: call(x, norm="ortho")
 
     name = f"{function} {side}x{side}"

@@ -1,6 +1,5 @@
 """ndimage's filters, against `cupyx.scipy.ndimage`."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,16 +7,14 @@ from typing import Any
 from bench.harness import Case, normal
 from bench.libraries import Library
 
-_PACKAGES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
-
 
 def _case(function: str, shape: tuple[int, ...], label: str, argument: Any) -> Case:
     """A tuple as `argument` is the shape of the weights."""
 
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _PACKAGES:
+        if library.name == "torch":
             return None
-        call = getattr(importlib.import_module(f"{_PACKAGES[library.name]}.ndimage"), function)
+        call = getattr(library.scipy("ndimage"), function)
         x = library.upload(normal(*shape))
         second = library.upload(normal(*argument)) if isinstance(argument, tuple) else argument
         return lambda: call(x, second)

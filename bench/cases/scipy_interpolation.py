@@ -1,6 +1,5 @@
 """Spline interpolation against `cupyx.scipy.ndimage`. Cubic cases include the prefilter."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,8 +8,6 @@ import numpy as np
 
 from bench.harness import Case, normal
 from bench.libraries import Library
-
-_PACKAGES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
 
 
 def _rotation(rank: int, side: int) -> Any:
@@ -23,9 +20,9 @@ def _rotation(rank: int, side: int) -> Any:
 
 def _case(function: str, order: int, shape: tuple[int, ...], argument: Any) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _PACKAGES:
+        if library.name == "torch":
             return None
-        call = getattr(importlib.import_module(f"{_PACKAGES[library.name]}.ndimage"), function)
+        call = getattr(library.scipy("ndimage"), function)
         x = library.upload(normal(*shape))
         # CuPy wants its matrix on the device, and the others on the host.
         uploads = library.name == "cupy" and isinstance(argument, np.ndarray)

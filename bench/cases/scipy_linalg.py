@@ -1,24 +1,21 @@
 """Conjugate gradients on a Poisson matrix, against `cupyx.scipy`."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from bench.harness import Case, normal, scale_size
-from bench.libraries import Library
-
-_PACKAGES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
+from bench.libraries import NUMPY, Library
 
 
 def _cg(side: int, steps: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _PACKAGES:
+        if library.name == "torch":
             return None
-        host = importlib.import_module("scipy.sparse")
-        sparse = importlib.import_module(f"{_PACKAGES[library.name]}.sparse")
-        linalg = importlib.import_module(f"{sparse.__name__}.linalg")
+        host = NUMPY.scipy("sparse")
+        sparse = library.scipy("sparse")
+        linalg = library.scipy("sparse.linalg")
         line = host.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
         a = sparse.csr_matrix(host.csr_matrix(host.kronsum(line, line)))
         b = library.upload(normal(side * side).astype(np.float64))

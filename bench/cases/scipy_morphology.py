@@ -1,7 +1,6 @@
 """Connected components, distance transforms and binary morphology, on blobs and on noise."""
 
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.harness import Case, normal
-from bench.libraries import Library
+from bench.libraries import NUMPY, Library
 
-_MODULES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
 # The bytes of a result's element.
 _FUNCTIONS = {"label": 4, "distance_transform_edt": 8, "binary_erosion": 1}
 
@@ -19,14 +17,14 @@ _FUNCTIONS = {"label": 4, "distance_transform_edt": 8, "binary_erosion": 1}
 @functools.cache
 def _image(shape: tuple[int, ...], blur: int) -> NDArray[np.bool_]:
     """Half of the pixels are set. `blur` is the standard deviation of a Gaussian, in pixels."""
-    return importlib.import_module("scipy.ndimage").gaussian_filter(normal(*shape), blur) > 0
+    return NUMPY.scipy("ndimage").gaussian_filter(normal(*shape), blur) > 0
 
 
 def _case(function: str, shape: tuple[int, ...], blur: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _MODULES:
+        if library.name == "torch":
             return None
-        call = getattr(importlib.import_module(f"{_MODULES[library.name]}.ndimage"), function)
+        call = getattr(library.scipy("ndimage"), function)
         x = library.upload(_image(shape, blur))
         return (lambda: call(x)[0]) if function == "label" else lambda: call(x)
 

@@ -1,25 +1,22 @@
 """Recursive filters, spectra, resampling and convolution against `cupyx.scipy.signal`."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from bench.harness import Case, normal, scale_exponent
-from bench.libraries import Library
-
-_PACKAGES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
+from bench.libraries import NUMPY, Library
 
 
 def _case(name: str, shape: tuple[int, ...], function: Callable[[Any, Any, Any], Any]) -> Case:
     """`function` takes the module, the signal, and a low-pass filter of order 8."""
 
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _PACKAGES:
+        if library.name == "torch":
             return None
-        signal = importlib.import_module(f"{_PACKAGES[library.name]}.signal")
-        design = importlib.import_module("scipy.signal").butter
+        signal = library.scipy("signal")
+        design = NUMPY.scipy("signal").butter
         sos, x = design(8, 0.1, output="sos").astype(np.float32), library.upload(normal(*shape))
         # CuPy wants its filter on the device, and the others on the host.
         sos = library.upload(sos) if library.name == "cupy" else sos

@@ -1,7 +1,6 @@
 """A CSR matrix times a vector or a matrix, with rows of equal and of very unequal lengths."""
 
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,8 +9,6 @@ import scipy.sparse
 
 from bench.harness import Case, normal
 from bench.libraries import Library
-
-_MODULES = {"vkarray": "vkarray.scipy", "cupy": "cupyx.scipy", "numpy": "scipy"}
 
 
 @functools.cache
@@ -34,9 +31,9 @@ def _power_law(side: int) -> Any:
 
 def _case(make: Callable[[int], Any], side: int, dtype: str, *columns: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _MODULES:
+        if library.name == "torch":
             return None
-        sparse = importlib.import_module(f"{_MODULES[library.name]}.sparse")
+        sparse = library.scipy("sparse")
         a = sparse.csr_matrix(scipy.sparse.csr_matrix(make(side), dtype=dtype))
         x = library.upload(normal(side**2, *columns).astype(dtype))
         return lambda: a @ x

@@ -1,7 +1,6 @@
 """Special functions and sums of exponentials, against `cupyx.scipy.special`."""
 
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,6 @@ import numpy as np
 from bench.harness import Case, scale_exponent
 from bench.libraries import Library
 
-_MODULES = {
-    "vkarray": "vkarray.scipy.special",
-    "cupy": "cupyx.scipy.special",
-    "numpy": "scipy.special",
-}
 # For each function, the range of each operand.
 _RANGES = {
     **dict.fromkeys(("gamma", "digamma", "j0", "y1", "i0", "i1e", "erfcx"), ((0.1, 20),)),
@@ -26,9 +20,9 @@ _RANGES = {
 
 def _function(name: str, exponent: int) -> Case:
     def prepare(library: Library) -> Callable[[], Any] | None:
-        if library.name not in _MODULES:
+        if library.name == "torch":
             return None
-        function = getattr(import_module(_MODULES[library.name]), name)
+        function = getattr(library.scipy("special"), name)
         rng, shape = np.random.default_rng(0), (1 << exponent - 10, 1024)
         args = [library.upload(rng.uniform(*ends, shape).astype("f")) for ends in _RANGES[name]]
         options = {"axis": 1} if name in ("logsumexp", "softmax", "log_softmax") else {}

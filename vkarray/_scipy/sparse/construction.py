@@ -84,9 +84,10 @@ def eye(
     return _eye("eye", m, n, k, dtype, format, True)
 
 
-def identity(n: int, dtype: DTypeLike = float, format: str | None = None) -> Any:
+def identity(n: int, dtype: DTypeLike = "d", format: str | None = None) -> Any:
     """The n by n identity, as a sparse matrix. It is CSR by default."""
-    return _eye("identity", n, n, 0, dtype, format, True)
+    is_default = isinstance(dtype, str) and dtype == "d"  # which a 32-bit device must narrow
+    return _eye("identity", n, n, 0, float if is_default else dtype, format, True)
 
 
 def _diags(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) -> Entries:
