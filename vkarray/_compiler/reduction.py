@@ -165,6 +165,7 @@ def launch(
         "FIELD_BYTES": max(each.field_bytes for each in reductions),
         "STATE_BYTES": state_bytes(reductions),
     }
+    fallible = (x for members in kernel.passes for x in members if x.reduction.device_error)
     outs = [store.out for store in kernel.element_stores]
     graph = nodes(*inputs, *(store.value for store in kernel.element_stores))
     result = Launch(
@@ -179,6 +180,7 @@ def launch(
         per_operand={},
         # Reductions are memory-bound, so IEEE arithmetic and a fixed order of sums cost little.
         strict=True,
+        device_error=next((x.reduction.device_error for x in fallible), None),
         cost=4 * source.size if source else kernel.x.size * cost.element_cost(graph, outs),
         max_index=kernel.x.size,
     )

@@ -37,6 +37,7 @@ class Reduction:
     index_dtype: DType | None = None  # `row_index_t`, if `map` uses its index
     needs_first: bool = False  # whether `map` uses the row's first element
     state: DType | None = None  # the dtype of a one-field State, if it is not `T`
+    device_error: DeviceError | None = None  # what the file's `report` raises
 
     @property
     def field_bytes(self) -> int:
@@ -116,6 +117,8 @@ def outputs_of(step: Step) -> list[Operand]:
 
 
 def may_raise(step: Step) -> bool:
+    if isinstance(step, Reduce) and step.reduction.device_error:
+        return True
     return (
         step.device_error is not None if isinstance(step, Launch) else has_error(nodes(step.value))
     )
