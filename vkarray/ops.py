@@ -3,6 +3,7 @@
 from vkarray._api.extension.elementwise import Elementwise, elementwise
 from vkarray._api.extension.passes import Passes, shader_kernel
 from vkarray._api.extension.placeholders import Array, Number
+from vkarray._api.extension.reduction import reduction
 from vkarray._api.extension.shaders import Shader
 from vkarray._core.errors import CompileError
 from vkarray._dispatch.operator import Operator
@@ -20,6 +21,7 @@ __all__ = [
     "Shader",
     "define",
     "elementwise",
+    "reduction",
     "shader_kernel",
     "table",
 ]

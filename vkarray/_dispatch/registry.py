@@ -1,8 +1,9 @@
 """The table of operators, by name."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from vkarray._dispatch import plugins
 from vkarray._dispatch.operator import STORAGES, F, Operator, operators, registry_lock
@@ -33,7 +34,39 @@ class Namespace:
         return f"<operator namespace {self.__name__}>"
 
 
+class _FunctionAndNamespace(Namespace):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return vars(self)["__wrapped__"](*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Operator:
+        if not name.startswith("__"):
+            plugins.load()
+        return super().__getattr__(name)
+
+    def __get__(self, *_: object) -> Self:
+        """With this, `help` shows it as a function."""
+        return self
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<function and operator namespace {self.__name__}>"
+
+
 namespaces = {"vkarray": Namespace("vkarray")}
+
+
+def also_a_namespace(function: F) -> F:
+    """A decorator for a function of `vk.ops` whose name was a legal namespace in a release.
+
+    The operators of that namespace are the attributes of the result.
+    """
+    namespaces[function.__name__] = _FunctionAndNamespace(function)
+    return cast(F, namespaces[function.__name__])
 
 
 def define(
@@ -44,6 +77,7 @@ def define(
     key_operand: int | None = None,
     weights: Sequence[int] = (),
     elementwise: bool = False,
+    replace: bool = False,
 ) -> Operator:
     """Declare the operator `"namespace::name"`. Add its kernels with `Operator.kernel`.
 
@@ -57,6 +91,9 @@ def define(
     `weights`. `elementwise` says that each element of the result needs only the same element of
     each operand, so that it may be computed in place.
 
+    With `replace`, the name may already be defined. It then means this new operator, which has no
+    kernels yet. Results that were made before keep the old definition.
+
     >>> triple = vk.ops.define("example::tripled", result=lambda x: (x.shape, x.dtype))
     >>> @triple.kernel("composite")
     ... def _(x):
@@ -66,7 +103,7 @@ def define(
     """
     check_name("define", name)
     operator = Operator(name, Schema(result, check, key_operand, tuple(weights), elementwise))
-    add_operator("define", operator)
+    add_operator("define", operator, replace=replace)
     return operator
 
 
@@ -96,15 +133,21 @@ def check_name(op: str, name: str) -> None:
         )
 
 
-def add_operator(op: str, operator: Operator) -> None:
+def add_operator(op: str, operator: Operator, *, replace: bool) -> None:
     """Put an operator in the table. `op` names the public function, for the error message."""
     name = operator.name
     namespace_name, _, short_name = name.partition("::")
     with registry_lock:
-        if name in operators:
+        is_built_in = namespace_name == "vkarray"
+        if name in operators and (is_built_in or not replace):
+            remedy = (
+                "A built-in operator cannot be replaced"
+                if is_built_in
+                else "Pass replace=True to redefine it"
+            )
             raise ValueError(
                 f"{op}: {name} is defined twice, at {operators[name]._place} "
-                f"and at {operator._place}"
+                f"and at {operator._place}. {remedy}"
             )
         operators[name] = operator
         setattr(

@@ -345,9 +345,9 @@ def test_a_dtype_that_does_not_compile_raises_at_its_call_and_leaves_lazy_tensor
         (["x) {"], {}, ValueError, "must be an identifier"),
         ("é", {}, ValueError, "in ASCII"),
         ("", {}, ValueError, "1 to 32 operands"),
-        ("x", {"kinds": "c"}, ValueError, "no complex arithmetic"),
-        ("x", {"kinds": "float"}, ValueError, "letters out of 'biuf'"),
-        ("x", {"result": complex}, TypeError, "the result has dtype complex128"),
+        ("x, R", {"kinds": "c"}, ValueError, "'R' already has a meaning"),
+        ("x", {"kinds": "float"}, ValueError, "letters out of 'biufc'"),
+        ("x", {"result": "imag"}, TypeError, "'imag' is not a dtype"),
         ("x", {"helpers": b"T f();"}, TypeError, "a str, or a Path"),
     ],
 )
@@ -361,7 +361,7 @@ def test_bad_operator_names():
         vk.ops.elementwise("a b::c", "x", "x")
     with pytest.raises(ValueError, match=r"twice, at .*expressions.py:\d+ and at .*expressions"):
         vk.ops.elementwise(define_op("x", "x").name, "x", "x")
-    for name in vk.ops.__all__:
+    for name in set(vk.ops.__all__) - {"reduction"}:
         with pytest.raises(ValueError, match="its namespace none of"):
             vk.ops.define(f"{name}::x")
 

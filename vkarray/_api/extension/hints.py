@@ -12,6 +12,10 @@ _HINTS = {
     r"explicit typecast": "A conversion is written as a call, such as float(x).",
     r"wrong operand.* bool'": "A bool is no number until it is converted, as by float(x > 0).",
     r"initializers must be constant": "In a global const, use native_sqrt and the like.",
+    r"'(?:real|imag|conj|complex)' : no matching.*\n|syntax error.*\n.*\b[\d.]+j\b": (
+        "Complex numbers need a c in `kinds` or a complex `result`, and are no vectors."
+    ),
+    r"'to_complex' : no matching": "Only a scalar converts to complex. Write complex(v.x, v.y).",
     r"'atomic_(add|min|max|compare_swap)_\w+' : no matching": (
         "Atomics are for an array in `writes` of int32 or uint32, and a value of its type."
     ),

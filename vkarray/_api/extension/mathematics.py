@@ -39,7 +39,7 @@ NATIVE = (
     "trunc", "round", "roundEven", "min", "max", "clamp", "mod", "isnan", "isinf",
 )  # fmt: skip
 
-_PREDICATES = ("isnan", "isinf", "isfinite", "signbit")
+PREDICATES = ("isnan", "isinf", "isfinite", "signbit")
 _VECTOR_TYPES = {"bool": "bvec", "int": "ivec", "uint": "uvec", "int64_t": "i64vec"}
 _VECTOR_TYPES |= {"uint64_t": "u64vec", "float": "vec", "double": "dvec"}
 
@@ -79,7 +79,7 @@ def overloads(
                     else float_dtype
                 )
                 arg_type, compute_type = glsl.type_of(dtype), glsl.type_of(compute_dtype)
-                return_type = "bool" if name in _PREDICATES else compute_type
+                return_type = "bool" if name in PREDICATES else compute_type
                 call = f"op_{operator}({', '.join(f'{compute_type}({x})' for x in params)})"
                 body = f"{compute_type}(1) / {call}" if name == "inversesqrt" else call
                 yield f'#include "{function.source(compute_dtype)}" {compute_type}'

@@ -50,6 +50,10 @@ class Text:
             lambda match: match["unterminated"] or " " + "\n" * match[0].count("\n"), self.content
         )
 
+    @cached_property
+    def has_loop(self) -> bool:
+        return bool(re.search(r"\b(?:for|while)\b", self.code))
+
     @property
     def last_line(self) -> int:
         return self.code.rstrip().count("\n") + 1

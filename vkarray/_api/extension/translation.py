@@ -26,8 +26,13 @@ _TOKEN = re.compile(
 )
 _PUNCTUATION = frozenset("+-*/%<>=!&|^~?:;,.()[]{}\\")
 _REAL_LITERAL = re.compile(r"(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+")
-# Matches the definition of a function or of a function-like macro, and captures its name.
-_DEFINITION = re.compile(rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t)|#[ \t]*define)\s+(\w+)\s*\(")
+# Matches the definition of a function or of a function-like macro. It captures a return type that
+# is not always one of ours, and the name.
+_DEFINITION = re.compile(
+    rf"(?:\b(?:{vocabulary.TYPE}|T|\w+_t|(R|complex))|#[ \t]*define)\s+(\w+)\s*\("
+)
+# How the compiler describes the type of complex numbers.
+_COMPLEX_STRUCT = re.compile(r"structure\{[\w ]* real,[\w ]* imag\}")
 _HEX_OR_OCTAL = re.compile(r"0[xX][\da-fA-F]+|0[0-7]+")
 _VECTOR = re.compile(r"\w{0,3}vec[234]")
 # The cost estimate assumes that code with a loop runs this many times.
@@ -50,12 +55,16 @@ class Translation:
         features: frozenset[str],
         *,
         workgroups: bool,
+        expression_count: int = 0,
+        more_functions: Sequence[str] = (),
     ) -> None:
         """Translate `texts`, or raise a `CompileError` whose first line is `heading`.
 
         `prefix` is what the user's names are mangled with. `provided` maps each name that we offer
         the user to its replacement. `types` are the operands' dtypes, and `features` the device's
-        optional ones. `workgroups` allows shared memory, barriers, atomics and subgroups.
+        optional ones. `workgroups` allows shared memory, barriers, atomics and subgroups. The last
+        `expression_count` texts are expressions. The caller defines `more_functions`, under the
+        same prefix as the math functions.
         """
         self._heading = heading
         self._texts = texts
@@ -64,10 +73,17 @@ class Translation:
         self._types = types
         self._features = features
         self._workgroups = workgroups
+        self._expressions = texts[len(texts) - expression_count :]
+        self._more_functions = more_functions
         for text in texts:
             self._check_conditionals(text)
         # The functions and function-like macros that the user defines.
-        self._defined = {name for text in texts for name in _DEFINITION.findall(text.code)}
+        self._defined = {
+            name
+            for text in texts
+            for return_type, name in _DEFINITION.findall(text.code)
+            if not return_type or return_type in provided
+        }
         self._calls: list[str] = []  # the accurate math functions that the texts call
         self.real = literal_dtype(types)  # the dtype of floating-point literals
         self.tokens = [token for text in texts for token in _TOKEN.findall(text.code)]
@@ -80,20 +96,24 @@ class Translation:
 
     @property
     def loops(self) -> bool:
-        return "for" in self.tokens or "while" in self.tokens
+        return any(text.has_loop for text in self._texts)
 
-    @property
-    def costs(self) -> tuple[int, int]:
-        """Estimates for the cost model: the instructions executed, and the code size."""
-        operator_count = 1 + sum(token in "+-*/%<>?&|^" for token in self.tokens)
-        call_costs = [mathematics.costs(token) for token in self.tokens if token in self._calls]
+    def costs(self, indices: Sequence[int], more: Sequence[tuple[int, int]]) -> tuple[int, int]:
+        """Estimates for some of the texts: the instructions executed, and the code size.
+
+        `more` has the same two for each further call that those texts make.
+        """
+        tokens = [token for index in indices for token in _TOKEN.findall(self._texts[index].code)]
+        operator_count = 1 + sum(token in "+-*/%<>?&|^" for token in tokens)
+        call_costs = [mathematics.costs(token) for token in tokens if token in self._calls]
         run_cost, code_size = map(
-            sum, zip((operator_count, operator_count), *call_costs, strict=True)
+            sum, zip((operator_count, operator_count), *call_costs, *more, strict=True)
         )
         return run_cost * (_ASSUMED_ITERATIONS if self.loops else 1), code_size
 
-    def prelude(self) -> str:
-        """GLSL that defines the accurate math functions that the texts call."""
+    @property
+    def scalar_dtypes(self) -> list[DType]:
+        """A dtype for each numeric scalar type of GLSL that the texts may use."""
         scalar_dtypes = [dtypes.FLOAT32, dtypes.INT32, dtypes.UINT32]
         if "shaderInt64" in self._features:
             scalar_dtypes += [dtypes.INT64, dtypes.UINT64]
@@ -102,16 +122,26 @@ class Translation:
         )
         if uses_doubles and "shaderFloat64" in self._features:
             scalar_dtypes.append(dtypes.FLOAT64)
+        return scalar_dtypes
+
+    def prelude(self) -> str:
+        """GLSL that defines the accurate math functions that the texts call."""
         uses_vectors = self._has_token(_VECTOR) or any(dtype.kind == "c" for dtype in self._types)
         # The 0 is the one that `_translate_name` gives to calls of these functions.
         names, prefix = dict.fromkeys(self._calls), f"{self._prefix}0"
         return "\n".join(
-            mathematics.overloads(names, prefix, scalar_dtypes, self.real, vectors=uses_vectors)
+            mathematics.overloads(
+                names, prefix, self.scalar_dtypes, self.real, vectors=uses_vectors
+            )
         )
+
+    def file_name(self, text_index: int) -> str:
+        """The name under which the compiler knows `texts[text_index]`."""
+        return f"{self._prefix}{text_index}"
 
     def line_directive(self, text_index: int, line: int) -> str:
         """A `#line` directive that attributes the next line to `line` of `texts[text_index]`."""
-        return f'#line {line} "{self._prefix}{text_index}"'
+        return f'#line {line} "{self.file_name(text_index)}"'
 
     def mangle(self, name: str) -> str:
         return self._prefix + name
@@ -122,8 +152,8 @@ class Translation:
     def map_error(self, error: CompileError) -> CompileError:
         """The compiler's error, restated with the user's names and source line, and with hints."""
         file, line, message = compiler.first_diagnostic(error)
-        message = re.sub(f"{self._prefix}0?", "", message)
-        text_index = file.removeprefix(self._prefix)  # `line_directive` made up the file name
+        message = _COMPLEX_STRUCT.sub("complex", re.sub(rf"{self._prefix}\d?", "", message))
+        text_index = file.removeprefix(self._prefix)
         if not file:  # a link error, which names a function but no line
             function_pattern = re.compile(
                 r"\b{}\s*\(".format((re.findall(r"(\w+)\(", message) or [""])[0])
@@ -136,7 +166,7 @@ class Translation:
             hint = "This is past the end of the text: it may lack a `;` or a closing bracket."
             return text.error(self._heading, text.last_line, message, hint)
         advice = list(self._hints(text.line(line), message))
-        if not self._workgroups and text is self._texts[-1] and "'=' : cannot convert" in message:
+        if text in self._expressions and "'=' : cannot convert" in message:
             advice.append(
                 "Convert the value, as by T(...), or give `result` a dtype that holds it."
             )
@@ -249,6 +279,8 @@ class Translation:
         if self._workgroups and vocabulary.WORKGROUP_NAME.fullmatch(name):
             return name
         if is_call and name not in self._defined:
+            if name in self._more_functions:
+                return self.mangle(f"0{name}")
             if name in mathematics.OPERATORS:
                 self._calls.append(name)
                 # The 0 keeps the function distinct from a user's variable of the same name.

@@ -61,6 +61,9 @@ SUBGROUP_BITS = {
 # and `p.groups`.
 UNMANGLED_MEMBER = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[stpq]{1,4}|step|groups")
 
+# As in Python: `2.5j`.
+IMAGINARY_LITERAL = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[jJ]")
+
 CONSTANTS = {"INFINITY": "uintBitsToFloat(0x7f800000u)", "NAN": "uintBitsToFloat(0x7fc00000u)"}
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
