@@ -34,5 +34,7 @@ def nested_map(function: Callable[[Any], Any], value: Any) -> Any:
         return subclassed
     if not isinstance(value, list | tuple):
         return function(value)
+    if hasattr(value, "_fields") and not hasattr(value, "_make"):
+        return value  # a result of `scipy.stats`, which its items alone cannot rebuild
     items = [nested_map(function, item) for item in value]
     return getattr(type(value), "_make", type(value))(items)  # a named tuple has `_make`
