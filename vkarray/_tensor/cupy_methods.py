@@ -27,7 +27,8 @@ def set_from(x: Any, array: Any) -> None:
 
 
 def _require_matching(op: str, name: str, array: Any, x: Any) -> None:
-    if not isinstance(array, np.ndarray):
+    # Under the runner, a script's NumPy arrays are tensors.
+    if not isinstance(array, np.ndarray | type(x)):
         raise TypeError(f"{op}: {name} must be a NumPy array, not a {type(array).__name__}")
     if narrow_dtype(x.device, array.dtype.newbyteorder("=")) != x.dtype:
         raise TypeError(f"{op}: {name} has dtype {array.dtype}, but the tensor has {x.dtype}")
