@@ -144,6 +144,10 @@ def test_stats_count_copies(storage):
 
 
 IMPLICIT = {
+    "in place": lambda x: np.ones(3, "float32").__iadd__(x),
+    "host out": lambda x: np.cumsum(x, out=np.ones(3, "float32")),
+    "copyto": lambda x: np.copyto(np.ones(3), x),
+    "flat": lambda x: np.asarray(x.flat),
     "asarray": np.asarray,
     "array of a list": lambda x: np.array([x, x]),
     "dlpack": lambda x: np.from_dlpack(x, device="cpu"),

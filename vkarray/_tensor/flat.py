@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Generic, NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vkarray._core import shapes
+from vkarray._core import shapes, transfer_guard
 from vkarray._core.shapes import Shape
 from vkarray._graph.tensors import Tensor, share_memory
 from vkarray._storage.kinds import Storage
@@ -115,4 +116,5 @@ class FlatIterator(Generic[Tensor]):
         return views.flatten("flat", self._x, "C", copy=True)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        transfer_guard.check_conversion("__array__", self._x.shape, sys._getframe(1))
         return np.asarray(self._x, dtype, copy=copy).ravel()

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vkarray._core import transfer_guard
 from vkarray._core.errors import OperandTypeError
 from vkarray._graph.tensors import TensorBase
 from vkarray._tensor import deferral, host
@@ -93,6 +94,7 @@ def call_function(
         shape = np.broadcast_shapes(*map(np.shape, args))
         return tuple(np.broadcast_to(each, shape) for each in args)
     if name == "numpy.copyto" and _writes_to_host("copyto", args):  # a download, not a fall-back
+        transfer_guard.check("numpy.copyto copies a tensor to the host")
         return np.copyto(*downloaded(args, {}), **downloaded(options, {}))
     # Skip NumPy's dispatch, or a tensor inside another container would bring the call back here.
     return on_host(name, getattr(numpy_function, "_implementation", numpy_function), args, options)
@@ -123,6 +125,8 @@ def _try_call(
     out = options.get("out")
     # A ufunc handles a host `out` itself, since `where` may keep some of the old values.
     has_host_out = isinstance(out, np.ndarray) and not isinstance(function, package.ufunc)
+    if isinstance(out, np.ndarray):  # as in `array += tensor`
+        transfer_guard.check(f"{function.__name__} copies its result to an array on the host")
     try:
         result = function(*args, **({**options, "out": None} if has_host_out else options))
     except OperandTypeError:
