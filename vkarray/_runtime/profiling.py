@@ -12,7 +12,7 @@ from typing import Any
 from vkarray._core import activity, counters
 from vkarray._core.activity import Span
 from vkarray._core.callers import Line, user_line
-from vkarray._core.concurrency import set_in_block
+from vkarray._core.concurrency import new_lock, set_in_block
 from vkarray._runtime import profile_formats
 from vkarray._runtime.device import open_contexts
 from vkarray._runtime.profile_formats import Totals
@@ -21,6 +21,7 @@ from vkarray._runtime.timestamps import Timestamp
 from vkarray._runtime.transfer import COPY_COUNTERS
 
 active = activity.active_profiles
+_lists_lock = new_lock()
 
 
 @dataclass
@@ -113,11 +114,13 @@ def process_profile() -> Iterator[Profile]:
 
 @contextlib.contextmanager
 def _listed(profiles: list[Profile], profile: Profile) -> Iterator[None]:
-    profiles.append(profile)
+    with _lists_lock:
+        profiles.append(profile)
     try:
         yield
     finally:
-        profiles[:] = [each for each in profiles if each is not profile]
+        with _lists_lock:  # or another thread's new profile could be dropped
+            profiles[:] = [each for each in profiles if each is not profile]
 
 
 @contextlib.contextmanager
