@@ -178,6 +178,51 @@ def test_a_cupy_script(project):
     ]
 
 
+def test_a_cupy_script_whose_numpy_arrays_are_tensors(project):
+    source = """
+        import cupy as cp, numpy as np
+
+        cp.cuda.set_allocator(cp.cuda.MemoryPool().malloc)
+        cp.cuda.set_pinned_memory_allocator(cp.cuda.PinnedMemoryPool().malloc)
+        host = np.ones(2, "float32")
+        pinned = np.frombuffer(cp.cuda.alloc_pinned_memory(8), "float32")
+        x, y = cp.asarray(host), cp.empty(2, "float32")
+        x += 1
+        x.get(out=pinned)
+        y.set(host)
+        print(host, pinned, y)
+    """
+    assert output(project(source)) == "[1. 1.] [2. 2.] [1. 1.]\n"
+
+
+def test_a_refused_call_is_counted_but_a_wrong_one_and_an_earlier_error_are_not(project):
+    source = """
+        import numpy as np
+        from scipy import linalg
+        from scipy.spatial.distance import cdist
+
+        x, calls = np.eye(2, dtype="float32"), []
+        print(type(linalg.qr(x, pivoting=True)[0]).__name__, np.stats()["host_fallbacks"])
+
+        def fail(row):
+            calls.append(row)
+            raise ValueError
+
+        def after_a_device_error():
+            held = cdist(x, x, w=-x[0])
+            return np.array_equal(held, held)
+
+        for call in (
+            lambda: np.reshape(x, 3), lambda: np.apply_along_axis(fail, 0, x), after_a_device_error
+        ):
+            try:
+                call()
+            except ValueError:
+                print(len(calls), np.stats()["host_fallbacks"])
+    """
+    assert output(project(source)).splitlines() == ["VkTensor 1", "0 1", "1 1", "1 1"]
+
+
 def test_scipy_is_ours_where_we_have_it_and_counted_elsewhere(project):
     source = """
         import sys

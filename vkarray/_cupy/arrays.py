@@ -17,6 +17,11 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["array", "asarray", "asnumpy", "fuse", "get_array_module", "scatter_add"]
 
 
+class Runner:
+    # If so, a tensor may be what the script believes to be a NumPy array on the host.
+    redirects_numpy = False
+
+
 def asarray(
     a: Any,
     dtype: DTypeLike | None = None,
@@ -26,7 +31,10 @@ def asarray(
     **more: Any,
 ) -> VkTensor:
     """`vk.asarray`. Whatever `blocking` says, the host's data may be changed once this returns."""
-    return conversion.asarray(a, dtype, order, **more)
+    result = conversion.asarray(a, dtype, order, **more)
+    # A script expects its writes to the device's copy to leave the host's array alone.
+    must_copy = Runner.redirects_numpy and result is a and more.get("copy") is not False
+    return result.copy("K") if must_copy else result
 
 
 def array(obj: Any, *args: Any, blocking: bool = False, **more: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from vkarray._runtime.device import context, default_device
 
@@ -36,6 +36,10 @@ class MemoryPool:
         """Return the unused memory to the driver, as `vk.empty_cache` does."""
         context(default_device()).empty_cache()
 
+    def malloc(self, size: int) -> NoReturn:
+        """For `set_allocator` only. A call raises `NotImplementedError`."""
+        raise NotImplementedError("malloc: there are no raw pointers; make a tensor with empty")
+
     def get_limit(self) -> int:
         """0, which means that only the device limits the pool."""
         return 0
@@ -52,6 +56,23 @@ class PinnedMemoryPool:
 
     def free_all_blocks(self) -> None:
         """There is nothing to do."""
+
+    def malloc(self, size: int) -> bytearray:
+        """`alloc_pinned_memory`."""
+        return alloc_pinned_memory(size)
+
+
+def alloc_pinned_memory(size: int) -> bytearray:
+    """Ordinary host memory, which copies to the device as fast as any other."""
+    return bytearray(size)
+
+
+def set_allocator(allocator: Any = None) -> None:
+    """There is nothing to do, since tensors always come from their device's pool."""
+
+
+def set_pinned_memory_allocator(allocator: Any = None) -> None:
+    """There is nothing to do, since no array is pinned."""
 
 
 def get_default_memory_pool() -> MemoryPool:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from vkarray._core.callers import is_installed, package_of
-from vkarray._runner import facades
+from vkarray._runner import facades, host_calls
 
 
 def redirect(folder: str) -> None:
@@ -43,7 +43,11 @@ def redirect(folder: str) -> None:
     ) -> ModuleType:
         try:
             root = name.partition(".")[0]
-            if level or root not in facades.ROOTS or not is_users_statement(globals, fromlist):
+            is_special = root in facades.ROOTS or root == "pandas"
+            if level or not is_special or not is_users_statement(globals, fromlist):
+                return real_import(name, globals, locals, fromlist, level)
+            if root == "pandas":
+                _let_pandas_take_tensors(real_import(root))
                 return real_import(name, globals, locals, fromlist, level)
             module = facades.find(name)
             return module if fromlist else facades.find(root)
@@ -56,3 +60,11 @@ def redirect(folder: str) -> None:
             raise
 
     builtins.__import__ = redirected_import
+
+
+@functools.cache
+def _let_pandas_take_tensors(pandas: ModuleType) -> None:
+    """pandas would take a tensor for a list of labels, even if it is a mask."""
+    indexers = [type(getattr(pandas.Series(), name)) for name in ("loc", "iloc", "at", "iat")]
+    classes = [pandas.DataFrame, pandas.Series, *indexers]
+    host_calls.give_host_copies(classes, ("__getitem__", "__setitem__"))
