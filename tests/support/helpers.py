@@ -110,7 +110,7 @@ def fusing(on, *, at_once=False):
     def choose(fuses, large_elements):
         vk.flush()
         # A negative budget takes the next call off its fast path, so that it sees the change.
-        device_graph.fuses, device_graph._budget, compilation.LARGE_ELEMENTS = (
+        device_graph.fuses, device_graph.budget, compilation.LARGE_ELEMENTS = (
             fuses,
             -1,
             large_elements,

@@ -104,8 +104,12 @@ class Trace:
             self._globals[name] = value
         return self._names[id(value)]
 
-    def function(self, parameters: str) -> Callable[..., Any]:
-        """Compile the lines. The function's `source` attribute holds them, for debugging."""
+    def function(self, parameters: str, **named: Any) -> Callable[..., Any]:
+        """Compile the lines, which may use the objects in `named`.
+
+        The function's `source` attribute holds its text, for debugging.
+        """
+        self._globals |= named
         lines = (
             each
             if isinstance(each, str)

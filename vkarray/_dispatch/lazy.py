@@ -24,8 +24,9 @@ from vkarray._compiler.trace import Trace
 from vkarray._core import shapes
 from vkarray._dispatch import planning
 from vkarray._dispatch.schema import Result, as_sizes, check_target, resolve
-from vkarray._graph.graph import RUN_NOW, graph_of
-from vkarray._graph.tensors import NO_MEMORY, TensorBase, TensorType, new_tensor
+from vkarray._graph import appending
+from vkarray._graph.graph import graph_of
+from vkarray._graph.tensors import TensorBase, TensorType, new_tensor
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
 
@@ -160,28 +161,21 @@ class VariantGenerator:
         is_small_enough = all(count <= limit for count in element_counts)
         is_lazy = is_small_enough and self.kernel.lazy(*positional, **attrs)
 
-        # Write the call of `Graph.append`.
-        result_bytes = layout.size * layout.dtype.itemsize if out is None else 0
-        first, second, *others = (
-            memories if len(memories) > 1 else (memories or [trace.name(NO_MEMORY)]) * 2
-        )
-        append_args = [
-            trace.name(operation),
-            first,
-            second,
-            f"({''.join(f'{x}, ' for x in others)})",
-            f"({arguments})",
-        ]
-        append_args += (
-            [code(trace, layout.shape), code(trace, layout.strides)] if out is None else ["()"] * 2
-        )
-        append_args.append(code(trace, result_bytes) if is_lazy else trace.name(RUN_NOW))
-        append = trace.name(graph_of(call.device).append)
-        if out is None:
-            trace.write(f"return {append}({', '.join(append_args)})")
+        if result_type:
+            size = code(trace, layout.size * layout.dtype.itemsize)
+            shape, strides = code(trace, layout.shape), code(trace, layout.strides)
+            appending.write_result(trace, result_type, shape, strides, size)
         else:
-            trace.write(f"done = {append}({', '.join(append_args)}, a{self.positional_count})")
-            trace.write(f"return {trace.name(retry)}({parameters}) if done is None else done")
+            size = "0"
+            trace.write(f"out = a{self.positional_count}")
+        appending.write_append(
+            trace,
+            graph_of(call.device),
+            operation,
+            appending.Node(memories, f"({arguments})", size),
+            is_lazy=is_lazy,
+            on_retry=f"{trace.name(retry)}({parameters})",
+        )
         return trace.function(f"{parameters}, miss={trace.name(on_miss)}")
 
     def _trace_arguments(
@@ -197,11 +191,10 @@ class VariantGenerator:
                     self.sample_scalars[at] = x
                 symbolic.append(inputs(trace, f"a{at}", x) if isinstance(arg_type, str) else x)
                 continue
-            memories.append(f"a{at}._memory")
+            memories.append(f"m{at}")
+            trace.write(f"m{at} = a{at}._memory")
             if arg_type.storage is not Storage.BUFFER:  # another thread may move it to a buffer
-                trace.write(f"m{at} = {memories.pop()}")
                 trace.require(f"a{at}._type is {trace.name(arg_type)}")
-                memories.append(f"m{at}")
             if arg_type.rank:
                 trace.write(f"shape{at} = a{at}._shape")
             shape_code = f"shape{at}" if arg_type.rank else "()"

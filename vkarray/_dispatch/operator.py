@@ -6,7 +6,7 @@ A signature is the cached handler of all calls with the same argument types and 
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from operator import index
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from vkarray._core.caches import Cache
 from vkarray._core.concurrency import new_lock
@@ -26,6 +26,28 @@ registry_lock = new_lock()
 # `TensorType` or its Python type. Hot paths call `recent_signature` directly.
 signatures: Cache[Hashable, Signature] = Cache(8192)
 recent_signature: Callable[[Any], Signature | None] = signatures.recent.get
+
+# Nested dicts with one level for each type in a call, which is quicker than hashing a tuple of
+# them. `remember` fills one, and `clear_call_caches` empties them all.
+InlineCache: TypeAlias = dict[Any, Any]
+_MAX_REMEMBERED = 4096
+_remembered: list[InlineCache] = []  # the cache of each entry
+
+
+def remember(cache: InlineCache, path: Sequence[Hashable], value: Any) -> None:
+    """Set `cache[path[0]][path[1]]...` to a signature, or to code that holds some."""
+    if len(_remembered) >= _MAX_REMEMBERED:
+        _clear_inline_caches()
+    _remembered.append(cache)
+    for key in path[:-1]:
+        cache = cache.setdefault(key, {})
+    cache[path[-1]] = value
+
+
+def _clear_inline_caches() -> None:
+    for cache in _remembered:
+        cache.clear()
+    _remembered.clear()
 
 
 def caller_location() -> str:
@@ -66,6 +88,8 @@ class Operator:
         self._check = schema.check
         self._place = caller_location()  # the file and line that defined it
         self._kernels: dict[str, Kernel] = {}
+        self._singles: InlineCache = {}
+        self._pairs: InlineCache = {}
 
     def _is_safe_under_mask(self, *args: Any) -> bool:
         """Whether it is safe to compute this elementwise call on elements that a mask excludes."""
@@ -120,9 +144,14 @@ class Operator:
 
     def single(self, x: Any) -> Any:
         """A fast path for `self(x)`."""
-        key = self._id, False, x._type if isinstance(x, TensorBase) else type(x)
-        signature = None if self._check else recent_signature(key)
-        return self(x) if signature is None else signature.call(x)
+        if self._check is not None:
+            self._check(x)
+        x_type = x._type if isinstance(x, TensorBase) else type(x)
+        try:
+            signature = self._singles[x_type]
+        except KeyError:
+            remember(self._singles, [x_type], signature := self.signature(x_type))
+        return signature.call(x)
 
     def pair(self, a: Any, b: Any) -> Any:
         """A fast path for `self(a, b)`."""
@@ -130,8 +159,16 @@ class Operator:
             self._check(a, b)
         first = a._type if isinstance(a, TensorBase) else type(a)
         second = b._type if isinstance(b, TensorBase) else type(b)
-        signature = recent_signature((self._id, False, first, second))
-        return self._run((a, b), {}, False) if signature is None else signature.call(a, b)
+        try:
+            signature = self._pairs[first][second]
+        except KeyError:
+            remember(self._pairs, [first, second], signature := self.signature(first, second))
+        return signature.call(a, b)
+
+    def signature(self, *types: Any, has_out: bool = False, **attrs: Hashable) -> Signature:
+        """The handler of calls with these argument types and attributes. It skips `check`."""
+        key = self._id, has_out, *types, *attrs.items()
+        return signatures.get(key) or signatures.add(key, Signature(self, types, attrs, has_out))
 
     def into(self, out: TensorBase, /, *args: Any, **attrs: Any) -> Any:
         """Write the result to `out`, as if the operands had been copied first. Returns `out`."""
@@ -194,3 +231,4 @@ def clear_call_caches() -> None:
     """Clear the caches of signatures and plans, so that every call chooses its kernel again."""
     signatures.clear()
     plans.clear()
+    _clear_inline_caches()

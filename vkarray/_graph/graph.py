@@ -12,11 +12,10 @@ from typing import Any
 
 from vkarray._core import activity, callers, settings
 from vkarray._core.errors import OutOfMemoryError, VulkanError
-from vkarray._core.shapes import Shape
 from vkarray._graph import compilation, nodewise, recording
 from vkarray._graph.launcher import Dispatch, Launcher
 from vkarray._graph.structure import MAX_LENGTH, MAX_STRUCTURES, Operation, Structure, Structures
-from vkarray._graph.tensors import NO_MEMORY, Memory, TensorBase, TensorHooks, resolve
+from vkarray._graph.tensors import NO_MEMORY, Memory, TensorBase, resolve
 from vkarray._runtime.block import Bin, Block
 from vkarray._runtime.device import Device, context
 from vkarray._runtime.stream import REENTERED
@@ -36,7 +35,6 @@ NEVER_COMPUTED = (
     "collector had already found the tensor unreachable"
 )
 
-_new = object.__new__
 _weak_ref = weakref.ref
 _profiles, _active_profiles = activity.open_profiles, activity.active_profiles.get
 _recorders = recording.recorders
@@ -70,7 +68,7 @@ class Graph:
         self.first_slot = 0
         self._pool, self._heap = self.context.pool, self.context.heap
         self._lend = self._pool.lend
-        self._budget: float = 0  # bytes of lazy results before `_prepare` runs; -1 forces it
+        self.budget: float = 0  # bytes of lazy results before `_prepare` runs; -1 forces it
         self._large_block_count = 0
         # The thread that added the nodes that may report a device error.
         self._caller: threading.Thread | None = None
@@ -88,16 +86,15 @@ class Graph:
         second: Memory,
         others: tuple[Memory, ...],
         arguments: tuple[Any, ...],
-        shape: Shape,
-        strides: Shape,
         result_bytes: float,
-        out: TensorBase | None = None,
-    ) -> Any:
-        """Add a node, and return its lazy result, or the `out` that it writes.
+        out: TensorBase,
+        references: tuple[weakref.ref[Memory], ...],
+    ) -> bool:
+        """Add a node that writes `out`. If that is its result, `references` has its memory.
 
         The first two operands' memories are separate arguments, because a loop would take a fifth
         of a call's time. A node with one tensor repeats it, and one with none passes `NO_MEMORY`.
-        Returns `None` if the caller must retry, because `out` has moved to a buffer or has
+        Returns false if the caller must retry, because `out` has moved to a buffer or has
         snapshots (copy-on-write views) that must be copied first.
         """
         stream = self.stream
@@ -109,16 +106,16 @@ class Graph:
                 raise RuntimeError(REENTERED)
             try:
                 stream.busy = True
-                if out is not None and (
+                if not references and (
                     out._type is not operation.out_type or out._memory.snapshots
                 ):
-                    return None
-                self._budget -= result_bytes
+                    return False
+                self.budget -= result_bytes
                 run_now = False
                 is_special = operation.may_raise or _recorders or _profiles or stream.poisoned_lock
-                if self._budget < 0 or self.structure.wants_flush or is_special:
+                if self.budget < 0 or self.structure.wants_flush or is_special:
                     run_now = self._prepare(operation, (first, second, *others), result_bytes)
-                base = self.first_slot
+                base, parent = self.first_slot, self.structure
                 a = first.slot - base  # negative if it has no slot in this graph yet
                 if a < 0:
                     a = self._slot(first)
@@ -126,32 +123,24 @@ class Graph:
                 if b < 0:
                     b = self._slot(second)
                 other_slots = self._slots(others) if others else ()
-                memories = self.memories
-                slot = len(memories)
+                slot = len(self.memories)
                 try:
-                    structure = self.structure.children[operation, a, b, other_slots, slot]
+                    structure = parent.children[operation, a, b, other_slots, slot]
                 except KeyError:
-                    structure = self.structures.extend(
-                        self.structure, (operation, a, b, other_slots, slot)
-                    )
-                if out is None:
-                    memory = Memory()
-                    memory.block = None
-                    memory.size = result_bytes  # type: ignore[assignment]
-                    memory.slot = base + slot
-                    memory.snapshots = ()
-                    out = _new(TensorHooks.cls)
-                    out._type = operation.result_type
-                    out._memory = memory
-                    out._shape = shape
-                    out._strides = strides
-                    out._offset = 0
-                    memories += (_weak_ref(memory),)
+                    structure = self.structures.extend(parent, (operation, a, b, other_slots, slot))
+                if slot == parent.slot_count and slot:
+                    parent.successor = structure
+                if references:
+                    out._memory.slot = base + slot
+                    self.memories += references
                 self.arguments += arguments
                 self.structure = structure
                 if run_now:
                     self._run_only_node()
-                return out
+                return True
+            except BaseException:
+                self.budget = -1  # it may have added slots, of which a successor would not know
+                raise
             finally:
                 stream.busy = busy
         finally:
@@ -203,15 +192,15 @@ class Graph:
             or self.unrecorded
         ):
             self._flush()
-            self._budget -= result_bytes
+            self.budget -= result_bytes
         run_now = (
             not self.fuses
             or result_bytes == RUN_NOW
-            or (self._budget < 0 and not self._has_room(result_bytes))
+            or (self.budget < 0 and not self._has_room(result_bytes))
         )
         if run_now:
             self._flush()
-            self._budget = -1
+            self.budget = -1
         self._caller = thread or self._caller
         if _profiles:
             self.launcher.node_lines[self.structure.length] = callers.user_line()
@@ -224,13 +213,13 @@ class Graph:
         """
         pool, lazy = self._pool, [each() for each in self.memories if type(each) is _weak_ref]
         sizes = [result_bytes, *(each.size for each in lazy if each is not None)]
-        self._budget = 0.9 * self._heap.size - pool.reserved - sum(sizes)
-        if self._budget < 0:
+        self.budget = self._heap.size * 9 // 10 - pool.reserved - sum(sizes)
+        if self.budget < 0:
             _, cached_bytes = pool.usage()
-            self._budget += cached_bytes
-        fits = self._budget >= 0 and len(sizes) + 1 < self._heap.allocations_left
+            self.budget += cached_bytes
+        fits = self.budget >= 0 and len(sizes) + 1 < self._heap.allocations_left
         if self._heap.allocations_left <= MAX_LENGTH:
-            self._budget = -1
+            self.budget = -1
         return fits
 
     def _run_only_node(self) -> None:
@@ -400,7 +389,7 @@ class Graph:
         self.arguments = []
         self._nodes_done = None
         self._large_block_count = 0
-        self._budget = -1
+        self.budget = -1
 
     def _record_dispatches(self) -> None:
         """Record the bound dispatches. After an interruption, none is lost or recorded twice."""
@@ -413,7 +402,7 @@ class Graph:
         self.unrecorded = self._held_operands = ()
         self._held_owners = []
         if self.fuses and self._nodes_done is None and self._heap.allocations_left > MAX_LENGTH:
-            self._budget = _UNCHECKED_BYTES
+            self.budget = _UNCHECKED_BYTES
 
     def _bind_or_run_unfused(self) -> list[Dispatch]:
         """Return the fused graph's dispatches. If it is not compiled, run it unfused instead."""
@@ -451,7 +440,7 @@ class Graph:
 
     def _run_unfused(self) -> None:
         """Run each node as a graph of its own, whose kernels are shared by all graphs."""
-        root, self._budget = self.structures.root, -1
+        root, self.budget = self.structures.root, -1
         self._nodes_done = self._nodes_done or 0
         for done, key, memories, arguments in nodewise.single_nodes(
             self.structure, self.memories, self.arguments, self.first_slot, self._nodes_done

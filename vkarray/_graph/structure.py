@@ -64,12 +64,15 @@ class Structure:
     and writes `written_slot`, and its entries in `Graph.arguments` start at `first_argument`.
     `length` counts the nodes. If `is_full`, the graph is flushed before the next node; if
     `wants_flush`, before the next node that has a result.
+
+    `successor` is the child that was appended last, of those whose operands all have slots already.
+    The root has none, so a graph's first node always takes the device's lock.
     """
 
     __slots__ = (
         "children", "first_argument", "hits", "is_full", "key", "last_use", "length", "may_raise",
-        "operation", "parent", "repeated_nodes", "slots", "variants", "wants_flush", "written_mask",
-        "written_slot",
+        "operation", "parent", "repeated_nodes", "slot_count", "slots", "successor", "variants",
+        "wants_flush", "written_mask", "written_slot",
     )  # fmt: skip
 
     def __init__(self, parent: Any = None, key: Any = None) -> None:
@@ -80,7 +83,8 @@ class Structure:
         self.variants: list[Callable[..., Any]] = []  # executables, most recently used first
         self.hits = 0  # flushes since the last compile that matched no variant
         self.last_use = 0  # an LRU timestamp: `Graph.first_slot` at its last flush
-        self.length = self.first_argument = self.written_slot = 0
+        self.successor = _NO_SUCCESSOR
+        self.length = self.first_argument = self.written_slot = self.slot_count = 0
         self.written_mask = 0  # bit n is set if any node writes slot n
         self.repeated_nodes = 0  # see `Structures._match_length`
         self.may_raise = self.wants_flush = self.is_full = False
@@ -89,6 +93,7 @@ class Structure:
             self.operation: Operation = operation
             self.slots: tuple[int, ...] = (first, second, *others)[: operation.tensor_count]
             self.written_slot = next_slot if operation.result_type else self.slots[-1]
+            self.slot_count = next_slot + bool(operation.result_type)
             self.length = parent.length + 1
             self.first_argument = parent.first_argument + (
                 parent.operation.argument_count if parent.length else 0
@@ -103,6 +108,10 @@ class Structure:
             nodes.append(each)
             each = each.parent
         return nodes[::-1]
+
+
+_NO_SUCCESSOR: Structure = object.__new__(Structure)
+_NO_SUCCESSOR.operation = None  # type: ignore[assignment]
 
 
 class Structures:
@@ -154,7 +163,7 @@ class Structures:
         structures.sort(key=lambda each: -each.last_use)
         for each in structures[MAX_STRUCTURES // 2 :]:
             del each.parent.children[each.key]
-            each.variants = []
+            each.variants, each.parent.successor = [], _NO_SUCCESSOR
         self.count, self._path = min(len(structures), MAX_STRUCTURES // 2), []
 
     def clear(self) -> None:

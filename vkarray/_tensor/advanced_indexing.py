@@ -7,6 +7,7 @@ import numpy as np
 
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
+from vkarray._dispatch.operator import InlineCache, remember
 from vkarray._graph.tensors import Tensor, TensorBase
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host, keys
@@ -16,6 +17,8 @@ from vkarray._tensor.keys import AdvancedIndex, Array, Selection
 
 # The most bytes that a thread moves at once.
 MAX_ACCESS_BYTES = 16
+
+_row_signatures: InlineCache = {}
 
 
 class Axis(NamedTuple):
@@ -58,13 +61,16 @@ def read(op: str, x: Tensor, selection: Selection, compaction: Compaction | None
 def gather_rows(x: Tensor, indices: Tensor) -> Tensor:
     """`x[indices]`, the commonest advanced index, where `x` is not empty."""
     rank, shape, strides = indices._type.rank, x._shape, x._strides
-    keys.check_rank(rank + len(shape) - 1)
-    return ops._gather(
-        x, 0, indices,
-        form=("index", (0,), rank, True),  # as in `gather`
-        shape=indices._shape + shape[1:], strides=(0,) * rank + strides[1:],
-        sizes=shape[:1], steps=strides[:1],
-    )  # fmt: skip
+    # The result's shape and strides, and then those of the indexed axis.
+    sizes = indices._shape + shape[1:], (0,) * rank + strides[1:], shape[:1], strides[:1]
+    key = x._type, indices._type
+    if (signature := _row_signatures.get(key)) is None:
+        keys.check_rank(rank + len(shape) - 1)
+        attrs = dict(zip(("shape", "strides", "sizes", "steps"), sizes, strict=True))
+        form = "index", (0,), rank, True  # as in `gather`
+        signature = ops._gather.signature(key[0], int, key[1], has_out=False, form=form, **attrs)
+        remember(_row_signatures, [key], signature)
+    return signature.call(x, 0, indices, *sizes)  # type: ignore[no-any-return]
 
 
 def gather(x: Tensor, start: int, indices: list[Tensor], pattern: IndexPattern) -> Tensor:

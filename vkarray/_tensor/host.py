@@ -4,6 +4,7 @@ This module cannot import `VkTensor`, so the functions that make a tensor take t
 """
 
 import math
+import struct
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any, cast
@@ -34,6 +35,12 @@ from vkarray._storage.kinds import Storage
 from vkarray._storage.layout import Layout
 from vkarray._tensor import narrowing, views
 from vkarray._tensor.base_ops import ops
+
+# By dtype: a function of a buffer and an offset, which gives a number or its two complex parts.
+_UNPACK = {
+    np.dtype(letter): struct.Struct({"F": "2f", "D": "2d"}.get(letter, letter)).unpack_from
+    for letter in "?bhilqBHILQefdFD"
+}
 
 
 def allocate(cls: type[Tensor], layout: Layout) -> Tensor:
@@ -286,23 +293,26 @@ def item(x: TensorBase, *, is_index: bool = False) -> Any:
 
 
 def _read_item(x: TensorBase, graph: Graph, is_index: bool) -> Any:
-    memory, offset, dtype = x._memory, x._offset, x._type.dtype
+    memory, offset, x_type = x._memory, x._offset, x._type
     transfers = graph.context.transfers
     transfers.counts["downloads"] += 1
-    transfers.counts["bytes_downloaded"] += dtype.itemsize
+    transfers.counts["bytes_downloaded"] += x_type.itemsize
     # An `x[i]` that is not computed yet, and so has no block, can be read straight from `x`.
     source, start = (memory.block is None and graph.source_of_element(memory)) or (memory, 0)
-    graph.flush_if_needed((source,))
+    if source is memory:
+        graph.flush_if_needed((source,))
     # The host caches a page of memory that is read repeatedly, as in a loop over elements.
     data_and_offset = transfers.cached_page(source.block, start + offset)
     if data_and_offset is None or (not is_index and graph.may_raise):
-        graph.flush_for_host_read(source)
+        if graph.structure.may_raise:
+            graph.flush_for_host_read(source)
         data_and_offset = transfers.cache_page_on_reread(source.block, start + offset)
     if data_and_offset is None:
         if source is not memory:
             graph.flush_if_needed((memory,))
-        data_and_offset = transfers.read(memory.block, offset, dtype.itemsize), 0
-    return np.frombuffer(data_and_offset[0], dtype, 1, data_and_offset[1]).item()
+        data_and_offset = transfers.read(memory.block, offset, x_type.itemsize), 0
+    parts = _UNPACK[x_type.dtype](*data_and_offset)
+    return parts[0] if len(parts) == 1 else complex(*parts)
 
 
 def _copy_to_host(x: TensorBase, graph: Graph) -> NDArray[Any]:

@@ -1,11 +1,8 @@
 """`x[key]` and `x[key] = value`, for basic keys, advanced keys and masks.
 
-Loops spend much of their time here, so the common cases call a cached `Signature` directly. That
-is an operator's handler for one combination of argument types. Its key is (operator, whether the
-last argument is `out`, *argument types).
-
-A basic key has only integers, slices, `None` and `...`. A `masked` tensor is an `x[mask]` whose
-length is not known yet; `resolve` reads it from the device.
+A basic key has only integers, slices, `None` and `...`, and `basic_keys.py` generates the code for
+it. A `masked` tensor is an `x[mask]` whose length is not known yet; `resolve` reads it from the
+device.
 """
 
 from operator import index
@@ -15,30 +12,65 @@ import numpy as np
 
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape
-from vkarray._dispatch.operator import recent_signature
+from vkarray._dispatch.operator import InlineCache, recent_signature, remember
 from vkarray._graph.tensors import Tensor, TensorBase, may_overlap, resolve, same_view
 from vkarray._storage.kinds import Storage
-from vkarray._tensor import advanced_indexing, host, keys, masking, views
+from vkarray._tensor import advanced_indexing, basic_keys, host, keys, masking, views
 from vkarray._tensor.base_ops import ops
 from vkarray._tensor.keys import Selection
 
 _NUMBERS = (int, float, complex, np.bool_, np.number)
 _VALUES = (TensorBase, *_NUMBERS)
-_basic, _sliced = keys.basic, views.sliced
+# Inline caches of the functions that read and write. Their path is the tensor's type and the key's.
+# For a tuple it goes on with each item's type, and ends with `None`.
+_readers: InlineCache = {}
+_writers: InlineCache = {}
 
 
 def getitem(x: Tensor, key: Any, /) -> Tensor:
+    try:
+        read = _readers[x._type][type(key)]
+        if type(key) is tuple:
+            for item in key:
+                read = read[type(item)]
+            read = read[None]
+    except KeyError:
+        read = _new_function(_readers, x, key)
+    return read(x, key)  # type: ignore[no-any-return]
+
+
+def setitem(x: TensorBase, key: Any, value: Any, /) -> None:
+    try:
+        write = _writers[x._type][type(key)]
+        if type(key) is tuple:
+            for item in key:
+                write = write[type(item)]
+            write = write[None]
+    except KeyError:
+        write = _new_function(_writers, x, key)
+    write(x, key, value)
+
+
+def _new_function(cache: InlineCache, x: TensorBase, key: Any) -> basic_keys.Function:
+    """Add to `_readers` or `_writers` the function for tensors and keys of these types."""
+    x_type, is_tuple = x._type, type(key) is tuple
+    pattern = basic_keys.Pattern(x_type, [*map(type, key if is_tuple else [key])], is_tuple)
+    function: basic_keys.Function
+    if cache is _readers:
+        function = basic_keys.reader(pattern, _read) if pattern.is_basic else _read
+    elif pattern.is_basic and x_type.writeable:
+        function = basic_keys.writer(pattern, _write, _assign_view)
+    else:
+        function = _write
+    key_path = [tuple, *pattern.item_types, None] if is_tuple else pattern.item_types
+    remember(cache, [x_type, *key_path], function)
+    return function
+
+
+def _read(x: Tensor, key: Any) -> Tensor:
+    """`x[key]` for any key."""
     if x._type.masked:
         resolve(x)
-    geometry = _basic(x, key)
-    if geometry is not None:
-        shape, strides, start = geometry
-        if strides is None:  # one element
-            signature = recent_signature(("vkarray::_element", False, x._type, int))
-            return signature.call(x, start) if signature else ops._element(x, start)
-        if x._type.sliceable:
-            return _sliced(x, shape, strides, start)
-        return views.view(x, shape, strides, start)
     if masking.is_leading_mask(key, x):
         return masking.select(x, key)
     if _selects_rows(key, x):
@@ -79,31 +111,26 @@ def _acts_as_basic_key(items: list[Any], rank: int) -> bool:
     return tensor_count > 0 and not tensor_count + int_count == len(items) == rank
 
 
-def setitem(x: TensorBase, key: Any, value: Any, /) -> None:
-    if x._type.masked or not x._type.writeable:
-        _check_writeable(resolve(x))
-    geometry = _basic(x, key)
-    if geometry is None:
-        if masking.is_leading_mask(key, x) and masking.assign(x, key, value):
-            return
-        selection = keys.select(x, keys.items_of(key))
-        geometry = (
-            selection.shape,
-            None if selection.is_element else selection.strides,
-            selection.start,
-        )
-    else:
-        selection = None
-    shape, strides, start = geometry
-    if type(value) is not type(x):
-        value = _as_value(x, value)
-    is_tensor = isinstance(value, TensorBase)
-    if strides is None and is_tensor and value._type.rank:
-        raise ValueError(f"assignment: one element cannot take shape {value._layout.shape}")
-    if selection is not None and selection.advanced:
-        _assign_advanced(x, selection, value, isinstance(key, tuple) and len(key) > 1)
+def _write(x: TensorBase, key: Any, value: Any) -> None:
+    """`x[key] = value` for any key."""
+    _check_writeable(resolve(x))
+    if masking.is_leading_mask(key, x) and masking.assign(x, key, value):
         return
-    if is_tensor:
+    selection = keys.select(x, keys.items_of(key))
+    if selection.advanced:
+        value = _as_value(x, value, selection.is_element)
+        _assign_advanced(x, selection, value, isinstance(key, tuple) and len(key) > 1)
+    else:
+        strides = None if selection.is_element else selection.strides
+        _assign_view(x, selection.shape, strides, selection.start, value)
+
+
+def _assign_view(
+    x: TensorBase, shape: Shape, strides: Shape | None, start: int, value: Any
+) -> None:
+    """Assign to a view of `x`. The strides are `None` if the key is one integer for each axis."""
+    value = _as_value(x, value, strides is None)
+    if isinstance(value, TensorBase):
         if value._type.rank and (value._type.masked or value._shape != shape):
             value = _fit_to_shape(value, shape)
     elif x._type.dtype.kind == "i" and isinstance(value, np.integer | np.floating):
@@ -111,7 +138,7 @@ def setitem(x: TensorBase, key: Any, value: Any, /) -> None:
     strides = strides or ()
     if start or shape != x._shape or strides != x._strides:
         if x._type.sliceable and 0 not in shape:
-            x = _sliced(x, shape, strides, start)
+            x = views.sliced(x, shape, strides, start)
         else:
             x = views.view(x, shape, strides, start, for_write=True)
     _store(x, value)
@@ -149,13 +176,15 @@ def _check_writeable(target: TensorBase) -> None:
         raise ValueError(f"assignment: the target (shape {target.shape}) is a read-only view")
 
 
-def _as_value(target: TensorBase, value: Any) -> Any:
+def _as_value(target: TensorBase, value: Any, is_element: bool = False) -> Any:
     """`value` if it is a number or a tensor, and otherwise its upload."""
-    if isinstance(value, _VALUES):
-        return value
-    return host.upload(
-        type(target), "assignment", value, target.device, Storage.BUFFER, target.dtype
-    )
+    if not isinstance(value, _VALUES):
+        value = host.upload(
+            type(target), "assignment", value, target.device, Storage.BUFFER, target.dtype
+        )
+    if is_element and isinstance(value, TensorBase) and value._type.rank:
+        raise ValueError(f"assignment: one element cannot take shape {value._layout.shape}")
+    return value
 
 
 def _fit_to_shape(value: Any, shape: Shape) -> Any:

@@ -5,15 +5,18 @@ from numbers import Number
 from operator import eq, ne
 from typing import Any, Self
 
+import numpy as np
+
 from vkarray._core.errors import OperandTypeError
-from vkarray._dispatch.operator import recent_signature
-from vkarray._graph.tensors import Tensor, TensorBase
+from vkarray._dispatch.operator import InlineCache, remember
+from vkarray._graph.tensors import Tensor, TensorBase, TensorType
 from vkarray._tensor import deferral
 from vkarray._tensor.base_ops import compare, ops, power
 from vkarray._tensor.fallback import on_host
 from vkarray._tensor.public_api import api
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_NUMBER_TYPES = {bool, int, float, complex, *(np.dtype(x).type for x in "?bhilqBHILQefdFD")}
 
 
 def _apply_operator(name: str, a: Any, b: Any, out: TensorBase | None = None) -> Any:
@@ -48,68 +51,69 @@ def _apply_operator(name: str, a: Any, b: Any, out: TensorBase | None = None) ->
     return NotImplemented
 
 
-# Loops spend their time in the methods that `forward`, `reflected` and `in_place` make. So those
-# first look for a `Signature`: the cached handler of an earlier call with the same argument types.
-# Its key is (operator, whether the last argument is `out`, *argument types).
+# Loops spend their time in the methods that `forward`, `reflected` and `in_place` make. So each has
+# an inline cache of `Signature`s: the handlers of earlier calls with the same argument types.
 
 
-def _signature_name(name: str) -> str | None:
-    """`None` for `**`, which has no fast path since the exponent's value picks the operator."""
-    return None if name == "pow" else f"vkarray::{name}"
+def _apply_and_remember(
+    cache: InlineCache, name: str, a: Any, b: Any, out: TensorBase | None = None
+) -> Any:
+    """`_apply_operator`, which also caches the signature if the operands are tensors or numbers."""
+    types = [x._type if isinstance(x, TensorBase) else type(x) for x in (a, b)]
+    result = _apply_operator(name, a, b, out)
+    if all(isinstance(x, TensorType) or x in _NUMBER_TYPES for x in types):
+        has_out = out is not None
+        signature = getattr(ops, name).signature(*types, *types[:has_out], has_out=has_out)
+        remember(cache, types, signature)
+    return result
 
 
 def forward(name: str) -> Callable[[Tensor, Any], Tensor]:
-    operator = _signature_name(name)
+    cache: InlineCache = {}
 
     def method(self: TensorBase, other: Any, /) -> Any:
-        other_type: Any = type(other)
-        if other_type is type(self):
-            other_type = other._type
-        elif other_type is not float and other_type is not int:
-            return _apply_operator(name, self, other)
-        signature = recent_signature((operator, False, self._type, other_type))
-        if signature is not None:
+        try:
+            signature = cache[self._type][other._type if type(other) is type(self) else type(other)]
+        except KeyError:
+            pass
+        else:
             try:
                 return signature.call(self, other)
             except OverflowError:  # a comparison with an integer out of range is still defined
                 pass
-        return _apply_operator(name, self, other)
+        return _apply_and_remember(cache, name, self, other)
 
     return method
 
 
 def reflected(name: str) -> Callable[[Tensor, Any], Tensor]:
-    operator = _signature_name(name)
+    cache: InlineCache = {}
 
     def method(self: TensorBase, other: Any, /) -> Any:
-        other_type = type(other)
-        if other_type is float or other_type is int:
-            signature = recent_signature((operator, False, other_type, self._type))
-            if signature is not None:
-                return signature.call(other, self)
-        return _apply_operator(name, other, self)
+        try:
+            signature = cache[type(other)][self._type]
+        except KeyError:
+            pass
+        else:
+            return signature.call(other, self)
+        return _apply_and_remember(cache, name, other, self)
 
     return method
 
 
 def in_place(name: str) -> Callable[[Tensor, Any], Tensor]:
-    operator = _signature_name(name)
+    cache: InlineCache = {}
 
     def method(self: TensorBase, other: Any, /) -> Any:
-        self_type = self._type
-        if self_type.scalar:
+        if self._type.scalar:
             return NotImplemented  # Python then rebinds the name, as it does for a NumPy scalar
-        other_type: Any = type(other)
-        if other_type is type(self):
-            other_type = other._type
-        elif other_type is not float and other_type is not int:
-            return _apply_operator(name, self, other, self)
-        signature = recent_signature((operator, True, self_type, other_type, self_type))
-        return (
-            signature.call(self, other, self)
-            if signature
-            else _apply_operator(name, self, other, self)
-        )
+        try:
+            signature = cache[self._type][other._type if type(other) is type(self) else type(other)]
+        except KeyError:
+            pass
+        else:
+            return signature.call(self, other, self)
+        return _apply_and_remember(cache, name, self, other, self)
 
     return method
 
@@ -135,6 +139,18 @@ class Operators(TensorBase):
     def __rdivmod__(self, other: Any, /) -> tuple[Self, Self]:
         return _apply_operator("divmod", other, self)  # type: ignore[no-any-return]
 
+    # `**` has no inline cache, since the exponent's value picks the operator.
+    def __pow__(self, other: Any, /) -> Self:
+        return _apply_operator("pow", self, other)  # type: ignore[no-any-return]
+
+    def __rpow__(self, other: Any, /) -> Self:
+        return _apply_operator("pow", other, self)  # type: ignore[no-any-return]
+
+    def __ipow__(self, other: Any, /) -> Self:
+        if self._type.scalar:
+            return NotImplemented
+        return _apply_operator("pow", self, other, self)  # type: ignore[no-any-return]
+
     __eq__ = forward("equal")  # type: ignore[assignment]
     __ne__ = forward("not_equal")  # type: ignore[assignment]
     __lt__ = forward("less")
@@ -148,7 +164,6 @@ class Operators(TensorBase):
     __truediv__ = forward("divide")
     __floordiv__ = forward("floor_divide")
     __mod__ = forward("remainder")
-    __pow__ = forward("pow")
     __matmul__ = forward("matmul")
     __and__ = forward("bitwise_and")
     __or__ = forward("bitwise_or")
@@ -162,7 +177,6 @@ class Operators(TensorBase):
     __rtruediv__ = reflected("divide")
     __rfloordiv__ = reflected("floor_divide")
     __rmod__ = reflected("remainder")
-    __rpow__ = reflected("pow")
     __rmatmul__ = reflected("matmul")
     __rand__ = reflected("bitwise_and")
     __ror__ = reflected("bitwise_or")
@@ -176,7 +190,6 @@ class Operators(TensorBase):
     __itruediv__ = in_place("divide")
     __ifloordiv__ = in_place("floor_divide")
     __imod__ = in_place("remainder")
-    __ipow__ = in_place("pow")
     __imatmul__ = in_place("matmul")
     __iand__ = in_place("bitwise_and")
     __ior__ = in_place("bitwise_or")

@@ -305,7 +305,8 @@ class VkTensor(Operators, Methods):
         """A 0-d tensor as a Python number. Its dtype must be of one of NumPy's `kinds`."""
         if self._type.rank:
             raise TypeError(f"{op}: only a 0-d tensor is a number, but the shape is {self.shape}")
-        dtypes.require_kind(op, "the tensor", self._type.dtype, kinds)
+        if self._type.dtype.kind not in kinds:
+            dtypes.require_kind(op, "the tensor", self._type.dtype, kinds)
         return host.item(self, is_index=op == "index")
 
     def __bool__(self) -> bool:

@@ -39,6 +39,8 @@ __all__ = [
     "transpose",
 ]
 
+_REVERSED = slice(None, None, -1)
+
 
 @accepts_non_numeric
 def reshape(
@@ -188,13 +190,10 @@ def flip(m: TensorLike, axis: ShapeLike | None = None) -> VkTensor:
     [[2, 1], [4, 3]]
     """
     m = as_tensor("flip", m)
+    if axis is None:
+        return m[(_REVERSED,) * m.ndim]
     axes = shapes.as_axes("flip", axis, m.ndim)
-    shape, strides, offset = m.shape, [*m._strides], 0
-    for axis_index in axes:
-        if shape[axis_index] > 1:
-            offset += (shape[axis_index] - 1) * strides[axis_index]
-            strides[axis_index] *= -1
-    return views.view(m, shape, tuple(strides), offset) if shape else m[()]
+    return m[tuple([_REVERSED if each in axes else slice(None) for each in range(m.ndim)])]
 
 
 @prefix_errors

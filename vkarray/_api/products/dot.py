@@ -22,11 +22,14 @@ from vkarray._api.operands import (
 )
 from vkarray._api.statistics import reductions
 from vkarray._core import shapes
+from vkarray._dispatch.operator import InlineCache, remember
 from vkarray._tensor import views
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["cross", "dot", "inner", "kron", "outer", "trace", "vdot"]
+
+_dot_signatures: InlineCache = {}
 
 
 def _contract(op: str, a: VkTensor, b: VkTensor, axis: int) -> VkTensor:
@@ -51,8 +54,17 @@ def dot(a: TensorLike, b: TensorLike, out: VkTensor | None = None) -> VkTensor:
     >>> print(vk.dot([1, 2, 3], [4, 5, 6]))
     32
     """
+    if out is None and type(a) is VkTensor and type(b) is VkTensor:
+        try:
+            return _dot_signatures[a._type][b._type].call(a, b)  # type: ignore[no-any-return]
+        except (KeyError, ValueError):  # the code below raises a ValueError in this function's name
+            pass
     a, b = as_tensors("dot", a, b)
-    product = _contract("dot", a, b, b.ndim - 2 if b.ndim > 2 else 0)
+    axis = b.ndim - 2 if b.ndim > 2 else 0
+    product = _contract("dot", a, b, axis)
+    if a.ndim and b.ndim and b._type not in _dot_signatures.get(a._type, ()):
+        signature = ops.tensordot.signature(a._type, b._type, axes=((-1,), (axis,)))
+        remember(_dot_signatures, [a._type, b._type], signature)
     return product if out is None else store_result("dot", product, out)
 
 

@@ -14,6 +14,7 @@ from vkarray._core import shapes
 from vkarray._core.callers import user_stacklevel
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._dispatch.operator import InlineCache, remember
 from vkarray._storage import layout as layouts
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host, indexing
@@ -21,6 +22,8 @@ from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 AxesLike: TypeAlias = ShapeLike | None
+
+_signatures: InlineCache = {}  # by operator, tensor type, axes and `keepdims`
 
 
 def call_reduction(
@@ -31,18 +34,24 @@ def call_reduction(
     dtype: DTypeLike | None = None,
     **attrs: Any,
 ) -> VkTensor:
-    """Call the reduction operator named `op`.
-
-    Attributes at their defaults are left out, which makes the lookup of its cached plan faster.
-    """
-    x = as_tensor(op, x, None, dtype)
+    """Call the reduction operator named `op`. Attributes at their defaults are left out."""
+    if type(x) is not VkTensor:
+        x = as_tensor(op, x, None, dtype)
+    if axis is not None and type(axis) is not int:
+        axis = shapes.as_ints(op, "axis", axis)
+    key = None if attrs or dtype is not None else (op, x._type, axis, bool(keepdims))
+    if signature := _signatures.get(key):
+        return signature.call(x)  # type: ignore[no-any-return]
     if axis is not None:
-        attrs["axis"] = axis if type(axis) is int else shapes.as_ints(op, "axis", axis)
+        attrs["axis"] = axis
     if keepdims:
         attrs["keepdims"] = True
     if dtype is not None:
         attrs["dtype"] = resolve_dtype(op, x.device, dtype, x.dtype)
-    result: VkTensor = getattr(ops, op)(x, **attrs)
+    operator = getattr(ops, op)
+    if key:
+        remember(_signatures, [key], operator.signature(key[1], **attrs))
+    result: VkTensor = operator(x, **attrs)
     return result
 
 

@@ -23,6 +23,8 @@ def overridable(*inputs: str) -> Callable[[F], F]:
 
         @functools.wraps(function)
         def call(*args: Any, **options: Any) -> Any:
+            if not options and deferral.plain_types.issuperset(map(type, args[is_method:])):
+                return function(*args)
             if any(map(deferral.overrides_ufuncs, (*args, *options.values()))):
                 arguments = inspect.signature(function).bind(*args, **options).arguments
                 arguments |= arguments.pop("options", {})
