@@ -61,15 +61,18 @@ def write_dispatches(
         for scalar in compiled_launch.scalars:
             encode = trace.name(glsl.encoder(plan.op, scalar.dtype))
             constants.append(f"{encode}(arguments[{scalar.slot}])")
-        constants += [
+        # The rest is packed on a line of its own, which `memoizing.py` can often skip.
+        per_call, rest = compiled_launch.constants.split_formats(len(constants))
+        values = (
             code(trace, n) if _is_integer(n) else trace.name(n)
             for n in compiled_launch.constant_values
-        ]
+        )
+        trace.write(f"c{launch_index} = {trace.name(rest.pack)}({', '.join(values)})")
         # A dispatch is (kernel, packed constants, workgroups, cost, written blocks, read blocks,
         # label).
         fields = [
             trace.name(compiled_launch.kernel),
-            f"{trace.name(compiled_launch.constants.packer.pack)}({', '.join(constants)})",
+            f"{trace.name(per_call.pack)}({', '.join(constants)}) + c{launch_index}",
             code(trace, compiled_launch.groups),
             code(trace, compiled_launch.cost),
             *(

@@ -104,19 +104,23 @@ class Trace:
             self._globals[name] = value
         return self._names[id(value)]
 
+    def lines(self) -> list[str]:
+        """The function's body so far. A later guard may still tighten an earlier one."""
+        return [
+            x if isinstance(x, str) else f"if not ({x.condition()}): return {self._on_miss}"
+            for x in self._lines
+        ]
+
+    def replace_lines(self, lines: Sequence[str]) -> None:
+        self._lines = [*lines]
+
     def function(self, parameters: str, **named: Any) -> Callable[..., Any]:
         """Compile the lines, which may use the objects in `named`.
 
         The function's `source` attribute holds its text, for debugging.
         """
         self._globals |= named
-        lines = (
-            each
-            if isinstance(each, str)
-            else f"if not ({each.condition()}): return {self._on_miss}"
-            for each in self._lines
-        )
-        source = "\n    ".join([f"def traced({parameters}):", *lines])
+        source = "\n    ".join([f"def traced({parameters}):", *self.lines()])
         exec(compile(source, "<vkarray trace>", "exec"), self._globals)
         function: Any = self._globals.pop("traced")
         function.source = source

@@ -45,7 +45,7 @@ class LazyOperation:
     ) -> None:
         self.name, self.key = generator.operator.name, key
         self.result_type, self._generator = result_type, generator
-        self.argument_types = generator.argument_types
+        self.argument_types: Sequence[Any] = generator.argument_types
         self.tensor_count = sum(isinstance(each, TensorType) for each in self.argument_types)
         # A tensor has three entries in `Graph.arguments`: its shape, strides and offset.
         self.argument_count = len(self.argument_types) + 2 * self.tensor_count

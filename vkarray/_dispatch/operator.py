@@ -34,7 +34,7 @@ _MAX_REMEMBERED = 4096
 _remembered: list[InlineCache] = []  # the cache of each entry
 
 
-def remember(cache: InlineCache, path: Sequence[Hashable], value: Any) -> None:
+def remember(cache: InlineCache, path: Sequence[Any], value: Any) -> None:
     """Set `cache[path[0]][path[1]]...` to a signature, or to code that holds some."""
     if len(_remembered) >= _MAX_REMEMBERED:
         _clear_inline_caches()

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from vkarray._compiler import binding, fusion
+from vkarray._compiler import binding, fusion, memoizing
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.symbolic import Shapes, inputs
@@ -158,6 +158,7 @@ def compile_graph(
     if plan.conversions:
         trace.write(f"{trace.name(counters.count)}('conversions', {plan.conversions})")
     trace.write(f"return {dispatches}")
+    memoizing.reuse_static_values(trace, arguments)
     return trace.function("memories, arguments, allocate")
 
 

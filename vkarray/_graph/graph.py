@@ -29,6 +29,9 @@ _UNCHECKED_BYTES = 4 << 20
 _MAX_LARGE_BLOCKS = 3
 _LARGE_BLOCK_BYTES = 256 << 10
 _MAX_VARIANTS = 32
+# Where sizes vary at random, a graph needs a variant for each combination of its statements' sizes.
+# So once it has this many, its first statement becomes a graph of its own.
+_MAX_VARIANTS_IF_LONG = 8
 
 NEVER_COMPUTED = (
     "The tensor's values were never computed: its call failed after it had returned, or the "
@@ -192,7 +195,7 @@ class Graph:
             or self.unrecorded
         ):
             self._flush()
-            self.budget -= result_bytes
+            self.budget = -1  # `_has_room` is quickest now, with no lazy results to add up
         run_now = (
             not self.fuses
             or result_bytes == RUN_NOW
@@ -211,8 +214,10 @@ class Graph:
 
         If not, the node runs immediately, so that its own call raises any out-of-memory error.
         """
-        pool, lazy = self._pool, [each() for each in self.memories if type(each) is _weak_ref]
-        sizes = [result_bytes, *(each.size for each in lazy if each is not None)]
+        pool, sizes = self._pool, [result_bytes]
+        for each in self.memories:
+            if type(each) is _weak_ref and (memory := each()) is not None:
+                sizes.append(memory.size)
         self.budget = self._heap.size * 9 // 10 - pool.reserved - sum(sizes)
         if self.budget < 0:
             _, cached_bytes = pool.usage()
@@ -327,6 +332,7 @@ class Graph:
         return memory
 
     def _take_block(self, bin: Bin) -> Block:
+        self.budget -= bin.size if self.memories else 0
         if bin.size >= _LARGE_BLOCK_BYTES and self.memories:
             self._large_block_count += 1
         if self._large_block_count > _MAX_LARGE_BLOCKS:
@@ -429,6 +435,8 @@ class Graph:
         structure.hits += 1
         capturing = self.launcher.recorder is not None
         if not compilation.should_compile(structure, memories, arguments, capturing):
+            return None
+        if len(variants) >= _MAX_VARIANTS_IF_LONG and structure.end_after_first_statement():
             return None
         # The trace guards on which results are live, so keep them alive until its first run.
         _keep_alive = [each() for each in memories if type(each) is _weak_ref]

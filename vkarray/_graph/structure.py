@@ -4,6 +4,7 @@ Appending a call takes one step down the trie. A flush then finds its compiled e
 current node, without walking or hashing the graph.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -108,6 +109,14 @@ class Structure:
             nodes.append(each)
             each = each.parent
         return nodes[::-1]
+
+    def end_after_first_statement(self) -> bool:
+        """Make later graphs end at the first assignment to a view, if that shortens this one."""
+        for node, following in itertools.pairwise(self.nodes()):
+            if node.operation.writes_view and following.operation.result_type:
+                was_set, node.wants_flush, node.successor = node.wants_flush, True, _NO_SUCCESSOR
+                return not was_set
+        return False
 
 
 _NO_SUCCESSOR: Structure = object.__new__(Structure)
