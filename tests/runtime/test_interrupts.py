@@ -117,7 +117,7 @@ class HazardChecker:
         observe(api, "vkCmdExecuteCommands", self._secondary)
 
     def _barrier(self, commands, dependency):
-        if dependency is self._stream._hazard_barrier:
+        if dependency in (self._stream._hazard_barrier, self._stream._final_barrier):
             self._without_final_barrier.discard(commands)
             if commands in self._stream.batches._buffers:
                 self._read, self._written, self._needs_barrier = set(), set(), False

@@ -195,7 +195,8 @@ class Graph:
             or self.unrecorded
         ):
             self._flush()
-            self.budget = -1  # `_has_room` is quickest now, with no lazy results to add up
+            if self.budget >= 0:  # with no lazy results to add up, the true budget is cheap to find
+                self.budget = self._unreserved_bytes() - result_bytes
         run_now = (
             not self.fuses
             or result_bytes == RUN_NOW
@@ -214,18 +215,19 @@ class Graph:
 
         If not, the node runs immediately, so that its own call raises any out-of-memory error.
         """
-        pool, sizes = self._pool, [result_bytes]
-        for each in self.memories:
-            if type(each) is _weak_ref and (memory := each()) is not None:
-                sizes.append(memory.size)
-        self.budget = self._heap.size * 9 // 10 - pool.reserved - sum(sizes)
+        lazy = [each() for each in self.memories if type(each) is _weak_ref]
+        sizes = [result_bytes, *(each.size for each in lazy if each is not None)]
+        self.budget = self._unreserved_bytes() - sum(sizes)
         if self.budget < 0:
-            _, cached_bytes = pool.usage()
+            _, cached_bytes = self._pool.usage()
             self.budget += cached_bytes
         fits = self.budget >= 0 and len(sizes) + 1 < self._heap.allocations_left
         if self._heap.allocations_left <= MAX_LENGTH:
             self.budget = -1
         return fits
+
+    def _unreserved_bytes(self) -> int:
+        return self._heap.size * 9 // 10 - self._pool.reserved
 
     def _run_only_node(self) -> None:
         """Run the graph's only node. If that fails before any dispatch, discard the node."""

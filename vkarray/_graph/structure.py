@@ -66,8 +66,8 @@ class Structure:
     `length` counts the nodes. If `is_full`, the graph is flushed before the next node; if
     `wants_flush`, before the next node that has a result.
 
-    `successor` is the child that was appended last, of those whose operands all have slots already.
-    The root has none, so a graph's first node always takes the device's lock.
+    `slot_count` counts the slots. `successor` is the child that was appended last, of those whose
+    operands all have slots already. The root has none, so a first node takes the device's lock.
     """
 
     __slots__ = (

@@ -141,10 +141,14 @@ class Batches:
                 raise
             self._next_buffer = buffer
 
-    def submit(self) -> int:
-        """Submit the recorded commands. Returns the number of the last batch."""
+    def submit(self, ends_with_barrier: bool = False) -> int:
+        """Submit the recorded commands. Returns the number of the last batch.
+
+        `ends_with_barrier` says that the last command already makes writes visible to the host.
+        """
         if (commands := self.current_buffer) is not None:
-            api.vkCmdPipelineBarrier2(commands, self._host_barrier)
+            if not ends_with_barrier:
+                api.vkCmdPipelineBarrier2(commands, self._host_barrier)
             self._buffer_submit_info.commandBuffer = commands
             self._signal.value = batch = self.submissions + 1
             self.current_buffer, self._submit_results, self.submissions = None, [], batch
@@ -217,8 +221,8 @@ class Batches:
             self._mark_lost("The device did not complete its submitted work")
 
     def submit_and_wait(self) -> None:
-        """Submit the recorded commands and wait for them."""
-        batch = self.submit()
+        """Submit the recorded commands, which must end with a barrier to the host, and wait."""
+        batch = self.submit(ends_with_barrier=True)
         self._begin_next_buffer()  # begin the next command buffer while the device works
         self.wait(batch)
 

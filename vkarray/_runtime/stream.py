@@ -55,6 +55,10 @@ class Stream(Encoder):
             push_descriptors = api.ffi.cast("PFN_vkCmdPushDescriptorSetKHR", address)
         hazard_barrier = encoder.barrier(encoder.device_stages(), encoder.device_accesses())
         super().__init__(push_descriptors, hazard_barrier, caps.limits["maxComputeWorkGroupCount"])
+        self._final_barrier = encoder.barrier(
+            encoder.device_stages() | api.VK_PIPELINE_STAGE_2_HOST_BIT,
+            encoder.device_accesses() | api.VK_ACCESS_2_HOST_READ_BIT,
+        )
         self.lock: Any = threading.RLock()
         self.busy: object = None  # see `run_exclusive`
         self.poisoned_lock: PoisonedLock | None = None
@@ -192,4 +196,8 @@ class Stream(Encoder):
     def finish(self) -> None:
         """Submit the recorded commands and wait for them."""
         self.cost, self._submit_at_cost, self._dispatches_at_submit = 0, BATCH_COST, 0
+        if (commands := self.batches.current_buffer) is not None:
+            # The host needs a barrier anyway. Ending the epoch with it saves the next one.
+            self._pipeline_barrier(commands, self._final_barrier)
+            self._epoch += 1
         self.batches.submit_and_wait()

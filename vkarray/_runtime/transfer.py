@@ -116,24 +116,21 @@ class Transfers:
         is_idle = self._stream.batches.has_completed(self._stream.last_batch(block))
         return is_idle or size > len(self._staging) * self.max_read_bytes
 
-    def read(self, block: Block, offset: int, size: int) -> Any:
+    def read(self, block: Block, offset: int, size: int) -> tuple[Any, int]:
         """Read up to `max_read_bytes` bytes of a block, after all earlier writes.
 
-        Raises device errors. The result is a buffer that starts with those bytes. It is valid until
-        the next transfer or command.
+        Raises device errors. Returns a buffer and the offset of those bytes in it, which are valid
+        until the next transfer or command. Each load from the buffer may have to cross a bus.
         """
-        in_place = _is_read_in_place(block, size)
-        if not in_place and size:
-            staged = self._copy_to_staging(self._staging, block, offset, size).allocation.mapped
+        if _is_read_in_place(block, size):
+            result = block.chunk.allocation.mapped, block.offset + offset
+        elif size:
+            result = self._copy_to_staging(self._staging, block, offset, size).allocation.mapped, 0
         else:
-            staged = b""
+            result = b"", 0
         self._stream.finish()
         self._device_errors.raise_any()
-        if not in_place:
-            return staged
-        mapped, start = block.chunk.allocation.mapped, block.offset + offset
-        # Slicing `mapped` makes a copy, which is quicker than a view only for a few bytes.
-        return (mapped if size <= ALIGNMENT else memoryview(mapped))[start : start + size]
+        return result
 
     def cache_page_on_reread(self, block: Block, offset: int) -> tuple[bytes, int] | None:
         """On the second read of an unchanged block, download and cache the page around `offset`.
@@ -149,7 +146,8 @@ class Transfers:
             block.page_version, block.page = version, None
             return None
         length = min(_PAGE_BYTES, block.bin.size - start)
-        block.page = start, bytes(self.read(block, start, length)[:length])
+        buffer, at = self.read(block, start, length)
+        block.page = start, bytes(buffer[at : at + length])
         return block.page[1], offset - start
 
     def cached_page(self, block: Block, offset: int) -> tuple[bytes, int] | None:
@@ -239,7 +237,7 @@ class Transfers:
 class NonCoherentTransfers(Transfers):
     """For staging memory that needs explicit flushes, as on many phones and small boards."""
 
-    def read(self, block: Block, offset: int, size: int) -> Any:
+    def read(self, block: Block, offset: int, size: int) -> tuple[Any, int]:
         result = super().read(block, offset, size)
         if not _is_read_in_place(block, size) and size:
             self._heap.invalidate(self._staging[0].allocation, size)

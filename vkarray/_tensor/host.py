@@ -310,7 +310,7 @@ def _read_item(x: TensorBase, graph: Graph, is_index: bool) -> Any:
     if data_and_offset is None:
         if source is not memory:
             graph.flush_if_needed((memory,))
-        data_and_offset = transfers.read(memory.block, offset, x_type.itemsize), 0
+        data_and_offset = transfers.read(memory.block, offset, x_type.itemsize)
     parts = _UNPACK[x_type.dtype](*data_and_offset)
     return parts[0] if len(parts) == 1 else complex(*parts)
 
@@ -322,7 +322,7 @@ def _copy_to_host(x: TensorBase, graph: Graph) -> NDArray[Any]:
     transfers.counts["bytes_downloaded"] += nbytes
     graph.flush_for_host_read(memory)
     if nbytes <= transfers.max_read_bytes:  # it fits one staging buffer
-        return np.ndarray(shape, dtype, transfers.read(memory.block, x._offset, nbytes)).copy()
+        return np.ndarray(shape, dtype, *transfers.read(memory.block, x._offset, nbytes)).copy()
     array = np.empty(shape, dtype)
     transfers.download(memory.block, x._offset, array.reshape(-1).view(np.uint8))
     return array

@@ -174,7 +174,7 @@ def permute(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def reverse_axes(x: Tensor) -> Tensor:
-    return permute(x, range(x.ndim)[::-1])
+    return view(x, x.shape[::-1], x._strides[::-1])
 
 
 def broadcast_to(op: str, x: Tensor, shape: Shape) -> Tensor:
