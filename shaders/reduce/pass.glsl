@@ -1,7 +1,7 @@
 // One pass of a reduction over a row, which is the set of elements that give one result. The
 // threads that share a row are its thread group. Each first accumulates its own steps (loads). The
 // results are then combined by subgroup shuffles, and then through shared memory. The order is
-// fixed, so the result is deterministic.
+// fixed, so the result is deterministic. vkarray/_compiler/unrolling.py repeats that order.
 //
 // vkarray/_compiler/reduction.py expands this file once per pass. It defines State, which holds the
 // accumulators of all the pass's reductions, with `identity`, `combine` and `from_lane`. It also

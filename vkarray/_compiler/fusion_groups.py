@@ -26,10 +26,8 @@ from vkarray._compiler.expression import (
     rewrite,
 )
 from vkarray._compiler.iteration_space import (
-    IterationSpace,
-    iteration_space,
+    space_of,
     thread_groups,
-    vectorize_short_axis,
 )
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.overlap import overlap, same_elements
@@ -301,12 +299,6 @@ class LaunchGroup(FusionGroup):
         return self._set_origins([program.complete(fused)])
 
 
-def _space_of(step: Reduce) -> IterationSpace:
-    return vectorize_short_axis(
-        iteration_space(step.x, step.axes, with_indices=step.reduction.index_dtype is not None)
-    )
-
-
 class ReductionGroup(FusionGroup):
     """Reductions along the same axes, and the stores per row or per element that use their results.
 
@@ -315,7 +307,7 @@ class ReductionGroup(FusionGroup):
 
     def __init__(self, context: FusionContext, step: Reduce) -> None:
         super().__init__(context, step.shape, step.origins)
-        self._first_step, self._space = step, _space_of(step)
+        self._first_step, self._space = step, space_of(step)
         self._thread_groups = thread_groups(self._space, context.plan.threads)
         self._row_shape = tuple(1 if axis in step.axes else n for axis, n in enumerate(step.shape))
         self._passes: list[list[FusedReduction]] = [[]]
@@ -411,7 +403,7 @@ class ReductionGroup(FusionGroup):
             return False
         if (
             not speculate_equal((a.shape, a.strides), (b.shape, b.strides))
-            or _space_of(step) != self._space
+            or space_of(step) != self._space
         ):
             return False
         if (value := self._forward_stores(step.value)) is None:

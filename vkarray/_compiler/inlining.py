@@ -26,17 +26,26 @@ from vkarray._compiler.expression import (
     operands_read,
     rewrite,
 )
+from vkarray._compiler.iteration_space import space_of
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.overlap import overlap, same_elements
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.reindexing import apply_indices, apply_view
 from vkarray._compiler.steps import Launch, Reduce, Step, Store, inputs_of, may_raise, outputs_of
 from vkarray._compiler.symbolic import hint, speculate_equal, statically_equals, structural_key
+from vkarray._compiler.unrolling import unroll
 
 
 def inline(plan: Plan, live: Collection[int]) -> list[Step]:
     """The steps left after inlining."""
-    return _Inliner(plan, _to_ssa(plan, _eliminate_dead_steps(plan, live)), live).run()
+    steps = _Inliner(plan, _to_ssa(plan, _eliminate_dead_steps(plan, live)), live).run()
+    # Only now is it known what a sum reads. Once unrolled, it can be inlined in its turn.
+    unrolled = {step: stores for step in steps if (stores := unroll(plan, step))}
+    if unrolled:
+        copies = [copy.out.slot for stores in unrolled.values() for copy in stores[:-1]]
+        steps = [each for step in steps for each in unrolled.get(step) or [step]]
+        steps = _Inliner(plan, steps, {*live, *copies}).run()
+    return [each for step in steps for each in _resolve_hazard(plan, step)]
 
 
 def _eliminate_dead_steps(plan: Plan, live: Collection[int]) -> list[Step]:
@@ -212,8 +221,7 @@ class _Inliner:
                 assert isinstance(step, Store)
                 self._inlined_steps[step.out.slot] = step_index
                 self._is_stored[step_index] = self._definitions[step_index].must_store
-        kept = (step for step, stored in zip(self._steps, self._is_stored, strict=True) if stored)
-        return [each for step in kept for each in _resolve_hazard(self._plan, step)]
+        return [step for step, stored in zip(self._steps, self._is_stored, strict=True) if stored]
 
     def _inline_producers(self, step: Store | Reduce) -> Store | Reduce:
         """Inline a step's producers. While the kernel is too large, store the largest instead."""
@@ -292,6 +300,23 @@ class _Inliner:
             not use.is_indexed and speculate_equal(use.view.size, out.size) and use.view.contiguous
         )
 
+    def _evaluations(self, use: _Use) -> int:
+        """How many elements of an inlined value a use would compute."""
+        user, consumer = self._steps[use.step], self._steps[self._consumer(use.step)]
+        assert not isinstance(user, Launch)
+        # A reduction's thread takes a whole short axis, and computes once what is constant on it.
+        if (
+            isinstance(consumer, Reduce)
+            and not use.is_indexed
+            and hint(use.view.shape[-1:]) == (1,)
+            and hint(user.shape[-1:]) in ((2,), (3,))
+            and hint(consumer.shape) == hint(user.shape)
+            and (vector := space_of(consumer).vector)
+            and vector.width < 4
+        ):
+            return math.prod(user.shape[:-1])
+        return math.prod(user.shape)
+
     def _is_profitable(
         self, graph: Sequence[Expression], out: Operand, uses: Sequence[_Use]
     ) -> bool:
@@ -299,10 +324,8 @@ class _Inliner:
         # By (consumer kernel, view): the number of elements that would be computed.
         evaluations: dict[tuple[int, Hashable], int] = {}
         for use in uses:
-            user = self._steps[use.step]
-            assert not isinstance(user, Launch)
             view = id(use.view) if use.is_indexed else self._interner.node(use.view)
-            evaluations.setdefault((self._consumer(use.step), view), math.prod(user.shape))
+            evaluations.setdefault((self._consumer(use.step), view), self._evaluations(use))
         extra_evaluations = sum(evaluations.values()) - out.size
         if len(evaluations) == 1 and statically_equals(extra_evaluations, 0):
             return True

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from vkarray._compiler.constants import Value
 from vkarray._compiler.operands import Divisor, Operand
+from vkarray._compiler.steps import Reduce
 from vkarray._compiler.symbolic import fixed, unguarded
 from vkarray._core import shapes
 from vkarray._core.shapes import Shape, ceil_div, ceil_pow2
@@ -217,7 +218,12 @@ def iteration_space(
     return IterationSpace(kept, reduced, vector)
 
 
-def vectorize_short_axis(space: IterationSpace) -> IterationSpace:
+def space_of(step: Reduce) -> IterationSpace:
+    with_indices = step.reduction.index_dtype is not None
+    return _vectorize_short_axis(iteration_space(step.x, step.axes, with_indices=with_indices))
+
+
+def _vectorize_short_axis(space: IterationSpace) -> IterationSpace:
     """Load a whole innermost axis of size 2 or 3, such as xyz coordinates, in one step.
 
     A thread then computes the address, and any subexpressions that the elements share, only once.

@@ -39,6 +39,10 @@ class Reduction:
     state: DType | None = None  # the dtype of a one-field State, if it is not `T`
 
     @property
+    def is_sum(self) -> bool:
+        return self.source == "reduce/sum.glsl" and not self.defines["IS_MEAN"]
+
+    @property
     def field_bytes(self) -> int:
         dtype = self.accumulator if self.state is None else self.state
         return max(4, dtype.itemsize, self.index_dtype.itemsize if self.index_dtype else 0)
