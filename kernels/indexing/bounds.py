@@ -53,11 +53,16 @@ def zeroed_uint32(plan: Plan, shape: Shape) -> Operand:
 
 
 def ravel_indices(
-    plan: Plan, pattern: IndexPattern, indices: Sequence[Operand], bad_index: Operand | None = None
+    plan: Plan,
+    pattern: IndexPattern,
+    indices: Sequence[Operand],
+    bad_index: Operand | None = None,
+    mask: Operand | None = None,
 ) -> AxisIndices:
     """Combine the indices of several axes into flat indices, like `np.ravel_multi_index`.
 
     An index that is out of range is reported, is treated as 0, and sets the flag `bad_index`.
+    Where `mask` is false, nothing is checked and the flat index is -1.
     """
     shape = shapes.broadcast(pattern.op, *(index_array.shape for index_array in indices))
     _, sizes, strides = zip(*pattern.axes, strict=True)
@@ -66,11 +71,14 @@ def ravel_indices(
     flat_axis = Axis(pattern.axes[0].number, (high - low) // common_stride + 1, common_stride)
     flat_indices = plan.temporary(shape, position_dtype(flat_axis.size))
     for i, (index_array, axis) in enumerate(zip(indices, pattern.axes, strict=True)):
-        loop = StridedLoop.over(shape, indices=index_array.broadcast_to(shape).strides)
+        reads = {"indices": index_array} | ({"mask": mask} if mask else {})
+        loop = StridedLoop.over(
+            shape, **{name: x.broadcast_to(shape).strides for name, x in reads.items()}
+        )
         plan.launch(
             "indexing/ravel_indices.comp",
             ceil_div(loop.count, plan.threads),
-            reads={"indices": index_array},
+            reads=reads,
             writes={"flat_indices": flat_indices} | ({"bad_index": bad_index} if bad_index else {}),
             values={
                 **loop.values,
@@ -83,6 +91,7 @@ def ravel_indices(
             defines={
                 **loop.defines,
                 "HAS_BAD_INDEX_FLAG": bad_index is not None,
+                "HAS_MASK": mask is not None,
                 "FROM_END": pattern.from_end,
             },
             device_error=bounds_error(pattern.op, index_array, axis),

@@ -40,19 +40,22 @@ def _scatter(
     values: Operand,
     *indices: Operand,
     pattern: IndexPattern,
+    masked: bool = False,
 ) -> None:
+    """With `masked`, the last of `indices` is a mask, which says which of the others to use."""
+    indices, mask = (indices[:-1], indices[-1]) if masked else (indices, None)
     if 0 in pattern.shape:
         check_bounds(plan, pattern, indices)
         return
     values = _in_dtype_of(plan, x, values).broadcast_to(pattern.shape)
     # A single index has no duplicates, and can be checked as it is used, so one dispatch is enough.
-    is_single_index = len(indices) == 1 and indices[0].size == 1
+    is_single_index = len(indices) == 1 and indices[0].size == 1 and not masked
     # Every index is checked before any element is written, so that a bad one changes nothing.
     bad_index = None if pattern.known_in_range or is_single_index else zeroed_uint32(plan, ())
     if is_single_index or (pattern.distinct and len(indices) == 1):
         axis_indices = AxisIndices(indices[0], pattern.axes[0])
     else:
-        axis_indices = ravel_indices(plan, pattern, indices, bad_index)
+        axis_indices = ravel_indices(plan, pattern, indices, bad_index, mask)
     strides_along_indices = values.strides[
         pattern.indices_end - axis_indices.indices.ndim : pattern.indices_end
     ]

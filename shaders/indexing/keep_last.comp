@@ -29,6 +29,7 @@ void run(index_t group) {
     index_t position = p.count - 1 - (group * THREADS + THREAD);
     if (position < 0) return;
     flat_indices_t flat_index = load_flat_indices(position);
+    if (flat_index < 0) return;  // masked out
     uint own_claim = uint(position) + 1u;
     for (index_t slot = first_slot(flat_index);; slot = next_slot(slot)) {
 #if CLAIMING
