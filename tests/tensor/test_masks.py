@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import vkarray as vk
 from tests.support.helpers import dispatches, random_array
+from vkarray._tensor import masking
 
 VALUES = random_array((9, 7))
 
@@ -97,3 +99,38 @@ def test_a_masked_update_can_be_captured():
     with dispatches() as counted:
         step(z)
     assert (z.tolist(), counted()) == ([3, 3, 3, 3, 4], 1)
+
+
+SCATTERS = {
+    "number": lambda x, i, j, v, m: x.__setitem__((i[m], j[m]), 7),
+    "duplicates": lambda x, i, j, v, m: x.__setitem__((i[m], j[m]), v[m] * 2),
+    "reversed view": lambda x, i, j, v, m: x[::-1, 2].__setitem__(i[m], j[m]),
+    "its own rows": lambda x, i, j, v, m: x.__setitem__(i[:, 0][m[:, 0]], x[m[:, 0]]),
+    "one index": lambda x, i, j, v, m: x.__setitem__(i[0, :1][m[0, :1]], 7),
+    "none selected": lambda x, i, j, v, m: x.__setitem__((i[v > 99], j[v > 99]), 7),
+}
+
+
+@pytest.mark.parametrize("storage", ["buffer", "texture2d"])
+@pytest.mark.parametrize("scatter", SCATTERS.values(), ids=SCATTERS)
+def test_a_scatter_through_selected_indices_does_not_wait(scatter, storage):
+    rng, mask = np.random.default_rng(0), VALUES > 0
+    mask[0, 0] = False
+    # The indices that are left out are out of range.
+    i, j = (np.where(mask, rng.integers(-3, 3, mask.shape), 99).astype("int32") for _ in "ij")
+    arrays = [-VALUES, i, j, VALUES, mask]
+    tensors = [vk.asarray(a, storage=storage) for a in arrays]
+    with mock.patch.object(masking, "Compaction", side_effect=AssertionError):
+        scatter(*tensors)
+    scatter(*arrays)
+    assert_array_equal(tensors[0], arrays[0])
+
+
+def test_a_scatter_checks_the_selected_indices_and_their_count():
+    x, i = vk.zeros(4), vk.asarray([0, 9, -1, 2])
+    with pytest.raises(IndexError, match="9"):
+        x[i[i >= 0]] = 1
+        x.tolist()
+    with pytest.raises(ValueError, match=r"\(3,\).*\(2,\)"):
+        x[i[i < 1]] = i[i < 9]
+    assert x.tolist() == [0, 0, 0, 0]

@@ -86,6 +86,8 @@ def setitem(x: TensorBase, key: Any, value: Any, /) -> None:
     if geometry is None:
         if masking.is_leading_mask(key, x) and masking.assign(x, key, value):
             return
+        if masking.scatter(x, key, value):
+            return
         selection = keys.select(x, keys.items_of(key))
         geometry = (
             selection.shape,

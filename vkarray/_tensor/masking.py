@@ -2,9 +2,9 @@
 
 The length of `x[mask]` depends on the mask's values, so reading it waits for the device. To avoid
 that, a masked tensor keeps the mask and all the elements of `x`, selected or not. An elementwise
-operator computes all of them, an assignment through the same mask stores the selected ones, and a
-reduction skips the others. Any other use reads the length, and compacts the selected elements into
-an ordinary tensor.
+operator computes all of them, an assignment through the same mask or through indices that it
+selects stores the selected ones, and a reduction skips the others. Any other use reads the length,
+and compacts the selected elements into an ordinary tensor.
 """
 
 import math
@@ -22,6 +22,7 @@ from vkarray._graph.tensors import (
     TensorBase,
     alias,
     copy_fields,
+    may_overlap,
     resolve,
     same_view,
     tensor_type,
@@ -29,11 +30,14 @@ from vkarray._graph.tensors import (
 from vkarray._runtime.device import narrow_dtype
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import advanced_indexing, keys, views
+from vkarray._tensor.advanced_indexing import MAX_ACCESS_BYTES, Axis, IndexPattern
 from vkarray._tensor.base_ops import ops
 from vkarray._tensor.compaction import Compaction
 
 # A masked tensor keeps all its elements alive, so the oldest are compacted beyond this many.
 _MAX_UNRESOLVED = 12
+# A scatter numbers the unselected elements too, in 32 bits.
+_MAX_SCATTERED = 1 << 30
 _NUMBERS = (int, float, complex, np.bool_, np.number)
 # The identity of each reduction that needs no length. It replaces the unselected elements.
 _IDENTITIES = {
@@ -167,6 +171,50 @@ def assign(x: TensorBase, mask: TensorBase, value: Any) -> bool:
     return True
 
 
+def scatter(x: TensorBase, key: Any, value: Any) -> bool:
+    """`x[i[mask], j[mask]] = value`, for a number or a `y[mask]`. Returns false for other forms."""
+    items = key if type(key) is tuple else (key,)
+    first = _masked_state(items[0]) if 0 < len(items) <= x._type.rank else None
+    if first is None:
+        return False
+    mask, tail, is_number = first.mask.tensor, x._shape[len(items) :], isinstance(value, _NUMBERS)
+    indices: list[Any] = [_values_under(first.mask, each, ()) for each in items]
+    values = value if is_number else _values_under(first.mask, value, tail)
+    if (
+        values is None
+        or any(each is None or each.dtype.kind not in "iu" for each in indices)
+        or mask.device is not x.device
+        or 0 in x._shape
+        or mask.size > _MAX_SCATTERED
+        or mask.ndim + len(tail) > shapes.MAX_RANK
+    ):
+        return False
+    if is_number:
+        values = ops.full(value, shape=(), dtype=x.dtype, storage=Storage.BUFFER, device=x.device)
+    elif may_overlap(values, x):
+        values = ops.copy(values, storage=Storage.BUFFER)
+    pattern = IndexPattern(
+        "index",
+        shape=mask._shape + tail,
+        strides=(0,) * mask.ndim + x._strides[len(items) :],
+        axes=tuple(map(Axis, range(len(items)), x._shape, x._strides)),
+        indices_end=mask.ndim,
+        start_alignment=MAX_ACCESS_BYTES,
+        known_in_range=False,
+    )
+    ops._scatter(x, 0, values, *indices, mask, pattern=pattern, masked=True)
+    return True
+
+
+def _values_under(mask: Snapshot, x: Any, tail: shapes.Shape) -> TensorBase | None:
+    """All the elements behind `x`, if it is selected by the same mask and has this `tail`."""
+    state = _masked_state(x)
+    if state is None or state.tail != tail or x.device is not mask.tensor.device:
+        return None
+    is_same = state.mask is mask or _same_mask(state.mask.tensor, mask.tensor)
+    return state.values.tensor if is_same else None
+
+
 def _masked_state(x: Any) -> Masked | None:
     return x._masked if isinstance(x, TensorBase) and x._type.masked else None
 
@@ -204,8 +252,7 @@ def _uncompacted_arguments(
     tail = first.tail
     for x, state in zip(args, states, strict=True):
         if state is not None:
-            same = state.mask is first.mask or _same_mask(state.mask.tensor, first.mask.tensor)
-            if not same or state.tail != tail or x.device is not first.mask.tensor.device:
+            if _values_under(first.mask, x, tail) is None:
                 return ()
         elif not (
             isinstance(x, _NUMBERS) or (isinstance(x, TensorBase) and _broadcasts_to_tail(x, tail))
