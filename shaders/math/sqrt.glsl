@@ -22,6 +22,13 @@ DoubleDouble sqrt_unchecked(DoubleDouble x) {
 
 // Correctly rounded, if the shader is launched with `strict=True` for IEEE arithmetic.
 T op_sqrt(T x) {
+#if FUSED_FMA && BITS == 32
+    // From this driver's estimate, one Newton step rounds every x from 2^-64 up correctly.
+    if (high_word(x) - 0x1f800000u < 0x60000000u) {
+        T inverse = inversesqrt(x), estimate = x * inverse;
+        return fma(product_residual(x, estimate, estimate), inverse * T(0.5), estimate);
+    }
+#endif
     int exponent;
     T m = split_exponent(x, T(1), exponent);
     if ((exponent & 1) != 0) m += m;
