@@ -5,7 +5,7 @@ shaders/elementwise/cursor.glsl. Sizes may be symbolic: comparing them records a
 later calls must pass to reuse the result (see symbolic.py).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from vkarray._compiler import glsl
@@ -105,12 +105,12 @@ class Program:
             offset = self._offset(x, traversal, coords)
             return offset if isinstance(x, Position) else f"load_{self._operand(x)}({offset})"
 
-        lines, bits = self._statements(stores, results, leaf)
+        hoisted, lines, bits = self._statements(stores, results, leaf)
         for store, value in zip(stores, bits, strict=True):
             name = self._operand(store.out, written=True)
             offset = self._offset(store.out, traversal, coords)
             lines.append(f"store_{name}({offset}, {value});")
-        return lines
+        return hoisted + lines
 
     def vector_functions(
         self,
@@ -137,7 +137,8 @@ class Program:
             )
             return f"fetched.{field}[component]"
 
-        lines, bits = self._statements(stores, results, leaf)
+        splats = {x for x, mode in traversal.modes.items() if mode is Mode.SPLAT}
+        hoisted, lines, bits = self._statements(stores, results, leaf, splats)
         fields, calls = zip(*fetches or [("int none;", "0")], strict=True)
         return [
             f"struct Fetched{suffix} {{ {' '.join(fields)} }};",
@@ -145,6 +146,8 @@ class Program:
             f"return Fetched{suffix}({', '.join(calls)}); }}",
             f"void evaluate(Cursor c, Fetched{suffix} fetched{parameters}) {{",
             *(f"{glsl.type_of(x.out.bits.dtype)} stored{n}[4];" for n, x in enumerate(stores)),
+            "const int component = 0;",
+            *hoisted,
             "[[unroll]] for (int component = 0; component < 4; ++component) {",
             "element_is_valid = component < c.count;",
             *lines,
@@ -187,8 +190,13 @@ class Program:
         stores: Sequence[Store],
         results: Mapping[str, Expression],
         leaf: Callable[[Indexed], str],
-    ) -> tuple[list[str], list[str]]:
-        """The statements for one element, and the GLSL for the raw bits of each store."""
+        splats: Collection[Indexed] = (),
+    ) -> tuple[list[str], list[str], list[str]]:
+        """Two lists of statements for one element, and the GLSL for the raw bits of each store.
+
+        The first list depends only on numbers and on `splats`, so a vector's components share it.
+        A driver would not find that out for functions with branches, such as a division.
+        """
         graph = nodes(*(store.value for store in stores), *results.values())
         # Find which nodes are needed as raw bits (named bN), and which as decoded values (named
         # vN).
@@ -203,12 +211,15 @@ class Program:
                 # Two passthrough arguments mean a `where`, whose condition is needed as a value.
                 needed_as_value.update(node.args[:1] if len(passthrough) == 2 else ())
 
-        lines: list[str] = []
+        invariant = _invariant_nodes(graph, splats)
+        hoisted: list[str] = []
+        body: list[str] = []
         value_names: dict[Expression, str] = {}
         bits: dict[Expression, str] = {}
         for number, node in enumerate(graph):
             if node not in needed_as_bits and node not in needed_as_value:
                 continue
+            lines = hoisted if node in invariant else body
             glsl_type, dtype_name = glsl.type_of(node.dtype), glsl.name_of(node.dtype)
             bits_code, passthrough = (
                 "",
@@ -243,8 +254,8 @@ class Program:
                 self.include(CONVERT, glsl_type)
                 lines.append(f"{glsl_type} n{number} = to_{dtype_name}(v{number});")
                 value_names[node] = f"n{number}"
-        lines += [f"{target} = {value_names[node]};" for target, node in results.items()]
-        return lines, [bits[store.value] for store in stores]
+        body += [f"{target} = {value_names[node]};" for target, node in results.items()]
+        return hoisted, body, [bits[store.value] for store in stores]
 
     def _value_code(
         self,
@@ -268,7 +279,12 @@ class Program:
             self._device_error = self._device_error or node.device_error
             code = context(self._plan.device).device_errors.code(node.device_error)
             lines.append(f"error_code = uint({self._constant(code, node.device_error)});")
-        return f"{node.function}({', '.join(value_names[arg] for arg in node.args)})"
+        args = node.args
+        # The drivers that are known to round `/` correctly also keep each rounding between basic
+        # operations. A barrier there would only double the instructions.
+        if _is_basic_operation(node) and context(self._plan.device).pipelines.divides_exactly:
+            args = tuple(map(_without_barrier, args))
+        return f"{node.function}({', '.join(value_names[arg] for arg in args)})"
 
     def _load(self, node: Load, value_names: Mapping[Expression, str]) -> str:
         axes = zip(node.args, node.x.strides, strict=True)
@@ -336,6 +352,33 @@ class Program:
             self._operands[key] = name = f"{'out' if written else 'in'}{len(bound)}"
             bound[name] = (Operand.of(x.slot, x.layout) if x.is_texture else x).bits
         return self._operands[key]
+
+
+def _invariant_nodes(graph: Sequence[Expression], splats: Collection[Indexed]) -> set[Expression]:
+    """The nodes that depend only on numbers and on the operands in `splats`, and report nothing."""
+    invariant: set[Expression] = set()
+    for node in graph:
+        if isinstance(node, Apply):
+            is_invariant = invariant.issuperset(node.args) and not node.device_error
+        else:
+            is_invariant = node in splats or isinstance(node, Scalar | Literal)
+        if is_invariant:
+            invariant.add(node)
+    return invariant
+
+
+def _is_basic_operation(node: Expression) -> bool:
+    """Whether it is `+`, `-`, `*` or `/` in float32 or float64."""
+    names = ("op_add", "op_subtract", "op_multiply", "op_divide")
+    is_basic = isinstance(node, Apply) and node.function in names
+    return is_basic and node.dtype in (dtypes.FLOAT32, dtypes.FLOAT64)
+
+
+def _without_barrier(node: Expression) -> Expression:
+    """The basic operation that `node` wraps in `opaque`, or else `node`."""
+    if isinstance(node, Apply) and node.function == "opaque" and _is_basic_operation(node.args[0]):
+        return node.args[0]
+    return node
 
 
 def _passthrough_arguments(node: Expression) -> tuple[Expression, ...]:
