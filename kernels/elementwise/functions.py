@@ -158,7 +158,7 @@ def define_function(
 
     def cannot_raise(*args: Any) -> bool:
         """Whether no input can cause a device-side error. `check` has validated scalars already."""
-        return not any(x.dtype.kind in device_errors for x in args[-1:] if isinstance(x, VkTensor))
+        return not (isinstance(args[-1], VkTensor) and args[-1].dtype.kind in device_errors)
 
     operator = define(f"vkarray::{name}", result=result, check=check, elementwise=True)
     # An operator on `x[mask]` may also compute the unselected elements, if those cannot raise.

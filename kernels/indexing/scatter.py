@@ -81,14 +81,15 @@ def _fill_masked(
     x: Operand,
     _: Operand,
     mask: Operand,
-    value: Operand,
+    value: Operand | Scalar,
     *,
-    shape: Shape,
-    strides: Shape,
-    start: int,
-    mask_axis: int,
+    shape: Shape = (),
+    strides: Shape = (),
+    start: int = 0,
+    mask_axis: int = 0,
 ) -> None:
-    """Fill the view given by `shape`, `strides` and `start`. The mask starts at `mask_axis`."""
+    """Fill `x`, or its view by `shape`, `strides` and `start`. The mask starts at `mask_axis`."""
+    shape, strides = shape or x.shape, strides or x.strides
     if 0 in shape:
         return
     is_whole_tensor = (shape, strides, start) == (x.shape, x.strides, 0)

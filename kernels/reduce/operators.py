@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from vkarray._compiler.expression import Literal, cast, where
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.symbolic import fixed
@@ -14,6 +15,7 @@ from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._dispatch.registry import define, lazy_kernel
 from vkarray._dispatch.schema import Result
+from vkarray._kernels.elementwise import apply, assign
 from vkarray._kernels.reduce import engine
 from vkarray._kernels.reduce.engine import Reduction
 from vkarray._runtime.device import narrow_dtype
@@ -127,3 +129,29 @@ _define_variance("var", take_sqrt=False)
 _define_variance("std", take_sqrt=True)
 # The Euclidean norm.
 _define("_length", lambda x: dtypes.real_part(_inexact_dtype(x)), _euclidean_norm)
+
+
+def _masked_mean_result(x: VkTensor, mask: VkTensor, *, axis: Axes, dtype: DType | None) -> Result:
+    shape = () if axis is None else x.shape[mask.ndim :]
+    return Result(
+        shape, narrow_dtype(x.device, _inexact_dtype(x.dtype)) if dtype is None else dtype
+    )
+
+
+# `x[mask].mean()` without compaction. `axis` is `None`, or the leading axes that the mask covers.
+masked_mean = define("vkarray::_masked_mean", result=_masked_mean_result, key_operand=0)
+
+
+@lazy_kernel(masked_mean)
+def _masked_mean(
+    plan: Plan, out: Operand, x: Operand, mask: Operand, *, axis: Axes, **_: object
+) -> None:
+    axes, tail = shapes.as_axes("mean", axis, x.ndim), x.ndim - mask.ndim
+    mask = mask.view(mask.shape + (1,) * tail, mask.strides + (0,) * tail)
+    accumulator = dtypes.accumulator(out.dtype)
+    total = plan.temporary(out.shape, accumulator)
+    count = plan.temporary(out.shape, engine.index_dtype(x.size))
+    selected = where(mask, x, Literal(x.dtype.type(0)))
+    engine.reduce(plan, total, x, axes, engine.total(accumulator), selected)
+    engine.reduce(plan, count, x, axes, engine.nonzero_count(count.dtype), mask)
+    assign(plan, out, apply(plan, "divide", total, cast(count, dtypes.real_part(accumulator))))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import vkarray as vk
 from tests.support.helpers import dispatches, random_array
+from tests.support.skips import device_dtype
 from vkarray._tensor import masking
 
 VALUES = random_array((9, 7))
@@ -134,3 +135,14 @@ def test_a_scatter_checks_the_selected_indices_and_their_count():
     with pytest.raises(ValueError, match=r"\(3,\).*\(2,\)"):
         x[i[i < 1]] = i[i < 9]
     assert x.tolist() == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("storage", ["buffer", "texture2d"])
+@pytest.mark.parametrize("axis", [None, 0])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "complex64"])
+def test_the_mean_of_selected_rows(dtype, axis, storage):
+    values, rows = (VALUES * 4).astype("int8").astype(dtype), VALUES[:, 0] > 0
+    x = vk.asarray(values, storage="buffer" if dtype == "complex64" else storage)
+    got, wanted = x[vk.asarray(rows, storage=storage)].mean(axis), values[rows].mean(axis)
+    assert got.dtype == device_dtype(wanted.dtype)
+    assert_allclose(got, wanted, rtol=1e-3)

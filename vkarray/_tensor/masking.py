@@ -7,19 +7,20 @@ selects stores the selected ones, and a reduction skips the others. Any other us
 and compacts the selected elements into an ordinary tensor.
 """
 
-import math
+import functools
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from vkarray._core import dtypes, shapes
+from vkarray._core import shapes
 from vkarray._graph import nodewise
-from vkarray._graph.graph import graph_of
+from vkarray._graph.graph import Graph, graph_of
 from vkarray._graph.tensors import (
     Tensor,
     TensorBase,
+    TensorType,
     alias,
     copy_fields,
     may_overlap,
@@ -27,7 +28,6 @@ from vkarray._graph.tensors import (
     same_view,
     tensor_type,
 )
-from vkarray._runtime.device import narrow_dtype
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import advanced_indexing, keys, views
 from vkarray._tensor.advanced_indexing import MAX_ACCESS_BYTES, Axis, IndexPattern
@@ -58,47 +58,42 @@ class Snapshot:
 
     __slots__ = ("__weakref__", "compaction", "replays", "tensor")
 
-    def __init__(self, x: TensorBase) -> None:
-        self.tensor: TensorBase = alias(x)
+    def __init__(self, tensor: TensorBase, replays: int = -1) -> None:
+        """Only the snapshot may refer to `tensor`. `replays` is the graph's count of them."""
+        self.tensor, self.replays = tensor, replays
         self.compaction: Compaction | None = None  # of a mask, once its count has been read
-        self.replays = -1  # the graph's count of capture replays when this was made
 
     def detach(self) -> None:
         self.tensor = ops.copy(self.tensor)
 
 
-def _snapshot(x: TensorBase) -> Snapshot:
-    """A snapshot of `x`. An earlier one is reused if nothing has written to `x` since."""
-    graph = graph_of(x.device)
-    with graph.stream.lock:
-        memory = x._memory
+def _snapshot(graph: Graph, x: TensorBase) -> Snapshot:
+    """A snapshot of `x`, reused if nothing has written to `x` since. Hold the device's lock."""
+    memory = x._memory
+    if memory.snapshots:
         for reference in [*memory.snapshots]:
-            if not isinstance(existing := reference(), Snapshot):
+            if type(existing := reference()) is not Snapshot:
                 continue
             # A replay resolves masked tensors but does not detach snapshots, so those may be stale.
             is_current = existing.replays == graph.replays and existing.tensor._memory is memory
             if is_current and same_view(existing.tensor, x):
                 return existing
-        if memory.snapshots == ():
-            memory.snapshots = set()
-        snapshot = Snapshot(x)
-        snapshot.replays = graph.replays
-        memory.snapshots.add(weakref.ref(snapshot, memory.snapshots.discard))
-        return snapshot
+    elif memory.snapshots == ():
+        memory.snapshots = set()
+    snapshot = Snapshot(alias(x), graph.replays)
+    memory.snapshots.add(weakref.ref(snapshot, memory.snapshots.discard))
+    return snapshot
 
 
 class Masked:
     """The state of a masked tensor. The mask has the leading axes of the values."""
 
-    __slots__ = ("mask", "values")
+    __slots__ = ("mask", "tail", "values")
 
     def __init__(self, mask: Snapshot, values: Snapshot) -> None:
         self.mask, self.values = mask, values
-
-    @property
-    def tail(self) -> shapes.Shape:
-        """The masked tensor's shape after its first axis."""
-        return self.values.tensor._shape[self.mask.tensor.ndim :]
+        # The masked tensor's shape after its first axis.
+        self.tail: shapes.Shape = values.tensor._shape[mask.tensor._type.rank :]
 
     def resolve(self, x: TensorBase) -> None:
         """Read the length, and make `x` an ordinary tensor."""
@@ -117,19 +112,19 @@ class Masked:
                 x._masked = None
 
 
-def _masked(mask: Snapshot, values: Snapshot) -> Any:
-    """A masked tensor, or an ordinary one at once if fusion is off."""
-    uncompacted = values.tensor
-    graph, rank = graph_of(uncompacted.device), uncompacted.ndim - mask.tensor.ndim + 1
-    x = object.__new__(type(uncompacted))
-    x._masked, x._type = (
-        Masked(mask, values),
-        tensor_type(uncompacted.device, uncompacted.dtype, rank, masked=True),
-    )
-    with graph.stream.lock:
-        if len(graph.masked) >= _MAX_UNRESOLVED:
-            graph.resolve_masked(_MAX_UNRESOLVED // 2)
-        graph.masked.append(weakref.ref(x))
+@functools.cache
+def _masked_type(values: TensorType, tail_rank: int) -> TensorType:
+    return tensor_type(values.device, values.dtype, tail_rank + 1, masked=True)
+
+
+def _masked(graph: Graph, state: Masked) -> Any:
+    """A masked tensor, or an ordinary one at once if fusion is off. Hold the device's lock."""
+    values = state.values.tensor
+    x = object.__new__(type(values))
+    x._masked, x._type = state, _masked_type(values._type, len(state.tail))
+    if len(graph.masked) >= _MAX_UNRESOLVED:
+        graph.resolve_masked(_MAX_UNRESOLVED // 2)
+    graph.masked.append(weakref.ref(x))
     return x if graph.fuses else resolve(x)
 
 
@@ -142,7 +137,9 @@ def is_leading_mask(key: Any, x: TensorBase) -> bool:
 
 
 def select(x: Tensor, mask: Tensor) -> Tensor:
-    result: Tensor = _masked(_snapshot(mask), _snapshot(x))
+    graph = graph_of(x._type.device)
+    with graph.stream.lock:
+        result: Tensor = _masked(graph, Masked(_snapshot(graph, mask), _snapshot(graph, x)))
     return result
 
 
@@ -157,17 +154,11 @@ def _same_mask(a: TensorBase, b: TensorBase) -> bool:
 
 def assign(x: TensorBase, mask: TensorBase, value: Any) -> bool:
     """`x[mask] = value` as one masked store. Returns false if the length is needed."""
-    if isinstance(value, _NUMBERS):
-        value = ops.full(value, shape=(), dtype=x.dtype, storage=Storage.BUFFER, device=x.device)
-    elif (masked := _masked_state(value)) and masked.tail == x._shape[mask.ndim :]:
-        if value.device is not x.device or not _same_mask(masked.mask.tensor, mask):
+    if not isinstance(value, _NUMBERS):
+        value = _values_under(mask, value, x._shape[mask._type.rank :])
+        if value is None:
             return False
-        value = masked.values.tensor
-    else:
-        return False
-    ops._fill_masked.into(
-        x, x, mask, value, shape=x._shape, strides=x._strides, start=0, mask_axis=0
-    )
+    ops._fill_masked.into(x, x, mask, value)
     return True
 
 
@@ -178,8 +169,8 @@ def scatter(x: TensorBase, key: Any, value: Any) -> bool:
     if first is None:
         return False
     mask, tail, is_number = first.mask.tensor, x._shape[len(items) :], isinstance(value, _NUMBERS)
-    indices: list[Any] = [_values_under(first.mask, each, ()) for each in items]
-    values = value if is_number else _values_under(first.mask, value, tail)
+    indices: list[Any] = [_values_under(mask, each, ()) for each in items]
+    values = value if is_number else _values_under(mask, value, tail)
     if (
         values is None
         or any(each is None or each.dtype.kind not in "iu" for each in indices)
@@ -206,13 +197,13 @@ def scatter(x: TensorBase, key: Any, value: Any) -> bool:
     return True
 
 
-def _values_under(mask: Snapshot, x: Any, tail: shapes.Shape) -> TensorBase | None:
+def _values_under(mask: TensorBase, x: Any, tail: shapes.Shape) -> TensorBase | None:
     """All the elements behind `x`, if it is selected by the same mask and has this `tail`."""
     state = _masked_state(x)
-    if state is None or state.tail != tail or x.device is not mask.tensor.device:
+    if state is None or state.tail != tail or x._type.device is not mask._type.device:
         return None
-    is_same = state.mask is mask or _same_mask(state.mask.tensor, mask.tensor)
-    return state.values.tensor if is_same else None
+    other = state.mask.tensor
+    return state.values.tensor if other is mask or _same_mask(other, mask) else None
 
 
 def _masked_state(x: Any) -> Masked | None:
@@ -221,15 +212,17 @@ def _masked_state(x: Any) -> Masked | None:
 
 def call(operator: Any, args: Sequence[Any], attrs: Mapping[str, Any], into: bool) -> Any:
     """Run an operator of which some arguments are masked. With `into`, the last one is `out`."""
-    states = [_masked_state(x) for x in args]
-    first = next(filter(None, states), None)
+    first = next(filter(None, map(_masked_state, args)), None)
     if first is not None and operator._schema.elementwise:
-        values = _uncompacted_arguments(first, args, states)
-        input_count = len(args) - into
-        if values and "storage" not in attrs and operator._is_safe_under_mask(*args[:input_count]):
+        values = _uncompacted_arguments(first, args)
+        inputs = args[:-1] if into else args
+        if values and "storage" not in attrs and operator._is_safe_under_mask(*inputs):
             if not into:
-                return _masked(first.mask, Snapshot(operator._run(values, attrs, False)))
-            if states[-1] is not None:
+                result = operator._run(values, attrs, False)
+                graph = graph_of(result._type.device)
+                with graph.stream.lock:
+                    return _masked(graph, Masked(first.mask, Snapshot(result)))
+            if _masked_state(args[-1]):
                 target = operator._run((*values[:-1], ops.copy(values[-1])), attrs, True)
                 args[-1]._masked = Masked(first.mask, Snapshot(target))
                 return args[-1]
@@ -245,51 +238,29 @@ def _reduces_masked_axis(attrs: Mapping[str, Any]) -> bool:
     return attrs.get("axis") in (None, 0) and not attrs.get("keepdims")
 
 
-def _uncompacted_arguments(
-    first: Masked, args: Sequence[Any], states: Sequence[Masked | None]
-) -> tuple[Any, ...]:
+def _uncompacted_arguments(first: Masked, args: Sequence[Any]) -> tuple[Any, ...]:
     """The arguments with unselected elements included, or `()` unless they surely broadcast."""
-    tail = first.tail
-    for x, state in zip(args, states, strict=True):
-        if state is not None:
-            if _values_under(first.mask, x, tail) is None:
-                return ()
-        elif not (
-            isinstance(x, _NUMBERS) or (isinstance(x, TensorBase) and _broadcasts_to_tail(x, tail))
-        ):
+    values: tuple[Any, ...] = ()
+    for x in args:
+        if not isinstance(x, TensorBase):
+            value = x if isinstance(x, _NUMBERS) else None
+        elif x._type.masked:
+            value = _values_under(first.mask.tensor, x, first.tail)
+        else:
+            value = x if shapes.broadcasts_to(x._shape, first.tail) else None
+        if value is None:
             return ()
-    return tuple(state.values.tensor if state else x for x, state in zip(args, states, strict=True))
-
-
-def _broadcasts_to_tail(x: TensorBase, tail: shapes.Shape) -> bool:
-    return not x._type.masked and shapes.broadcasts_to(x._shape, tail)
+        values += (value,)
+    return values
 
 
 def _masked_reduction(operator: Any, masked: Masked, attrs: Mapping[str, Any]) -> Any:
     """Reduce without compacting. The order of a sum therefore differs from the compacted one's."""
     name, mask, values = operator._op, masked.mask.tensor, masked.values.tensor
-    along_mask = {} if attrs.get("axis") is None else {"axis": tuple(range(mask.ndim))}
-    padded_shape = mask.shape + (1,) * len(masked.tail)
-    broadcastable_mask = (
-        views.reshape(views.to_storage(mask, Storage.BUFFER), padded_shape) if masked.tail else mask
-    )
-    filled = ops.where(broadcastable_mask, values, _IDENTITIES[name])
-    if name != "mean":
-        return operator(filled, **{**attrs, "axis": None, **along_mask})
-    default_dtype = (
-        values.dtype if values.dtype.kind in "fc" else narrow_dtype(mask.device, dtypes.FLOAT64)
-    )
-    dtype = attrs.get("dtype", default_dtype)
-    accumulator = dtypes.accumulator(dtype)
-    total = ops.sum(filled, dtype=accumulator, **along_mask)
-    # A counter as wide as the values has the same reduction order, so both sums fuse.
-    count_dtype = dtypes.INT64 if values.itemsize > 4 or mask.size >= 1 << 31 else dtypes.INT32
-    count_dtype = narrow_dtype(mask.device, count_dtype)
-    count: Any = ops.astype(
-        ops.sum(ops.astype(mask, dtype=count_dtype), dtype=count_dtype),
-        dtype=dtypes.real_part(accumulator),
-    )
-    mean = ops.divide(
-        total, count if along_mask or not masked.tail else count * math.prod(masked.tail)
-    )
-    return mean if accumulator == dtype else ops.astype(mean, dtype=dtype)
+    axis = None if attrs.get("axis") is None else tuple(range(mask.ndim))
+    if name == "mean":
+        return ops._masked_mean(values, mask, axis=axis, dtype=attrs.get("dtype"))
+    if masked.tail:
+        padded_shape = mask.shape + (1,) * len(masked.tail)
+        mask = views.reshape(views.to_storage(mask, Storage.BUFFER), padded_shape)
+    return operator(ops.where(mask, values, _IDENTITIES[name]), **{**attrs, "axis": axis})
