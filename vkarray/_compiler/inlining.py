@@ -40,11 +40,14 @@ def inline(plan: Plan, live: Collection[int]) -> list[Step]:
     """The steps left after inlining."""
     steps = _Inliner(plan, _to_ssa(plan, _eliminate_dead_steps(plan, live)), live).run()
     # Only now is it known what a sum reads. Once unrolled, it can be inlined in its turn.
-    unrolled = {step: stores for step in steps if (stores := unroll(plan, step))}
-    if unrolled:
-        copies = [copy.out.slot for stores in unrolled.values() for copy in stores[:-1]]
-        steps = [each for step in steps for each in unrolled.get(step) or [step]]
-        steps = _Inliner(plan, steps, {*live, *copies}).run()
+    unrolled: list[Step] = []
+    must_store = set(live)
+    for step in steps:
+        stores = unroll(plan, step)
+        must_store.update(copy.out.slot for copy in stores[:-1])
+        unrolled += stores or [step]
+    if unrolled != steps:
+        steps = _Inliner(plan, unrolled, must_store).run()
     return [each for step in steps for each in _resolve_hazard(plan, step)]
 
 

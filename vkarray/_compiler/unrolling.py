@@ -36,20 +36,20 @@ MIN_RESULTS = 1 << 20
 _MIN_REUSE = 8
 
 
-def unroll(plan: Plan, step: Step) -> Sequence[Store] | None:
-    """Stores that give the same bits as `step`, or `None` if it is better left as it is.
+def unroll(plan: Plan, step: Step) -> list[Store]:
+    """Stores that give the same bits as `step`, or none if it is better left as it is.
 
     The last one is the sum. Any others are transposed copies of its operands.
     """
     if not isinstance(step, Reduce) or not _is_short_sum(step):
-        return None
+        return []
     space = space_of(step)
     groups, vector = thread_groups(space, plan.threads), space.vector
     width = vector.width if vector and not vector.kept else 1
     (axis,) = step.axes
     count, group_size = fixed(step.shape[axis]), 1 << fixed(groups.size_bits)
     if space.small or count % width or group_size << fixed(groups.column_bits) > plan.subgroup:
-        return None
+        return []
 
     graph, stores = nodes(step.value), []
     inner = max(at for at, size in enumerate(step.shape) if at != axis and size > 1)

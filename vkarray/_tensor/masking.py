@@ -243,7 +243,7 @@ def _uncompacted_arguments(first: Masked, args: Sequence[Any]) -> tuple[Any, ...
     values: tuple[Any, ...] = ()
     for x in args:
         if not isinstance(x, TensorBase):
-            value = x if isinstance(x, _NUMBERS) else None
+            value: Any = x if isinstance(x, _NUMBERS) else None
         elif x._type.masked:
             value = _values_under(first.mask.tensor, x, first.tail)
         else:
