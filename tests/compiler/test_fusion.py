@@ -161,6 +161,19 @@ def test_a_driver_folds_nothing_across_operators():
         check(program, [special, np.roll(special, 3)], 1, rtol=0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_basic_operations_keep_their_roundings(dtype):
+    x, y = (sample(SIDE * SIDE, seed=s, dtype=device_dtype(np.dtype(dtype))) for s in (0, 1))
+    x[:6], y[:6] = [np.nan, np.inf, -0.0, 1e-40, 1e30, 1e-20], [1, 1, 0, 3, 1e30, 1e-20]
+
+    def program(xp, x, y):
+        a, b = x * 3, y * 5
+        return a + b, (a + y) - a, a * y / y, a - abs(a), xp.sqrt(x * x) - y, xp.exp(-y * y) * b + x
+
+    with np.errstate(all="ignore"):
+        check(program, [x, y], 1)
+
+
 def test_temporaries_take_no_memory():
     x = vk.asarray(sample(SIDE, SIDE))
     vk.synchronize()

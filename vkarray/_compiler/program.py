@@ -31,6 +31,8 @@ from vkarray._core.shapes import Shape
 from vkarray._runtime.device import context
 from vkarray._runtime.device_errors import DeviceError
 
+_BASIC_OPERATIONS = ("op_add", "op_subtract", "op_multiply", "op_divide")
+
 
 def indexed_leaves(stores: Sequence[Store], values: Sequence[Expression] = ()) -> list[Indexed]:
     """The outputs, followed by the other leaves that are indexed by an element's coordinates."""
@@ -280,10 +282,10 @@ class Program:
             code = context(self._plan.device).device_errors.code(node.device_error)
             lines.append(f"error_code = uint({self._constant(code, node.device_error)});")
         args = node.args
-        # The drivers that are known to round `/` correctly also keep each rounding between basic
-        # operations. A barrier there would only double the instructions.
-        if _is_basic_operation(node) and context(self._plan.device).pipelines.divides_exactly:
-            args = tuple(map(_without_barrier, args))
+        # The drivers that are known to round `/` correctly also never fold a basic operation
+        # into its neighbours. A barrier there would only double the instructions.
+        if context(self._plan.device).pipelines.divides_exactly:
+            args = tuple(_without_barrier(arg, node) for arg in args)
         return f"{node.function}({', '.join(value_names[arg] for arg in args)})"
 
     def _load(self, node: Load, value_names: Mapping[Expression, str]) -> str:
@@ -367,18 +369,24 @@ def _invariant_nodes(graph: Sequence[Expression], splats: Collection[Indexed]) -
     return invariant
 
 
-def _is_basic_operation(node: Expression) -> bool:
-    """Whether it is `+`, `-`, `*` or `/` in float32 or float64."""
-    names = ("op_add", "op_subtract", "op_multiply", "op_divide")
-    is_basic = isinstance(node, Apply) and node.function in names
-    return is_basic and node.dtype in (dtypes.FLOAT32, dtypes.FLOAT64)
+def _without_barrier(argument: Expression, user: Apply) -> Expression:
+    """`argument` without its `opaque`, if that only separates a basic operation from arithmetic.
+
+    Barriers at casts, at users' functions and between two math functions stay.
+    """
+    if not isinstance(argument, Apply) or argument.function != "opaque":
+        return argument
+    producer = argument.args[0]
+    if not (isinstance(producer, Apply) and _is_arithmetic(producer) and _is_arithmetic(user)):
+        return argument
+    has_basic = producer.function in _BASIC_OPERATIONS or user.function in _BASIC_OPERATIONS
+    return producer if has_basic else argument
 
 
-def _without_barrier(node: Expression) -> Expression:
-    """The basic operation that `node` wraps in `opaque`, or else `node`."""
-    if isinstance(node, Apply) and node.function == "opaque" and _is_basic_operation(node.args[0]):
-        return node.args[0]
-    return node
+def _is_arithmetic(node: Apply) -> bool:
+    """Whether it is a basic operation, `abs` or a math function, in float32 or float64."""
+    is_known = node.function in (*_BASIC_OPERATIONS, "op_abs") or node.source.startswith("math/")
+    return is_known and node.dtype in (dtypes.FLOAT32, dtypes.FLOAT64)
 
 
 def _passthrough_arguments(node: Expression) -> tuple[Expression, ...]:
