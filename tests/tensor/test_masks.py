@@ -146,3 +146,11 @@ def test_the_mean_of_selected_rows(dtype, axis, storage):
     got, wanted = x[vk.asarray(rows, storage=storage)].mean(axis), values[rows].mean(axis)
     assert got.dtype == device_dtype(wanted.dtype)
     assert_allclose(got, wanted, rtol=1e-3)
+
+
+def test_the_mask_of_a_mean_is_not_stored():
+    x = vk.asarray(random_array((1 << 17,)))
+    with dispatches() as counted:
+        got = x[(x > 0) & (x < 1)].mean()
+    assert counted() == 2  # the partial sums and counts, and then their totals
+    assert 0 < float(got) < 1

@@ -207,11 +207,11 @@ class _Inliner:
 
     def _consumer(self, step_index: int) -> int:
         """The step whose kernel would evaluate this one, if all that can be inlined is."""
-        return (
-            self._definitions[step_index].consumer
-            if step_index in self._definitions
-            else step_index
-        )
+        if step_index in self._definitions:
+            return self._definitions[step_index].consumer
+        while step_index and _reduce_alike(*self._steps[step_index - 1 : step_index + 1]):
+            step_index -= 1
+        return step_index
 
     def run(self) -> list[Step]:
         for step_index, step in enumerate(self._steps):
@@ -344,6 +344,14 @@ class _Inliner:
         )
         store_cost = (kernel_count + 1) * out.size * out.dtype.itemsize * cost.BYTE_COST
         return inline_cost <= store_cost + cost.DISPATCH_COST
+
+
+def _reduce_alike(a: Step, b: Step) -> bool:
+    """Whether two steps reduce the same axes of the same layout, and so will share a kernel."""
+    if not isinstance(a, Reduce) or not isinstance(b, Reduce):
+        return False
+    first, second = ((set(x.axes), hint((x.shape, x.x.strides)), x.x.dtype) for x in (a, b))
+    return first == second
 
 
 def _resolve_hazard(plan: Plan, step: Step) -> list[Step]:
