@@ -13,6 +13,7 @@ from vkarray._compiler import unrolling
 @pytest.fixture(autouse=True)
 def _unroll_small_sums(monkeypatch):
     monkeypatch.setattr(unrolling, "MIN_RESULTS", 1024)
+    monkeypatch.setattr(unrolling, "_REGISTERS_PER_LOAD", 1)
     with fusing(True, at_once=True):
         default_graph().structures.clear()  # only a graph's first few variants are fused at once
         yield

@@ -74,6 +74,8 @@ def reductions(dtype):
         yield x.argmax(axis)
     yield x.var(1)
     yield new(1 << 20, 16).max(1)
+    for terms in (10, 16):
+        yield ((new(1 << 14, 1, terms) - new(64, terms)) ** 2).sum(-1).min(1)
     yield new(8, 64, 56, 56, storage="texture3d").sum((0, 2, 3))
 
 

@@ -34,6 +34,8 @@ MIN_RESULTS = 1 << 20
 # Each operand must be read this many times over. Otherwise memory bounds the sum, and a reduction
 # kernel has the wider loads.
 _MIN_REUSE = 8
+# A driver may keep the vectors and the addresses of all the loads in registers at once.
+_REGISTERS_PER_LOAD = 6
 
 
 def unroll(plan: Plan, step: Step) -> list[Store]:
@@ -41,7 +43,7 @@ def unroll(plan: Plan, step: Step) -> list[Store]:
 
     The last one is the sum. Any others are transposed copies of its operands.
     """
-    if not isinstance(step, Reduce) or not _is_short_sum(step):
+    if not isinstance(step, Reduce) or not _is_short_sum(plan, step):
         return []
     space = space_of(step)
     groups, vector = thread_groups(space, plan.threads), space.vector
@@ -69,7 +71,7 @@ def unroll(plan: Plan, step: Step) -> list[Store]:
     return [*stores, Store(out, cast(total, out.dtype), step.origins)]
 
 
-def _is_short_sum(step: Reduce) -> bool:
+def _is_short_sum(plan: Plan, step: Reduce) -> bool:
     """Whether unrolling pays. Only the last test adds a guard, so most sums get none."""
     if not step.reduction.is_sum or len(step.axes) != 1 or step.x.is_texture:
         return False
@@ -81,7 +83,7 @@ def _is_short_sum(step: Reduce) -> bool:
         and step.reduction.accumulator.kind != "c"
         and Load not in map(type, graph)
         and all(not x.is_texture and hint(x.size) * _MIN_REUSE <= size for x in operands)
-        and count * len(operands) < cost.MAX_OPERANDS
+        and count * len(operands) * _REGISTERS_PER_LOAD <= plan.registers
         and count * cost.code_size(graph) <= cost.MAX_CODE
         and step.out.size >= MIN_RESULTS
     )
