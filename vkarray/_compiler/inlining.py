@@ -26,17 +26,29 @@ from vkarray._compiler.expression import (
     operands_read,
     rewrite,
 )
+from vkarray._compiler.iteration_space import space_of
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.overlap import overlap, same_elements
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.reindexing import apply_indices, apply_view
 from vkarray._compiler.steps import Launch, Reduce, Step, Store, inputs_of, may_raise, outputs_of
 from vkarray._compiler.symbolic import hint, speculate_equal, statically_equals, structural_key
+from vkarray._compiler.unrolling import unroll
 
 
 def inline(plan: Plan, live: Collection[int]) -> list[Step]:
     """The steps left after inlining."""
-    return _Inliner(plan, _to_ssa(plan, _eliminate_dead_steps(plan, live)), live).run()
+    steps = _Inliner(plan, _to_ssa(plan, _eliminate_dead_steps(plan, live)), live).run()
+    # Only now is it known what a sum reads. Once unrolled, it can be inlined in its turn.
+    unrolled: list[Step] = []
+    must_store = set(live)
+    for step in steps:
+        stores = unroll(plan, step)
+        must_store.update(copy.out.slot for copy in stores[:-1])
+        unrolled += stores or [step]
+    if unrolled != steps:
+        steps = _Inliner(plan, unrolled, must_store).run()
+    return [each for step in steps for each in _resolve_hazard(plan, step)]
 
 
 def _eliminate_dead_steps(plan: Plan, live: Collection[int]) -> list[Step]:
@@ -195,11 +207,11 @@ class _Inliner:
 
     def _consumer(self, step_index: int) -> int:
         """The step whose kernel would evaluate this one, if all that can be inlined is."""
-        return (
-            self._definitions[step_index].consumer
-            if step_index in self._definitions
-            else step_index
-        )
+        if step_index in self._definitions:
+            return self._definitions[step_index].consumer
+        while step_index and _reduce_alike(*self._steps[step_index - 1 : step_index + 1]):
+            step_index -= 1
+        return step_index
 
     def run(self) -> list[Step]:
         for step_index, step in enumerate(self._steps):
@@ -212,8 +224,7 @@ class _Inliner:
                 assert isinstance(step, Store)
                 self._inlined_steps[step.out.slot] = step_index
                 self._is_stored[step_index] = self._definitions[step_index].must_store
-        kept = (step for step, stored in zip(self._steps, self._is_stored, strict=True) if stored)
-        return [each for step in kept for each in _resolve_hazard(self._plan, step)]
+        return [step for step, stored in zip(self._steps, self._is_stored, strict=True) if stored]
 
     def _inline_producers(self, step: Store | Reduce) -> Store | Reduce:
         """Inline a step's producers. While the kernel is too large, store the largest instead."""
@@ -292,6 +303,23 @@ class _Inliner:
             not use.is_indexed and speculate_equal(use.view.size, out.size) and use.view.contiguous
         )
 
+    def _evaluations(self, use: _Use) -> int:
+        """How many elements of an inlined value a use would compute."""
+        user, consumer = self._steps[use.step], self._steps[self._consumer(use.step)]
+        assert not isinstance(user, Launch)
+        # A reduction's thread takes a whole short axis, and computes once what is constant on it.
+        if (
+            isinstance(consumer, Reduce)
+            and not use.is_indexed
+            and hint(use.view.shape[-1:]) == (1,)
+            and hint(user.shape[-1:]) in ((2,), (3,))
+            and hint(consumer.shape) == hint(user.shape)
+            and (vector := space_of(consumer).vector)
+            and vector.width < 4
+        ):
+            return math.prod(user.shape[:-1])
+        return math.prod(user.shape)
+
     def _is_profitable(
         self, graph: Sequence[Expression], out: Operand, uses: Sequence[_Use]
     ) -> bool:
@@ -299,10 +327,8 @@ class _Inliner:
         # By (consumer kernel, view): the number of elements that would be computed.
         evaluations: dict[tuple[int, Hashable], int] = {}
         for use in uses:
-            user = self._steps[use.step]
-            assert not isinstance(user, Launch)
             view = id(use.view) if use.is_indexed else self._interner.node(use.view)
-            evaluations.setdefault((self._consumer(use.step), view), math.prod(user.shape))
+            evaluations.setdefault((self._consumer(use.step), view), self._evaluations(use))
         extra_evaluations = sum(evaluations.values()) - out.size
         if len(evaluations) == 1 and statically_equals(extra_evaluations, 0):
             return True
@@ -318,6 +344,14 @@ class _Inliner:
         )
         store_cost = (kernel_count + 1) * out.size * out.dtype.itemsize * cost.BYTE_COST
         return inline_cost <= store_cost + cost.DISPATCH_COST
+
+
+def _reduce_alike(a: Step, b: Step) -> bool:
+    """Whether two steps reduce the same axes of the same layout, and so will share a kernel."""
+    if not isinstance(a, Reduce) or not isinstance(b, Reduce):
+        return False
+    first, second = ((set(x.axes), hint((x.shape, x.x.strides)), x.x.dtype) for x in (a, b))
+    return first == second
 
 
 def _resolve_hazard(plan: Plan, step: Step) -> list[Step]:

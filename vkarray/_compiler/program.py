@@ -5,7 +5,7 @@ shaders/elementwise/cursor.glsl. Sizes may be symbolic: comparing them records a
 later calls must pass to reuse the result (see symbolic.py).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from vkarray._compiler import glsl
@@ -30,6 +30,8 @@ from vkarray._core import dtypes
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import context
 from vkarray._runtime.device_errors import DeviceError
+
+_BASIC_OPERATIONS = ("op_add", "op_subtract", "op_multiply", "op_divide")
 
 
 def indexed_leaves(stores: Sequence[Store], values: Sequence[Expression] = ()) -> list[Indexed]:
@@ -105,12 +107,12 @@ class Program:
             offset = self._offset(x, traversal, coords)
             return offset if isinstance(x, Position) else f"load_{self._operand(x)}({offset})"
 
-        lines, bits = self._statements(stores, results, leaf)
+        hoisted, lines, bits = self._statements(stores, results, leaf)
         for store, value in zip(stores, bits, strict=True):
             name = self._operand(store.out, written=True)
             offset = self._offset(store.out, traversal, coords)
             lines.append(f"store_{name}({offset}, {value});")
-        return lines
+        return hoisted + lines
 
     def vector_functions(
         self,
@@ -137,7 +139,8 @@ class Program:
             )
             return f"fetched.{field}[component]"
 
-        lines, bits = self._statements(stores, results, leaf)
+        splats = {x for x, mode in traversal.modes.items() if mode is Mode.SPLAT}
+        hoisted, lines, bits = self._statements(stores, results, leaf, splats)
         fields, calls = zip(*fetches or [("int none;", "0")], strict=True)
         return [
             f"struct Fetched{suffix} {{ {' '.join(fields)} }};",
@@ -145,6 +148,8 @@ class Program:
             f"return Fetched{suffix}({', '.join(calls)}); }}",
             f"void evaluate(Cursor c, Fetched{suffix} fetched{parameters}) {{",
             *(f"{glsl.type_of(x.out.bits.dtype)} stored{n}[4];" for n, x in enumerate(stores)),
+            "const int component = 0;",
+            *hoisted,
             "[[unroll]] for (int component = 0; component < 4; ++component) {",
             "element_is_valid = component < c.count;",
             *lines,
@@ -187,8 +192,13 @@ class Program:
         stores: Sequence[Store],
         results: Mapping[str, Expression],
         leaf: Callable[[Indexed], str],
-    ) -> tuple[list[str], list[str]]:
-        """The statements for one element, and the GLSL for the raw bits of each store."""
+        splats: Collection[Indexed] = (),
+    ) -> tuple[list[str], list[str], list[str]]:
+        """Two lists of statements for one element, and the GLSL for the raw bits of each store.
+
+        The first list depends only on numbers and on `splats`, so a vector's components share it.
+        A driver would not find that out for functions with branches, such as a division.
+        """
         graph = nodes(*(store.value for store in stores), *results.values())
         # Find which nodes are needed as raw bits (named bN), and which as decoded values (named
         # vN).
@@ -203,12 +213,15 @@ class Program:
                 # Two passthrough arguments mean a `where`, whose condition is needed as a value.
                 needed_as_value.update(node.args[:1] if len(passthrough) == 2 else ())
 
-        lines: list[str] = []
+        invariant = _invariant_nodes(graph, splats)
+        hoisted: list[str] = []
+        body: list[str] = []
         value_names: dict[Expression, str] = {}
         bits: dict[Expression, str] = {}
         for number, node in enumerate(graph):
             if node not in needed_as_bits and node not in needed_as_value:
                 continue
+            lines = hoisted if node in invariant else body
             glsl_type, dtype_name = glsl.type_of(node.dtype), glsl.name_of(node.dtype)
             bits_code, passthrough = (
                 "",
@@ -243,8 +256,8 @@ class Program:
                 self.include(CONVERT, glsl_type)
                 lines.append(f"{glsl_type} n{number} = to_{dtype_name}(v{number});")
                 value_names[node] = f"n{number}"
-        lines += [f"{target} = {value_names[node]};" for target, node in results.items()]
-        return lines, [bits[store.value] for store in stores]
+        body += [f"{target} = {value_names[node]};" for target, node in results.items()]
+        return hoisted, body, [bits[store.value] for store in stores]
 
     def _value_code(
         self,
@@ -268,7 +281,12 @@ class Program:
             self._device_error = self._device_error or node.device_error
             code = context(self._plan.device).device_errors.code(node.device_error)
             lines.append(f"error_code = uint({self._constant(code, node.device_error)});")
-        return f"{node.function}({', '.join(value_names[arg] for arg in node.args)})"
+        args = node.args
+        # The drivers that are known to round `/` correctly also never fold a basic operation
+        # into its neighbours. A barrier there would only double the instructions.
+        if context(self._plan.device).pipelines.divides_exactly:
+            args = tuple(_without_barrier(arg, node) for arg in args)
+        return f"{node.function}({', '.join(value_names[arg] for arg in args)})"
 
     def _load(self, node: Load, value_names: Mapping[Expression, str]) -> str:
         axes = zip(node.args, node.x.strides, strict=True)
@@ -336,6 +354,39 @@ class Program:
             self._operands[key] = name = f"{'out' if written else 'in'}{len(bound)}"
             bound[name] = (Operand.of(x.slot, x.layout) if x.is_texture else x).bits
         return self._operands[key]
+
+
+def _invariant_nodes(graph: Sequence[Expression], splats: Collection[Indexed]) -> set[Expression]:
+    """The nodes that depend only on numbers and on the operands in `splats`, and report nothing."""
+    invariant: set[Expression] = set()
+    for node in graph:
+        if isinstance(node, Apply):
+            is_invariant = invariant.issuperset(node.args) and not node.device_error
+        else:
+            is_invariant = node in splats or isinstance(node, Scalar | Literal)
+        if is_invariant:
+            invariant.add(node)
+    return invariant
+
+
+def _without_barrier(argument: Expression, user: Apply) -> Expression:
+    """`argument` without its `opaque`, if that only separates a basic operation from arithmetic.
+
+    Barriers at casts, at users' functions and between two math functions stay.
+    """
+    if not isinstance(argument, Apply) or argument.function != "opaque":
+        return argument
+    producer = argument.args[0]
+    if not (isinstance(producer, Apply) and _is_arithmetic(producer) and _is_arithmetic(user)):
+        return argument
+    has_basic = producer.function in _BASIC_OPERATIONS or user.function in _BASIC_OPERATIONS
+    return producer if has_basic else argument
+
+
+def _is_arithmetic(node: Apply) -> bool:
+    """Whether it is a basic operation, `abs` or a math function, in float32 or float64."""
+    is_known = node.function in (*_BASIC_OPERATIONS, "op_abs") or node.source.startswith("math/")
+    return is_known and node.dtype in (dtypes.FLOAT32, dtypes.FLOAT64)
 
 
 def _passthrough_arguments(node: Expression) -> tuple[Expression, ...]:

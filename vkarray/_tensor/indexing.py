@@ -116,6 +116,8 @@ def _write(x: TensorBase, key: Any, value: Any) -> None:
     _check_writeable(resolve(x))
     if masking.is_leading_mask(key, x) and masking.assign(x, key, value):
         return
+    if masking.scatter(x, key, value):
+        return
     selection = keys.select(x, keys.items_of(key))
     if selection.advanced:
         value = _as_value(x, value, selection.is_element)
