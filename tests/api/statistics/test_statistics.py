@@ -137,6 +137,14 @@ def test_a_covariance_with_no_degrees_of_freedom_warns():
         assert np.isnan(float(vk.cov([1.0])))
 
 
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd"])
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_nan_forms_warn_of_too_few_elements_under_their_own_names(name, dtype):
+    with pytest.warns(RuntimeWarning, match=f"^{name}: shape") as caught:
+        assert np.isnan(float(getattr(vk, name)(vk.zeros(0, dtype))))
+    assert [each.filename for each in caught] == [__file__]
+
+
 def test_a_quantile_of_integers_does_not_wrap():
     assert float(vk.quantile(np.array([-128, 127], "int8"), 0.25)) == -64.25
 

@@ -190,7 +190,7 @@ def nanmean(
     """The mean of the values that are not NaN; NaN if there are none."""
     a, valid = _exclude_nans("nanmean", a, axis, where, dtype)
     _require_inexact("nanmean", a, dtype, out)
-    return reductions.mean(a, axis, dtype, out, keepdims, where=valid)
+    return reductions.named_mean("nanmean", a, axis, dtype, out, keepdims, valid)
 
 
 @prefix_errors
@@ -209,8 +209,8 @@ def nanvar(
     """The variance of the values that are not NaN; NaN unless there are more than `ddof`."""
     a, valid = _exclude_nans("nanvar", a, axis, where, dtype)
     _require_inexact("nanvar", a, dtype, out)
-    return reductions.var(
-        a, axis, dtype, out, ddof, keepdims, where=valid, mean=mean, correction=correction
+    return reductions.var_or_std(
+        "nanvar", a, axis, dtype, out, keepdims, correction, ddof, valid, mean
     )
 
 
@@ -230,6 +230,6 @@ def nanstd(
     """The square root of `nanvar`, whose arguments it takes."""
     a, valid = _exclude_nans("nanstd", a, axis, where, dtype)
     _require_inexact("nanstd", a, dtype, out)
-    return reductions.std(
-        a, axis, dtype, out, ddof, keepdims, where=valid, mean=mean, correction=correction
+    return reductions.var_or_std(
+        "nanstd", a, axis, dtype, out, keepdims, correction, ddof, valid, mean
     )

@@ -227,17 +227,30 @@ def mean(
     >>> print(vk.mean([[1, 2], [3, 6]], axis=0))
     [2. 4.]
     """
-    a = as_tensor("mean", a, cast_to=dtype)
+    return named_mean("mean", a, axis, dtype, out, keepdims, where)
+
+
+def named_mean(
+    op: str,
+    a: TensorLike,
+    axis: AxesLike,
+    dtype: DTypeLike | None,
+    out: VkTensor | None,
+    keepdims: bool,
+    where: TensorLike,
+) -> VkTensor:
+    """`mean`, with `op` as its name in warnings and errors."""
+    a = as_tensor(op, a, cast_to=dtype)
     # A masked tensor is a lazy `x[mask]`. Reading its shape would wait for the device.
     if not a._type.masked and 0 in a._shape:
-        warn_if_too_few("mean", a, axis)
-    if where is True and (dtype is None or _is_inexact("mean", dtype)):
+        warn_if_too_few(op, a, axis)
+    if where is True and (dtype is None or _is_inexact(op, dtype)):
         result = call_reduction("mean", a, axis, keepdims, dtype)
     else:
-        result_dtype = _inexact_dtype("mean", a, dtype)
-        result = cast_to(_masked_mean("mean", a, axis, result_dtype, keepdims, where), result_dtype)
+        result_dtype = _inexact_dtype(op, a, dtype)
+        result = cast_to(_masked_mean(op, a, axis, result_dtype, keepdims, where), result_dtype)
         result = as_scalar(result)
-    return result if out is None else store_result("mean", result, out)
+    return result if out is None else store_result(op, result, out)
 
 
 def _is_inexact(op: str, dtype: DTypeLike) -> bool:
@@ -267,7 +280,7 @@ def _masked_mean(
     return total / ops.where(divisor > 0, divisor, math.nan)
 
 
-def _var_or_std(
+def var_or_std(
     op: str,
     x: TensorLike,
     axis: AxesLike,
@@ -279,6 +292,8 @@ def _var_or_std(
     where: TensorLike,
     center: TensorLike | None,
 ) -> VkTensor:
+    """`var` or `std`. `op` is the name in warnings and errors, and may start with "nan"."""
+    reduction = op.removeprefix("nan")
     for value in (correction, ddof):
         if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
             raise TypeError(f"{op}: the correction must be a real number, not {value!r}")
@@ -295,7 +310,7 @@ def _var_or_std(
         and center is None
         and (dtype is None or dtypes.as_dtype(op, dtype).kind == "f")
     ):
-        result = call_reduction(op, x, axis, keepdims, dtype, correction=correction)
+        result = call_reduction(reduction, x, axis, keepdims, dtype, correction=correction)
         return result if out is None else store_result(op, result, out)
     result_dtype = _inexact_dtype(op, x, dtype)
     real_dtype = dtypes.real_part(result_dtype)
@@ -310,7 +325,7 @@ def _var_or_std(
         )
     squares = ops.square(ops.abs(cast_to(x, compute_dtype) - as_operand(op, center, x.device)))
     result = _masked_mean(op, squares, axis, real_dtype, keepdims, where, correction)
-    result = ops.sqrt(result) if op == "std" else result
+    result = ops.sqrt(result) if reduction == "std" else result
     return store_result(op, cast_to(result, real_dtype if dtype is None else result_dtype), out)
 
 
@@ -336,7 +351,7 @@ def var(
     >>> print(vk.var([1, 5]), vk.var([1, 5], ddof=1))
     4.0 8.0
     """
-    return _var_or_std("var", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
+    return var_or_std("var", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
 
 
 def std(
@@ -356,4 +371,4 @@ def std(
     >>> print(vk.std([1, 5]))
     2.0
     """
-    return _var_or_std("std", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
+    return var_or_std("std", a, axis, dtype, out, keepdims, correction, ddof, where, mean)
