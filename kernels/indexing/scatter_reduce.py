@@ -1,4 +1,4 @@
-"""Deterministic scatter-reduce: `bincount`, weighted sums by index, and `ufunc.at`.
+"""Deterministic scatter-reduce: `bincount`, `histogram`, weighted sums by index, and `ufunc.at`.
 
 Counts are integers, so atomics may add them in any order. Sums into a few bins are kept in shared
 memory. In all other cases the values are sorted by index, and each run of equal indices is reduced
@@ -12,7 +12,7 @@ import numpy as np
 from vkarray._compiler.operands import Divisor, Operand
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes, shapes
-from vkarray._core.shapes import ceil_div, ceil_pow2
+from vkarray._core.shapes import ceil_div, ceil_pow2, floor_pow2
 from vkarray._dispatch.operator import STORAGES
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
@@ -20,20 +20,24 @@ from vkarray._kernels.elementwise import FUNCTIONS
 from vkarray._kernels.indexing.bounds import check_bounds, ravel_indices, zeroed_uint32
 from vkarray._kernels.reduce.engine import reduce, total
 from vkarray._kernels.sort.rows import MAX_ROW_LENGTH, index_dtype, sort_rows
+from vkarray._kernels.sort.search import edge_bins
 from vkarray._storage.kinds import Storage
 from vkarray._tensor.advanced_indexing import Axis, IndexPattern
 from vkarray._tensor.tensor import VkTensor
 
 # A thread combines up to this many values in one level of the tree.
 _FAN_IN = 32
-# The counters that a workgroup keeps in shared memory, and the indices that each thread counts.
+# The most counters that a workgroup keeps in shared memory.
 _LOCAL_COUNTERS = 2048
-_INDICES_PER_THREAD = 32
 # The largest result of `sum_at`. It fits in the shared memory of every device.
 MAX_SUM_BYTES = 12 << 10
-# The threads of sum_at.comp, which needs one bit of a 32-bit mask for each, and the weights per
-# thread.
-_SUM_THREADS, _SUM_STEPS = 32, 128
+# The subgroups of sum_at.comp, which take turns to add.
+_SUM_SUBGROUPS = 4
+# The loads that each thread has in flight.
+_COUNT_BATCH, _SUM_BATCH = 8, 4
+# The elements of a workgroup. Each has its own bins to merge, so tiles grow once the GPU is full.
+_MIN_TILE, _MAX_TILE = 4096, 16384
+_GROUPS_PER_CORE = 16
 
 
 def check_index_array(op: str, indices: VkTensor) -> None:
@@ -50,6 +54,13 @@ def _count_at_result(indices: VkTensor, *, size: int) -> Result:
 def _sum_at_result(indices: VkTensor, weights: VkTensor, *, size: int) -> Result:
     check_index_array("sum_at", indices)
     return Result((size,), weights.dtype, Storage.BUFFER)
+
+
+def _histogram_result(edges: VkTensor, x: VkTensor, weights: VkTensor | None) -> Result:
+    if x.size > MAX_ROW_LENGTH:
+        raise ValueError(f"histogram: cannot take {x.size} values; the limit is {MAX_ROW_LENGTH}")
+    dtype = index_dtype(x.device) if weights is None else weights.dtype
+    return Result((edges.size - 1,), dtype, Storage.BUFFER)
 
 
 def _combine_at_result(
@@ -70,6 +81,8 @@ def _combine_at_result(
 count_at = define("vkarray::_count_at", result=_count_at_result)
 # The same, but it sums the weights. These must be non-empty, and not bool.
 sum_at = define("vkarray::_sum_at", result=_sum_at_result)
+# Either of those for the bins that `_bin_numbers` finds, in one pass and without storing them.
+histogram = define("vkarray::_histogram", result=_histogram_result)
 # Computes `x[i] = function(x[i], value)` in place, for each index and its value. `function` names
 # an associative entry of `FUNCTIONS`. The indices are flat, row-major indices into the first `axes`
 # axes of `x`. The values are cast to the dtype of `x`, and may overlap it.
@@ -78,37 +91,78 @@ combine_at = define("vkarray::_combine_at", result=_combine_at_result, key_opera
 
 @count_at.kernel("buffer", planned=True)
 def _count_at(plan: Plan, out: Operand, indices: Operand, *, size: int) -> None:
-    counts = zeroed_uint32(plan, (size,))
-    plan.launch(
-        "indexing/count.comp",
-        ceil_div(indices.size, plan.threads * _INDICES_PER_THREAD),
-        reads={"indices": plan.contiguous(indices)},
-        writes={"counts": counts},
-        values={"count": indices.size, "size": size},
-        defines={"LOCAL_COUNTERS": _LOCAL_COUNTERS, "ITEMS": _INDICES_PER_THREAD},
-        cost=indices.size * (16 if size <= _LOCAL_COUNTERS else 256),  # global atomics cost more
-    )
-    plan.copy(out, counts)
+    _count(plan, out, indices, None)
 
 
 @sum_at.kernel("buffer", planned=True)
 def _sum_at(plan: Plan, out: Operand, indices: Operand, weights: Operand, *, size: int) -> None:
-    groups = ceil_div(indices.size, _SUM_THREADS * _SUM_STEPS)
+    _sum(plan, out, indices, None, weights)
+
+
+@histogram.kernel("buffer", planned=True)
+def _histogram(
+    plan: Plan, out: Operand, edges: Operand, x: Operand, weights: Operand | None
+) -> None:
+    if weights is None:
+        _count(plan, out, x, edges)
+    else:
+        _sum(plan, out, x, edges, weights)
+
+
+def _bins(
+    plan: Plan, x: Operand, edges: Operand | None, used_bytes: int
+) -> tuple[dict[str, Operand], dict[str, object], dict[str, str]]:
+    """The operands, defines and generated files with which a shader finds the bins of `x`.
+
+    Without `edges`, it holds indices. The shader itself takes `used_bytes` of shared memory.
+    """
+    if edges is None:
+        return {"x": plan.contiguous(x)}, {}, {"bins": '#include "indexing/index_bins.glsl"'}
+    reads, defines = edge_bins(plan, edges, x, plan.shared_bytes - used_bytes)
+    return reads, defines, {"bins": '#include "sort/edge_bins.glsl"'}
+
+
+def _tile(plan: Plan, count: int) -> int:
+    return min(max(floor_pow2(count // (_GROUPS_PER_CORE * plan.cores) or 1), _MIN_TILE), _MAX_TILE)
+
+
+def _count(plan: Plan, out: Operand, x: Operand, edges: Operand | None) -> None:
+    counts, tile = zeroed_uint32(plan, out.shape), _tile(plan, x.size)
+    reads, defines, generated = _bins(plan, x, edges, 4 * _LOCAL_COUNTERS)
+    plan.launch(
+        "indexing/count.comp",
+        ceil_div(x.size, tile),
+        reads=reads,
+        writes={"counts": counts},
+        values={"count": x.size, "size": out.size, "tile": tile},
+        defines={**defines, "LOCAL_COUNTERS": _LOCAL_COUNTERS, "BATCH": _COUNT_BATCH},
+        generated=generated,
+        cost=x.size * (16 if out.size <= _LOCAL_COUNTERS else 256),  # global atomics cost more
+    )
+    plan.copy(out, counts)
+
+
+def _sum(plan: Plan, out: Operand, x: Operand, edges: Operand | None, weights: Operand) -> None:
     sum_dtype = dtypes.accumulator(out.dtype)
-    sums = plan.temporary((groups, size), sum_dtype)
+    # A workgroup adds in sequence, so float32 sums keep short tiles, for accuracy.
+    tile = _MIN_TILE if sum_dtype in (dtypes.FLOAT32, dtypes.COMPLEX64) else _tile(plan, x.size)
+    groups, slot_bytes = ceil_div(x.size, tile), max(sum_dtype.itemsize, 4)
+    sums = plan.temporary((groups, out.size), sum_dtype)
+    slots = min(ceil_pow2(max(out.size, 1024)), MAX_SUM_BYTES // slot_bytes)
+    threads = min(_SUM_SUBGROUPS * plan.subgroup, plan.threads)
+    # Emulated subgroup operations take a word for each thread.
+    reads, defines, generated = _bins(plan, x, edges, slots * slot_bytes + 4 * threads)
     plan.launch(
         "indexing/sum_at.comp",
         groups,
-        threads=_SUM_THREADS,
-        reads={"indices": plan.contiguous(indices), "weights": plan.contiguous(weights)},
+        threads=threads,
+        reads={**reads, "weights": plan.contiguous(weights)},
         writes={"sums": sums},
-        values={"count": indices.size, "size": size},
-        defines={
-            "SLOTS": min(ceil_pow2(max(size, 1024)), MAX_SUM_BYTES // max(sum_dtype.itemsize, 4)),
-            "STEPS": _SUM_STEPS,
-        },
+        values={"count": x.size, "size": out.size, "tile": tile},
+        defines={**defines, "SLOTS": slots, "BATCH": _SUM_BATCH},
+        generated=generated,
         strict=True,
-        cost=32 * indices.size,
+        cost=32 * x.size,
     )
     reduce(plan, out, sums, [0], total(sum_dtype))
 

@@ -18,7 +18,7 @@ from vkarray._runtime.device import Device, narrow_dtype
 MAX_ROW_LENGTH = (1 << 32) - 1
 
 # A digit is one byte.
-_DIGITS = 256
+DIGITS = 256
 # The most elements per thread, in the merge sort and in the radix sort.
 _MERGE_ITEMS = 8
 # With 15 or more, the scatter takes 50% longer on an H100.
@@ -32,10 +32,11 @@ _FAN_IN = 32
 _KINDS = {"b": "BOOL", "i": "SIGNED", "u": "UNSIGNED", "f": "FLOAT", "c": "COMPLEX"}
 
 
-def key_defines(dtype: DType) -> dict[str, object]:
+def key_defines(dtype: DType, *, signed_zeros: bool = False) -> dict[str, object]:
     """The defines that describe a dtype to shaders/sort/key.glsl."""
     kind_codes = {f"KIND_{name}": ord(kind) for kind, name in _KINDS.items()}
-    return {**kind_codes, "KEY_KIND": ord(dtype.kind), "KEY_BYTES": dtype.itemsize}
+    key = {"KEY_KIND": ord(dtype.kind), "KEY_BYTES": dtype.itemsize}
+    return {**kind_codes, **key, "SIGNED_ZEROS": int(signed_zeros)}
 
 
 def index_dtype(device: Device) -> DType:
@@ -49,8 +50,12 @@ def sort_rows(
     values: Operand | None = None,
     order: Operand | None = None,
     descending: bool = False,
+    pivots: Operand | None = None,
 ) -> None:
-    """Sort along the last axis into `values`, `order` or both. All three must be contiguous."""
+    """Sort along the last axis into `values`, `order` or both. All operands must be contiguous.
+
+    With `pivots`, a few elements of each row, the elements between two pivots may stay unsorted.
+    """
     results = {"sorted": values and values.bits, "order": order}
     writes = {name: result for name, result in results.items() if result}
     flip = np.uint32(0xFFFFFFFF if descending else 0)  # a mask that reverses the keys' order
@@ -58,7 +63,7 @@ def sort_rows(
     if x.shape[-1] <= plan.threads * items:
         _merge_sort(plan, x, writes, flip, items)
     else:
-        _radix_sort(plan, x, writes, flip)
+        _radix_sort(plan, x, writes, flip, pivots)
 
 
 def _items_per_thread(
@@ -72,7 +77,7 @@ def _items_per_thread(
 def _defines(plan: Plan, dtype: DType, items: int) -> dict[str, object]:
     # Unrolling keeps the items in registers, but a software driver takes seconds to compile it.
     loops = "dont_unroll" if plan.device.kind == "cpu" else "unroll"
-    return {**key_defines(dtype), "ITEMS": items, "ITEM_LOOPS": loops, "DIGITS": _DIGITS}
+    return {**key_defines(dtype), "ITEMS": items, "ITEM_LOOPS": loops, "DIGITS": DIGITS}
 
 
 def _merge_sort(
@@ -90,25 +95,30 @@ def _merge_sort(
     )
 
 
-def _radix_sort(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value) -> None:
-    length, passes = x.shape[-1], x.dtype.itemsize
+def _radix_sort(
+    plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value, pivots: Operand | None
+) -> None:
+    length, passes = x.shape[-1], 1 if pivots else x.dtype.itemsize
     if length > MAX_ROW_LENGTH:
         raise ValueError(f"{plan.op}: cannot sort {length} elements; the limit is {MAX_ROW_LENGTH}")
     # Histograms take up to half of shared memory, so that narrow subgroups still get large tiles.
-    histograms = max(floor_pow2(plan.shared_bytes // 2 // (4 * _DIGITS)), _MIN_HISTOGRAMS)
+    histograms = max(floor_pow2(plan.shared_bytes // 2 // (4 * DIGITS)), _MIN_HISTOGRAMS)
     threads = min(plan.threads, histograms * plan.subgroup)
     subgroups = threads // plan.subgroup
     # The scatter's other shared arrays: `subgroup_counts`, `shifts` and `subgroup_totals`.
-    reserved_bytes = 4 * (subgroups * _DIGITS + _DIGITS + subgroups)
+    reserved_bytes = 4 * (subgroups * DIGITS + DIGITS + subgroups)
     words = min(_RADIX_ITEMS, (plan.registers - _COUNT_REGISTERS) // _REGISTERS_PER_ITEM)
     max_items = _items_per_thread(
-        plan, x.dtype, threads, max(words * 4 // max(passes, 4), 1), reserved_bytes
+        plan, x.dtype, threads, max(words * 4 // max(x.dtype.itemsize, 4), 1), reserved_bytes
     )
     # Smaller tiles may need less padding. A tile's overhead is about the cost of one item.
     choices = max_items, ceil_div(2 * max_items, 3)
     items = min(choices, key=lambda count: ceil_div(length, threads * count) * (count + 1))
     rows, tiles = x.size // length, ceil_div(length, threads * items)
     defines = _defines(plan, x.dtype, items)
+    pivot_reads = {"pivots": pivots.bits} if pivots else {}
+    if pivots:
+        defines["PIVOTS"] = pivots.shape[-1]
     levels = _histogram_levels(plan, rows, tiles)
 
     # Passes alternate between two sets of buffers, and the last writes the results.
@@ -129,7 +139,7 @@ def _radix_sort(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value)
         plan.launch(
             "sort/histogram.comp",
             rows * tiles,
-            reads={"x": source},
+            reads={"x": source, **pivot_reads},
             writes={"counts": levels[0]},
             values=values,
             defines=defines,
@@ -139,7 +149,7 @@ def _radix_sort(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value)
         plan.launch(
             "sort/scatter.comp",
             rows * tiles,
-            reads={"x": source, "offsets": levels[0], "origins": origins},
+            reads={"x": source, "offsets": levels[0], "origins": origins, **pivot_reads},
             writes=targets,
             values=values,
             defines=defines,
@@ -150,7 +160,7 @@ def _radix_sort(plan: Plan, x: Operand, writes: dict[str, Operand], flip: Value)
 
 def _histogram_levels(plan: Plan, rows: int, tiles: int) -> list[Operand]:
     """Allocate a histogram per tile, then one per `_FAN_IN` of those, and so on."""
-    level = plan.temporary((rows, tiles, _DIGITS), dtypes.UINT32)
+    level = plan.temporary((rows, tiles, DIGITS), dtypes.UINT32)
     return [
         level,
         *(_histogram_levels(plan, rows, ceil_div(tiles, _FAN_IN)) if tiles > _FAN_IN else ()),
@@ -170,7 +180,7 @@ def _counts_to_offsets(plan: Plan, levels: list[Operand]) -> None:
             reads=reads,
             writes=writes,
             values={"tables": histograms, "blocks": Divisor(blocks)},
-            defines={"DIGITS": _DIGITS, "FAN_IN": _FAN_IN},
+            defines={"DIGITS": DIGITS, "FAN_IN": _FAN_IN},
         )
 
     if upper_levels:

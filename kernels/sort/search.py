@@ -6,7 +6,7 @@ from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._core.shapes import ceil_div
+from vkarray._core.shapes import ceil_div, ceil_pow2
 from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.sort.rows import index_dtype, key_defines, sort_rows
@@ -76,17 +76,27 @@ def _isin(plan: Plan, out: Operand, x1: Operand, x2: Operand, *, invert: bool) -
 
 @bin_numbers.kernel("buffer", planned=True)
 def _bin_numbers(plan: Plan, out: Operand, edges: Operand, x: Operand) -> None:
-    dtype, _ = _comparison_dtypes(plan, edges.dtype, x.dtype)
-    edges, x = plan.contiguous(edges, dtype), plan.contiguous(x, dtype)
+    reads, defines = edge_bins(plan, edges, x)
     plan.launch(
         "sort/bins.comp",
         ceil_div(x.size, plan.threads),
-        reads={"x": edges.bits, "queries": x.bits, "edges": edges, "values": x},
+        reads=reads,
         writes={"number": out},
-        values={"count": edges.size - 1, "size": x.size},
-        defines=key_defines(dtype),
-        cost=x.size * (edges.size.bit_length() + 2) * dtype.itemsize,
+        values={"count": x.size, "size": edges.size - 1},
+        defines=defines,
+        cost=x.size * (edges.size.bit_length() + 2) * reads["x"].dtype.itemsize,
     )
+
+
+def edge_bins(
+    plan: Plan, edges: Operand, x: Operand, shared_bytes: int = 0
+) -> tuple[dict[str, Operand], dict[str, object]]:
+    """The operands and the defines of shaders/sort/edge_bins.glsl, which may use `shared_bytes`."""
+    dtype, _ = _comparison_dtypes(plan, edges.dtype, x.dtype)
+    reads = {"edges": plan.contiguous(edges, dtype).bits, "x": plan.contiguous(x, dtype).bits}
+    capacity = ceil_pow2(max(edges.size - 1, 1024)) + 1
+    fits = capacity * max(dtype.itemsize, 4) <= shared_bytes
+    return reads, {**key_defines(dtype), "SHARED_EDGES": capacity if fits else 0}
 
 
 def _comparison_dtypes(plan: Plan, a: DType, b: DType) -> tuple[DType, DType]:

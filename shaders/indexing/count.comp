@@ -1,5 +1,7 @@
-// A histogram of integer indices, by atomics. Indices out of range are ignored. Each thread counts
-// ITEMS indices. There are p.count indices and p.size bins.
+// Counts the p.count elements of x in p.size bins, by atomics. A workgroup takes p.tile elements,
+// and each thread has BATCH loads in flight. "bins" defines `prepare_bins` and `bin_of`.
+#include "bins"
+#include "core/each.glsl"
 
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer Counter { uint value; };
 
@@ -10,15 +12,20 @@ void run(index_t group) {
     bool counts_locally = p.size <= LOCAL_COUNTERS;
     int local_bins = counts_locally ? int(p.size) : 0;
     for (int bin = THREAD; bin < local_bins; bin += THREADS) local_counts[bin] = 0u;
+    prepare_bins();
     barrier();
 
-    index_t first = group * (ITEMS * THREADS), end = min(first + ITEMS * THREADS, p.count);
-    for (index_t i = first + THREAD; i < end; i += THREADS) {
-        indices_t index = load_indices(i);
-        index_t bin = index_t(index);
-        if (bin < 0 || bin >= p.size || indices_t(bin) != index) continue;
-        if (counts_locally) atomicAdd(local_counts[int(bin)], 1u);
-        else atomicAdd(Counter(address_counts(bin)).value, 1u);
+    index_t first = group * p.tile;
+    int count = int(min(p.tile, p.count - first));
+    [[dont_unroll]] for (int i = THREAD; i < count; i += BATCH * THREADS) {
+        x_t elements[BATCH];
+        EACH(k, BATCH) elements[k] = load_x(first + min(i + k * THREADS, count - 1));
+        EACH(k, BATCH) {
+            index_t bin = bin_of(elements[k]);
+            if (bin < 0 || i + k * THREADS >= count) continue;
+            if (counts_locally) atomicAdd(local_counts[int(bin)], 1u);
+            else atomicAdd(Counter(address_counts(bin)).value, 1u);
+        }
     }
     barrier();
 

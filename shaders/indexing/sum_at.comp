@@ -1,51 +1,59 @@
-// A deterministic weighted histogram. A workgroup adds STEPS weights per thread into at most SLOTS
-// sums in shared memory. Atomics would add in a different order on each run. Instead, when several
-// threads have the same index in a step, the first of them adds all their weights. Indices out of
-// range are ignored. There are p.count indices and p.size bins.
+// A deterministic weighted histogram. A workgroup adds the weights of p.tile elements into at most
+// SLOTS sums in shared memory. Atomics would add in a different order on each run. Instead, a
+// subgroup first totals its weights for each bin, and then the subgroups take turns to add those.
+//
+// There are p.count elements and p.size bins, and each thread has BATCH loads in flight. "bins"
+// defines `prepare_bins` and `bin_of`.
+#include "bins"
+#include "core/each.glsl"
+#include "core/thread_index.glsl"
+#include "reduce/shuffle.glsl"
+#include "sort/peers.glsl"
 
 shared sums_t sums[SLOTS];
-shared int slots[THREADS];
-shared sums_t step_weights[THREADS];
 
-const int BATCH = 4;  // loads in flight for each thread
-
-void add_step(int slot, sums_t weight) {
-    slots[THREAD] = slot;
-    step_weights[THREAD] = weight;
-    barrier();
-    uint peers = 0u;  // a bit for each thread with the same slot
-    [[unroll]] for (int other = 0; other < THREADS; ++other) {
-        peers |= uint(slots[other] == slot) << other;
+// Totals the weights of lanes with the same bin, in the highest of them. Returns true in that lane.
+bool total_in_subgroup(int bin, inout sums_t weight) {
+    LaneMask peers = peers_among(LaneMask(subgroupBallot(bin >= 0)), uint(bin), SLOTS);
+    // A prefix sum over the list of peers, by pointer jumping.
+    int previous = bin >= 0 ? highest_lane(peers & LaneMask(LOWER_LANES)) : -1;
+    [[dont_unroll]] while (subgroupAny(previous >= 0)) {
+        uint lane = uint(max(previous, 0));
+        sums_t total = weight + from_lane(weight, lane);
+        int next_previous = from_lane(previous, lane);
+        weight = previous >= 0 ? total : weight;
+        previous = previous >= 0 ? next_previous : -1;
     }
-    if (slot >= 0 && findLSB(peers) == THREAD) {
-        for (peers &= peers - 1u; peers != 0u; peers &= peers - 1u) {
-            weight += step_weights[findLSB(peers)];
-        }
-        sums[slot] += weight;
-    }
-    barrier();
+    return bin >= 0 && highest_lane(peers) == int(gl_SubgroupInvocationID);
 }
 
 void run(index_t group) {
-    for (int slot = THREAD; slot < p.size; slot += THREADS) sums[slot] = sums_t(0);
+    for (int bin = THREAD; bin < p.size; bin += THREADS) sums[bin] = sums_t(0);
+    prepare_bins();
+    barrier();
 
-    index_t first = group * (STEPS * THREADS), end = min(first + STEPS * THREADS, p.count);
-    [[dont_unroll]] for (index_t start = first; start < end; start += BATCH * THREADS) {
-        int slot[BATCH];
-        sums_t weight[BATCH];
-        [[unroll]] for (int k = 0; k < BATCH; ++k) {
-            index_t i = start + k * THREADS + THREAD;
-            indices_t index = load_indices(min(i, end - 1));
-            int index32 = int(index);
-            bool valid = i < end && index32 >= 0 && index32 < p.size &&
-                         indices_t(index32) == index;
-            slot[k] = valid ? index32 : -1;
-            weight[k] = load_weights(min(i, end - 1));
+    index_t first = group * p.tile;
+    int count = int(min(p.tile, p.count - first));
+    [[dont_unroll]] for (int start = 0; start < count; start += BATCH * THREADS) {
+        int i = start + THREAD_INDEX;
+        x_t elements[BATCH];
+        sums_t weights[BATCH];
+        EACH(k, BATCH) {
+            index_t at = first + min(i + k * THREADS, count - 1);
+            elements[k] = load_x(at);
+            weights[k] = load_weights(at);
         }
-        [[unroll]] for (int k = 0; k < BATCH; ++k) add_step(slot[k], weight[k]);
+        EACH(k, BATCH) {
+            int bin = int(bin_of(elements[k]));
+            bool adds = total_in_subgroup(i + k * THREADS < count ? bin : -1, weights[k]);
+            EACH(turn, THREADS / SUBGROUP) {
+                if (adds && gl_SubgroupID == turn) sums[bin] += weights[k];
+                barrier();
+            }
+        }
     }
 
-    for (int slot = THREAD; slot < p.size; slot += THREADS) {
-        store_sums(group * p.size + slot, sums[slot]);
+    for (int bin = THREAD; bin < p.size; bin += THREADS) {
+        store_sums(group * p.size + bin, sums[bin]);
     }
 }

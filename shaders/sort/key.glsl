@@ -3,7 +3,7 @@
 // integer operations are used, so no driver can flush subnormals or fold comparisons.
 //
 // KEY_KIND and KEY_BYTES describe the dtype, and x holds its raw bits. A Component is a real
-// number, or half of a complex one.
+// number, or half of a complex one. If SIGNED_ZEROS is 1, -0.0 precedes 0.0 rather than ties.
 
 #define Key x_t
 #define ALL_ONES 0xffffffffu
@@ -26,13 +26,15 @@ Component signed_key(Component bits) { return uvec2(bits.x, bits.y ^ SIGN); }
 Component float_key(Component bits) {
     uint abs_bits = (bits.y & ~SIGN) | uint(bits.x != 0u);
     if (abs_bits > 0x7ff00000u) return NAN_KEY;
-    return bits.y >= SIGN && abs_bits != 0u ? ~bits : uvec2(bits.x, bits.y | SIGN);
+    bool is_negative = bits.y >= SIGN && (abs_bits != 0u || SIGNED_ZEROS == 1);
+    return is_negative ? ~bits : uvec2(bits.x, bits.y | SIGN);
 }
+Component float_of(Component key) { return key.y >= SIGN ? signed_key(key) : ~key; }
 #else
 #define Component uint
 #define SIGN (1u << (8 * COMPONENT_BYTES - 1))
-#define NAN_KEY ALL_ONES
-#define IMAGINARY_NAN_KEY (ALL_ONES - 1u)
+#define NAN_KEY (SIGN | SIGN - 1u)
+#define IMAGINARY_NAN_KEY (NAN_KEY - 1u)
 
 uint high_bits(Component bits) { return bits; }
 Component signed_key(Component bits) { return bits ^ SIGN; }
@@ -40,8 +42,9 @@ Component float_key(Component bits) {
     uint abs_bits = bits & ~SIGN;
     // Above the bits of infinity, in float16 or float32.
     if (abs_bits > (COMPONENT_BYTES == 2 ? 0x7c00u : 0x7f800000u)) return NAN_KEY;
-    return bits >= SIGN ? SIGN - abs_bits : bits | SIGN;
+    return bits >= SIGN ? SIGN - SIGNED_ZEROS - abs_bits : bits | SIGN;
 }
+Component float_of(Component key) { return (key >= SIGN ? key : SIGN - SIGNED_ZEROS - key) ^ SIGN; }
 #endif
 
 Key key_of(x_t bits) {
@@ -63,6 +66,25 @@ Key key_of(x_t bits) {
     // number's key and below NAN_KEY.
     return imaginary == NAN_KEY && real != NAN_KEY ? Key(real, IMAGINARY_NAN_KEY)
                                                    : Key(imaginary, real);
+#endif
+}
+
+// The bits of a value that has this key.
+x_t value_of(Key key) {
+#if KEY_KIND == KIND_BOOL || KEY_KIND == KIND_UNSIGNED
+    return key;
+#elif KEY_KIND == KIND_SIGNED
+    return signed_key(key);
+#elif KEY_KIND == KIND_FLOAT
+    return float_of(key);
+#else
+#if COMPONENT_BYTES == 8
+    Component low = key.xy, high = key.zw;
+#else
+    Component low = key.x, high = key.y;
+#endif
+    return high == IMAGINARY_NAN_KEY ? x_t(float_of(low), float_of(NAN_KEY))
+                                     : x_t(float_of(high), float_of(low));
 #endif
 }
 
@@ -103,3 +125,4 @@ bool precedes(uvec4 a, uvec4 b, bool or_equal) {
 uint word_of(uint key, int word) { return key; }
 uint word_of(uvec2 key, int word) { return word == 0 ? key.x : key.y; }
 uint word_of(uvec4 key, int word) { return word_of(word < 2 ? key.xy : key.zw, word & 1); }
+uint byte_of(Key key, int byte) { return word_of(key, byte >> 2) >> 8 * (byte & 3) & 0xffu; }

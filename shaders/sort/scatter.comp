@@ -3,6 +3,7 @@
 // an operand, and their original indices if `order` is. `origins` has those indices from the
 // previous pass, and `offsets` says where the tile's elements with each digit start in the row.
 #include "sort/digits.glsl"
+#include "sort/peers.glsl"
 #include "sort/tile.glsl"
 
 shared uint subgroup_counts[SUBGROUPS][DIGITS];
@@ -16,25 +17,9 @@ shared x_t staged[TILE];
                         ++k, i += SUBGROUP)
 #define EACH_STORED [[ITEM_LOOPS]] for (int k = 0, i = THREAD; k < ITEMS; ++k, i += THREADS)
 
-#ifndef LOWER_LANES
-#define LOWER_LANES gl_SubgroupLtMask
-#endif
-#if SUBGROUP <= 32
-#define LaneMask uint
-uint count_lanes(LaneMask lanes) { return bitCount(lanes); }
-#else
-#define LaneMask uvec4
-uint count_lanes(LaneMask lanes) { return subgroupBallotBitCount(lanes); }
-#endif
-
 // How many times this subgroup has seen the digit already, in earlier calls and in lower lanes.
 uint rank_in_subgroup(uint digit) {
-    // The lanes with the same digit, found by one ballot per bit.
-    LaneMask peers = LaneMask(subgroupBallot(true));
-    [[unroll]] for (uint bit = 1u; bit < DIGITS; bit *= 2u) {
-        bool bit_is_set = (digit & bit) != 0u;
-        peers &= LaneMask(subgroupBallot(bit_is_set)) ^ (bit_is_set ? 0u : ALL_ONES);
-    }
+    LaneMask peers = peers_among(LaneMask(subgroupBallot(true)), digit, USED_DIGITS);
     uint earlier = subgroup_counts[SUBGROUP_ID][digit];
     uint lower_peers = count_lanes(peers & LaneMask(LOWER_LANES));
     subgroupBarrier();

@@ -91,6 +91,12 @@ def sorting(dtype):
         yield vk.sort(x)
         yield vk.argsort(x)
     yield vk.searchsorted(new(1 << 20), new(1 << 20))
+    x = new(1 << 22)
+    yield vk.median(x)
+    yield vk.percentile(x, [1, 5, 25, 50, 75, 95, 99])
+    yield vk.argpartition(x, [10, 1000])
+    for weights in (None, x):
+        yield vk.histogram(x, 1000, (0, 1), weights=weights)[0]
 
 
 @family("float32", "float16", "uint8")

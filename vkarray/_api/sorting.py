@@ -16,6 +16,7 @@ from vkarray._api.selection.indexing import take_along_axis
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._kernels.sort.search import BAD_SORTER
+from vkarray._kernels.sort.selection import should_select
 from vkarray._runtime.device import narrow_dtype
 from vkarray._tensor import views
 from vkarray._tensor.ops import TensorOperator, ops
@@ -97,10 +98,16 @@ def _require_no_fields(op: str, order: object) -> None:
 def _call_sort(
     op: str, operator: TensorOperator, x: VkTensor, axis: SupportsIndex | None, descending: bool
 ) -> VkTensor:
+    x, axis = _resolve_axis(op, x, axis)
+    return operator(x, axis=axis, descending=bool(descending))
+
+
+def _resolve_axis(op: str, x: VkTensor, axis: SupportsIndex | None) -> tuple[VkTensor, int]:
+    """`x` and a valid axis of it. `None` flattens `x`."""
     if axis is None:
         # Copy a texture (only textures have `extents`), as a view would move its data to a Buffer.
         x, axis = views.reshape(x, -1, copy=True if x.extents else None), 0
-    return operator(x, axis=shapes.as_axis(op, axis, x.ndim), descending=bool(descending))
+    return x, shapes.as_axis(op, axis, x.ndim)
 
 
 @accepts_non_numeric
@@ -138,10 +145,9 @@ def sort_complex(a: TensorLike) -> VkTensor:
     return cast_to(result, dtypes.COMPLEX64 if is_small_integer else dtypes.COMPLEX128)
 
 
-def _check_partition(
+def _partition(
     op: str, a: TensorLike, kth: ShapeLike, axis: SupportsIndex | None, kind: str, order: None
 ) -> VkTensor:
-    """Validate the arguments of `partition` or `argpartition`, and return `a` as a tensor."""
     a = as_tensor(op, a)
     require_choice(op, "kind", kind, ["introselect"])
     _require_no_fields(op, order)
@@ -149,10 +155,16 @@ def _check_partition(
         raise ValueError(f"{op}: kth must be an integer or integers, not {kth!r}")
     sizes = a.shape if a.ndim or op == "partition" else (1,)
     length = a.size if axis is None else sizes[shapes.as_axis(op, axis, len(sizes))]
-    for k in shapes.as_ints(op, "kth", kth.tolist() if isinstance(kth, VkTensor) else kth):
+    ranks = shapes.as_ints(op, "kth", kth.tolist() if isinstance(kth, VkTensor) else kth)
+    for k in ranks:
         if a.size and not -length <= k < length:
             raise ValueError(f"{op}: kth {k} is out of bounds for {length} elements")
-    return a
+    # A sort of narrow elements has no more passes than a selection and a partition.
+    if not a.size or a.itemsize <= 2 or not should_select(length, len(ranks)):
+        return sort(a, axis) if op == "partition" else argsort(a, axis)
+    pivot_ranks = as_tensor(op, np.array([k % length for k in ranks], np.uint32), a.device)
+    a, axis = _resolve_axis(op, a, axis)
+    return ops._partition(a, pivot_ranks, axis=axis, indices=op == "argpartition")
 
 
 @accepts_non_numeric
@@ -165,9 +177,9 @@ def partition(
 ) -> VkTensor:
     """A copy with the `kth` smallest elements in their sorted positions, and smaller ones first.
 
-    NumPy leaves the order within each partition undefined. This implementation sorts fully.
+    As in NumPy, the order within each partition is undefined. It is the same at each run.
     """
-    return sort(_check_partition("partition", a, kth, axis, kind, order), axis)
+    return _partition("partition", a, kth, axis, kind, order)
 
 
 @accepts_non_numeric
@@ -179,7 +191,7 @@ def argpartition(
     order: None = None,
 ) -> VkTensor:
     """The indices along `axis` that put `a` in the order that `partition` gives."""
-    return argsort(_check_partition("argpartition", a, kth, axis, kind, order), axis)
+    return _partition("argpartition", a, kth, axis, kind, order)
 
 
 @accepts_non_numeric

@@ -84,6 +84,24 @@ def test_values_on_and_beside_equal_edges(dtype, bins, span):
     assert vk.histogram(a, bins, span)[0].tolist() == np.histogram(a, edges)[0].tolist()
 
 
+def test_unequal_edges_too_many_for_shared_memory():
+    edges, a = np.sort(normal(9001)), normal(5000, seed=1)
+    a[:3] = edges[[0, 77, -1]]
+    assert vk.histogram(a, edges)[0].tolist() == np.histogram(a, edges)[0].tolist()
+
+
+@pytest.mark.parametrize("size", [9001, pytest.param(9_000_001, marks=pytest.mark.long)])
+def test_weighted_sums_are_accurate_and_the_same_at_each_run(size):
+    a, weights = normal(size), np.abs(normal(size, seed=1))
+    a[: size // 3] = 0.25
+    got, edges = vk.histogram(a, 1000, weights=weights)
+    bins = np.digitize(a, np.asarray(edges)[1:-1])
+    exact = np.zeros(1000, np.longdouble)
+    np.add.at(exact, bins, weights.astype(np.longdouble))
+    np.testing.assert_allclose(got, exact.astype(float), 64 * np.finfo(got.dtype).eps)
+    assert got.tolist() == vk.histogram(a, 1000, weights=weights)[0].tolist()
+
+
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "complex64"])
 @pytest.mark.parametrize("bins", [1, 1000, 4000])
 def test_weights_in_few_bins_and_in_many(dtype, bins):

@@ -125,6 +125,7 @@ def sorting(data: Data) -> Cases:
     yield Case("sort", calling("sort"), [long], ulps=0)
     yield Case("stable argsort", calling("argsort", stable=True), [keys])
     yield Case("sort of rows", calling("sort"), [data.normal(3, 11, 700)], ulps=0)
+    yield Case("median", calling("median"), [long], ulps=0)
     yield Case("searchsorted", calling("searchsorted"), [np.sort(long), data.normal(5001)])
     if data.dtype == np.float32:
         order = np.argsort(keys).astype(np.int32)
@@ -132,6 +133,13 @@ def sorting(data: Data) -> Cases:
         yield Case("sorter", lambda xp, a, v, s: xp.searchsorted(a, v, sorter=s), operands)
         yield Case("unique", calling("unique", return_inverse=True, return_counts=True), [keys])
         yield Case("histogram", lambda xp, x: xp.histogram(x, 16, (0, 128))[0], [keys])
+        yield Case("weighted histogram", _weighted_histogram, [keys], ulps=0)
+        yield Case("histogram2d", lambda xp, x: xp.histogram2d(x, x[::-1], 3)[0], [keys])
+        yield Case("partition", lambda xp, x: xp.sort(xp.partition(x, 999)[:999]), [long], ulps=0)
+
+
+def _weighted_histogram(xp: Any, x: Any) -> Any:
+    return xp.histogram(x, 16, (0, 128), weights=x)[0]
 
 
 def indexing(data: Data) -> Cases:

@@ -25,10 +25,14 @@ Bins: TypeAlias = SupportsIndex | str | TensorLike
 Range: TypeAlias = Sequence[Any] | VkTensor | None
 
 
+def has_float_bins(x: VkTensor, edges: VkTensor) -> bool:
+    """Whether the dedicated operators apply: they need real values, and bin numbers in int32."""
+    return edges.dtype.kind == "f" and x.dtype.kind != "c" and 1 < edges.size < 1 << 31
+
+
 def bin_numbers(x: VkTensor, edges: VkTensor) -> VkTensor:
     """The 1-based bin of each value, or 0 if it is in none. The last bin includes both edges."""
-    # The dedicated operator needs real values, and bin numbers that fit in int32.
-    if edges.dtype.kind == "f" and x.dtype.kind != "c" and 1 < edges.size < 1 << 31:
+    if has_float_bins(x, edges):
         return ops._bin_numbers(edges, x)
     numbers = searchsorted(edges[:-1], x, "right")
     return numbers * (x <= edges[-1]) if edges.size else numbers

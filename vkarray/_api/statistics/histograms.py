@@ -23,16 +23,17 @@ from vkarray._tensor.tensor import VkTensor
 __all__ = ["bincount", "digitize", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
 
+def _fits_shared_memory(weights: VkTensor, size: int) -> bool:
+    """Whether `_sum_at` applies. It keeps `size` totals there, with at least 4 bytes for each."""
+    fits = size * max(weights.itemsize, 4) <= MAX_SUM_BYTES
+    return fits and weights.size > 0 and weights.dtype.kind != "b"
+
+
 def count_or_sum(indices: VkTensor, size: int, weights: VkTensor | None) -> VkTensor:
     """How often each index below `size` occurs, or the sum of its weights in their dtype."""
     if weights is None:
         return ops._count_at(indices, size=size)
-    # `_sum_at` keeps all the totals in shared memory, with at least 4 bytes for each.
-    if (
-        weights.size
-        and weights.dtype.kind != "b"
-        and size * max(weights.itemsize, 4) <= MAX_SUM_BYTES
-    ):
+    if _fits_shared_memory(weights, size):
         return ops._sum_at(indices, weights, size=size)
     totals = zeros(size, weights.dtype, device=indices.device, storage="buffer")
     ops._combine_at(totals, indices, weights, function="add")
@@ -140,12 +141,18 @@ def histogram(
     a = as_tensor(op, a)
     x, weights = _flat_data(op, a), _weights_like(op, weights, a)
     edges = bin_edges.compute_edges(op, x, bins, range, weights is not None)
-    # Bin 0 collects the values that are in no bin, and is dropped.
-    counts = count_or_sum(bin_edges.bin_numbers(x, edges), max(edges.size, 1), weights)[1:]
+    if bin_edges.has_float_bins(x, edges) and (
+        weights is None or _fits_shared_memory(weights, edges.size - 1)
+    ):
+        counts = ops._histogram(edges, x, weights)
+    else:
+        # Bin 0 collects the values that are in no bin, and is dropped.
+        numbers = bin_edges.bin_numbers(x, edges)
+        counts = count_or_sum(numbers, max(edges.size, 1), weights)[1:].copy()
     if density:
         widths = cast_to(calculus.diff(edges), dtypes.FLOAT64)
         return counts / widths / reductions.sum(counts), edges
-    return counts.copy(), edges
+    return counts, edges
 
 
 def _coordinates(op: str, sample: Any) -> list[VkTensor]:

@@ -1,4 +1,4 @@
-"""Medians and quantiles, computed by sorting each slice.
+"""Medians and quantiles.
 
 `axis` is one axis, several, or `None` for all. A slice that holds a NaN gives NaN, except in the
 `nan*` forms, which ignore NaNs. The input is never overwritten.
@@ -7,18 +7,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.array_creation.basic import full, zeros
 from vkarray._api.array_creation.ranges import arange
-from vkarray._api.array_manipulation.joining import concat
 from vkarray._api.array_manipulation.reshaping import broadcast_to
 from vkarray._api.operands import (
-    as_inexact,
     as_viewable_buffer,
     cast_to,
     common_dtype,
@@ -36,41 +33,13 @@ from vkarray._api.statistics.averages import align_weights
 from vkarray._api.statistics.reduction_calls import AxesLike, warn_if_too_few
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
+from vkarray._kernels.sort.quantiles import DISCRETE_METHODS, METHODS, Recipe, position_dtype
+from vkarray._kernels.sort.selection import should_select
+from vkarray._runtime.device import narrow_dtype
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
-
-# Maps the number of values n, and q, to the quantile's fractional index in the sorted values.
-VirtualIndex: TypeAlias = Callable[[Any, VkTensor], VkTensor]
-
-
-def _plotting_position(alpha: float, beta: float) -> VirtualIndex:
-    """Hyndman and Fan's family: sorted value k is the quantile (k - α) / (n + 1 - α - β)."""
-    return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
-
-
-def _midpoint(position: VkTensor) -> VkTensor:
-    return (ops.floor(position) + ops.ceil(position)) / 2
-
-
-_DISCRETE_METHODS: dict[str, VirtualIndex] = {
-    "inverted_cdf": lambda n, q: ops.ceil(n * q - 1),
-    "closest_observation": lambda n, q: ops.round(n * q) - 1,
-    "lower": lambda n, q: ops.floor((n - 1) * q),
-    "higher": lambda n, q: ops.ceil((n - 1) * q),
-    "nearest": lambda n, q: ops.round((n - 1) * q),
-}
-_INTERPOLATING_METHODS: dict[str, VirtualIndex] = {
-    "linear": lambda n, q: (n - 1) * q,
-    "midpoint": lambda n, q: _midpoint((n - 1) * q),
-    "averaged_inverted_cdf": lambda n, q: _midpoint(n * q) - 0.5,
-    "interpolated_inverted_cdf": _plotting_position(0, 1),
-    "hazen": _plotting_position(1 / 2, 1 / 2),
-    "weibull": _plotting_position(0, 0),
-    "median_unbiased": _plotting_position(1 / 3, 1 / 3),
-    "normal_unbiased": _plotting_position(3 / 8, 3 / 8),
-}
 
 
 def _as_rows(x: VkTensor, axes: tuple[int, ...]) -> VkTensor:
@@ -87,15 +56,23 @@ def _reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape
     return keepdims_shape(shape, axes) if keepdims else kept
 
 
-def _count_non_nan(rows: VkTensor) -> VkTensor:
-    """Each row's number of non-NaN values, as a column. An all-NaN row counts 1, to yield a NaN."""
-    return ops.maximum(count_nonzero(~ops.isnan(rows), 1, keepdims=True), 1)
-
-
-def _propagate_nan(result: VkTensor, ordered: VkTensor) -> VkTensor:
-    """`result`, with NaN for each sorted row that holds one. NaNs sort last."""
-    last = ordered[:, -1:]
-    return ops.where(ops.isnan(last), last, result) if ordered.dtype.kind in "fc" else result
+def _quantiles_of_rows(
+    rows: VkTensor,
+    q: VkTensor | None,
+    method: str,
+    dtype: dtypes.DType,
+    skip_nan: bool,
+    max_q: int = 1,
+) -> VkTensor:
+    """A row of results for each q. Long rows with few quantiles need a selection, and no sort."""
+    has_nans, length = rows.dtype.kind in "fc", rows.shape[1]
+    recipe = Recipe(method, dtype, has_nans and not skip_nan, max_q)
+    counts = count_nonzero(~ops.isnan(rows), 1) if has_nans and skip_nan else None
+    if is_selected := should_select(length, recipe.rank_count(q)):
+        values = ops._select(rows, ops._quantile_ranks(rows, q, counts, recipe=recipe))
+    else:
+        values = sort(rows)
+    return ops._quantiles(values, q, counts, length=length, is_selected=is_selected, recipe=recipe)
 
 
 def _median(
@@ -103,20 +80,13 @@ def _median(
 ) -> VkTensor:
     a = as_tensor(op, a)
     axes = shapes.as_axes(op, axis, a.ndim)
-    ordered = sort(_as_rows(a, axes))
-    n = ordered.shape[1]
-    if not n:
-        warn_if_too_few(op, a, axes)
-        result = ops.mean(ordered, axis=1)
-    elif skip_nan and a.dtype.kind in "fc":
-        counts = _count_non_nan(ordered)
-        # The two middle values are at (count - 1) // 2 and count // 2.
-        pairs = take_along_axis(ordered, concat([counts - 1, counts], axis=1) >> 1)
-        low, high = pairs[:, 0], pairs[:, 1]
-        result = ops.where(low == high, low, reductions.mean(pairs, 1))  # the sum may overflow
+    rows = _as_rows(a, axes)
+    if rows.shape[1]:
+        dtype = a.dtype if a.dtype.kind in "fc" else narrow_dtype(a.device, dtypes.FLOAT64)
+        result = _quantiles_of_rows(rows, None, "median", dtype, skip_nan)
     else:
-        result = reductions.mean(ordered[:, (n - 1) // 2 : n // 2 + 1], 1, keepdims=True)
-        result = _propagate_nan(result, ordered)
+        warn_if_too_few(op, a, axes)
+        result = ops.mean(rows, axis=1)
     return store_result(op, with_shape(result, _reduced_shape(a.shape, axes, keepdims)), out)
 
 
@@ -146,16 +116,15 @@ def nanmedian(
     return _median("nanmedian", a, axis, out, keepdims, skip_nan=True)
 
 
-def _as_fractions(op: str, q: TensorLike, a: VkTensor) -> VkTensor:
-    """`q` scaled to [0, 1]. The range check waits for the device only if `q` is a tensor."""
-    max_q = 100 if op.endswith("percentile") else 1
-    fractions = as_tensor(op, q, a.device)
-    dtypes.require_kind(op, "q", fractions.dtype, "biuf")
+def _checked_q(op: str, q: TensorLike, max_q: int, a: VkTensor) -> VkTensor:
+    """`q` as a tensor. The range check waits for the device only if it is one already."""
+    tensor = as_tensor(op, q, a.device)
+    dtypes.require_kind(op, "q", tensor.dtype, "biuf")
     q_array: Any = q if isinstance(q, VkTensor) else np.asarray(q)
     inside = (q_array >= 0) & (q_array <= max_q)
     if not (reductions.all(inside) if isinstance(q, VkTensor) else inside.all()):
         raise ValueError(f"{op}: q must lie between 0 and {max_q}, but is {q_array}")
-    return fractions / max_q if max_q != 1 else fractions
+    return tensor
 
 
 def _quantile(
@@ -169,13 +138,16 @@ def _quantile(
     weights: TensorLike | None,
 ) -> VkTensor:
     a = as_tensor(op, a, q.device if isinstance(q, VkTensor) else None)
-    require_choice(op, "method", method, [*_INTERPOLATING_METHODS, *_DISCRETE_METHODS])
-    fractions, axes = _as_fractions(op, q, a), shapes.as_axes(op, axis, a.ndim)
-    if method == "linear" and fractions.dtype.kind != "f" and weights is None:
+    require_choice(op, "method", method, list(METHODS))
+    max_q = 100 if op.endswith("percentile") else 1
+    levels, axes = _checked_q(op, q, max_q, a), shapes.as_axes(op, axis, a.ndim)
+    is_float_q = levels.dtype.kind == "f"
+    if method == "linear" and not is_float_q and max_q == 1 and weights is None:
         method = "lower"  # an integer q is 0 or 1, which selects an element and keeps its dtype
-    dtypes.require_kind(op, "a", a.dtype, "biuf" if method in _DISCRETE_METHODS else "iuf")
-    dtype = common_dtype(a, float if type(q) in (int, float) else as_inexact(fractions))
-    shape = fractions.shape + _reduced_shape(a.shape, axes, keepdims)
+    dtypes.require_kind(op, "a", a.dtype, "biuf" if method in DISCRETE_METHODS else "iuf")
+    q_dtype = levels.dtype if is_float_q else dtypes.FLOAT64
+    dtype = common_dtype(a, float if type(q) in (int, float) else q_dtype)
+    shape = levels.shape + _reduced_shape(a.shape, axes, keepdims)
     if not shape and getattr(out, "shape", None) == (1,):  # as in NumPy
         shape = (1,)
     rows, skip_nan = _as_rows(a, axes), op.startswith("nan")
@@ -185,41 +157,22 @@ def _quantile(
         warn_if_too_few(op, a, axes)
         return store_result(op, full(shape, math.nan, dtype, device=a.device), out)
 
-    # As in NumPy, indices have the precision of q, unless a row is too long for float32 to index.
-    keep_float32 = fractions.dtype == dtypes.FLOAT32 and rows.shape[1] <= 1 << 22
-    q_row = with_shape(
-        fractions if keep_float32 else cast_to(fractions, dtypes.FLOAT64), (1, fractions.size)
-    )
     skip_nan &= a.dtype.kind == "f"
     if weights is None:
-        result = _quantiles_of_sorted(sort(rows), q_row, method, dtype, skip_nan)
+        dtype = a.dtype if method in DISCRETE_METHODS else dtype
+        result = _quantiles_of_rows(rows, levels, method, dtype, skip_nan, max_q)
     elif method == "inverted_cdf":
         full_weights = broadcast_to(
             as_viewable_buffer(align_weights(op, weights, a, axis)), a.shape
         )
-        result = _weighted_quantiles(op, rows, _as_rows(full_weights, axes), q_row, skip_nan)
+        fractions = levels / max_q if max_q != 1 else levels
+        q_row = with_shape(
+            cast_to(fractions, position_dtype(q_dtype, rows.shape[1])), (1, levels.size)
+        )
+        result = _weighted_quantiles(op, rows, _as_rows(full_weights, axes), q_row, skip_nan).T
     else:
         raise ValueError(f"{op}: only the method 'inverted_cdf' takes weights, not {method!r}")
-    return store_result(op, with_shape(result.T, shape), out)
-
-
-def _quantiles_of_sorted(
-    ordered: VkTensor, q: VkTensor, method: str, dtype: dtypes.DType, skip_nan: bool
-) -> VkTensor:
-    """The quantiles `q` of each sorted row."""
-    counts = _count_non_nan(ordered) if skip_nan else ordered.shape[1]
-    n = counts.astype(q.dtype) if isinstance(counts, VkTensor) else counts
-    position = ops.clip((_DISCRETE_METHODS | _INTERPOLATING_METHODS)[method](n, q), 0, n - 1)
-    below = ops.minimum(position.astype(int), counts - 1)  # a float32 count may be rounded up
-    result = take_along_axis(ordered, below)
-    if method in _INTERPOLATING_METHODS:
-        low = result.astype(dtype, copy=False)
-        high = take_along_axis(ordered, ops.minimum(below + 1, counts - 1)).astype(dtype)
-        fraction, gap = position - ops.floor(position), high - low
-        # Starting from the nearer end makes the results exact there, and monotonic in q.
-        from_low, from_high = fraction.astype(dtype), (1 - fraction).astype(dtype)
-        result = ops.where(fraction < 0.5, low + gap * from_low, high - gap * from_high)
-    return result if skip_nan else _propagate_nan(result, ordered)
+    return store_result(op, with_shape(result, shape), out)
 
 
 def _weighted_quantiles(
@@ -251,7 +204,10 @@ def _weighted_quantiles(
     weighted_indices = ops.where(weights > 0, arange(n, device=q.device), 0)
     last_weighted = reductions.max(weighted_indices, 1, keepdims=True)
     result = take_along_axis(ordered, ops.minimum(count_below, last_weighted))
-    return result if skip_nan else _propagate_nan(result, ordered)
+    if skip_nan or rows.dtype.kind != "f":
+        return result
+    largest = ordered[:, -1:]  # NaNs sort last
+    return ops.where(ops.isnan(largest), largest, result)
 
 
 def quantile(
