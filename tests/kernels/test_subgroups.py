@@ -17,6 +17,7 @@ TEST_FILES = [
 ]  # fmt: skip
 # The files that shaders include but that Python generates.
 GENERATED_INCLUDES = (
+    "bins",
     "distribution",
     "function",
     "generated/butterflies.glsl",

@@ -96,7 +96,7 @@ def sorting(dtype):
     yield vk.percentile(x, [1, 5, 25, 50, 75, 95, 99])
     yield vk.argpartition(x, [10, 1000])
     for weights in (None, x):
-        yield vk.histogram(x, 1000, (0, 1), weights=weights)[0]
+        yield vk.histogram(x, 100, (0, 1), weights=weights)[0]
 
 
 @family("float32", "float16", "uint8")
