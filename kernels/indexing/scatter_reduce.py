@@ -32,7 +32,7 @@ _LOCAL_COUNTERS = 2048
 # The largest result of `sum_at`. It fits in the shared memory of every device.
 MAX_SUM_BYTES = 12 << 10
 # The subgroups of sum_at.comp, which take turns to add.
-_SUM_SUBGROUPS = 4
+_SUM_SUBGROUPS = 8
 # The loads that each thread has in flight.
 _COUNT_BATCH, _SUM_BATCH = 8, 4
 # The elements of a workgroup. Each has its own bins to merge, so tiles grow once the GPU is full.

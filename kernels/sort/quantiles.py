@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from vkarray._compiler.expression import Load, coordinate, index_dtype, opaque, where
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
+from vkarray._core.shapes import Shape
 from vkarray._dispatch.registry import define, lazy_kernel
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Expression, Literal, apply, assign, cast
@@ -115,17 +116,15 @@ def _ranks_result(x: VkTensor, q: VkTensor | None, counts: object, *, recipe: Re
     return Result((x.shape[0], recipe.rank_count(q)), dtypes.UINT32, Storage.BUFFER)
 
 
-def _quantiles_result(
-    x: VkTensor, q: VkTensor | None, counts: object, *, recipe: Recipe, **_: Any
-) -> Result:
-    return Result((1 if q is None else q.size, x.shape[0]), recipe.dtype, Storage.BUFFER)
+def _quantiles_result(*args: object, shape: Shape, recipe: Recipe, **_: object) -> Result:
+    return Result(shape, recipe.dtype, Storage.BUFFER)
 
 
 # The ranks to select from each row of the matrix `x`. To ignore NaNs, `counts` has the number of
 # other values in each row.
 quantile_ranks = define("vkarray::_quantile_ranks", result=_ranks_result)
-# The quantiles, along the first axis, of rows of `length` elements. `x` holds the sorted rows, or
-# if `is_selected` only the elements that `quantile_ranks` named.
+# The quantiles of rows of `length` elements, as a matrix (q, rows) reshaped to `shape`. `x` holds
+# the sorted rows, or if `is_selected` only the elements that `quantile_ranks` named.
 quantiles = define("vkarray::_quantiles", result=_quantiles_result)
 
 
@@ -144,7 +143,7 @@ def _quantile_ranks(
         assign(plan, columns, rank.node)
 
 
-@lazy_kernel(quantiles, sizes=["length"])
+@lazy_kernel(quantiles, sizes=["length", "shape"])
 def _quantiles(
     plan: Plan,
     out: Operand,
@@ -153,6 +152,7 @@ def _quantiles(
     counts: Operand | None,
     *,
     length: int,
+    shape: Shape,
     is_selected: bool,
     recipe: Recipe,
 ) -> None:
@@ -179,7 +179,9 @@ def _quantiles(
         result = pair[0].apply("equal", pair[1]).choose(low, (low + high) / 2).astype(out.dtype)
     if recipe.propagates_nan:
         result = values[-1].apply("isnan").choose(values[-1].astype(out.dtype), result)
-    assign(plan, out, result.node)
+    rows = x.shape[0]
+    matrix = plan.contiguous_target(out).view((q.size if q else 1, rows), (rows, 1))
+    assign(plan, matrix, result.node)
 
 
 def _locate(
@@ -198,6 +200,8 @@ def _locate(
         return [*(each.apply("bitwise_right_shift", 1) for each in (last, count)), *nan_rank], None
 
     levels = _Term(plan, plan.contiguous(q).reshape(q.size, 1))
+    if q.dtype.kind != "f":
+        levels = levels.astype(narrow_dtype(plan.device, dtypes.FLOAT64))
     if recipe.max_q != 1:
         levels /= recipe.max_q
     real = narrow_dtype(plan.device, position_dtype(levels.node.dtype, length))

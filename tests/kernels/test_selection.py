@@ -7,10 +7,10 @@ import vkarray as vk
 from tests.kernels.test_sorting import edge_case_array
 from tests.support.calls import call, normal
 from vkarray._core.dtypes import ALL
-from vkarray._kernels.sort.selection import should_select
+from vkarray._kernels.sort import selection
 
-# Odd, so that later rows start at any alignment.
-LONG = 4501
+# Odd, so that later rows start at any alignment. One workgroup takes a short row.
+SHORT, LONG = 4501, selection._MAX_TILE + 1
 
 
 def check_partition(a, kth, axis=-1):
@@ -25,21 +25,22 @@ def check_partition(a, kth, axis=-1):
 
 
 def test_these_rows_are_selected():
-    assert should_select(LONG, 15)
+    assert selection.should_select(SHORT, 15)
 
 
-QUICK = ("bool", "int16", "int64", "float16", "float32", "float64", "complex64")
+QUICK = ("bool", "int64", "float16", "float32", "complex64")
 DTYPES = [pytest.param(x, marks=() if x.name in QUICK else pytest.mark.long) for x in ALL]
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_every_dtype(dtype):
-    a = edge_case_array(dtype, 3 * LONG).reshape(3, LONG)
+@pytest.mark.parametrize("length", [SHORT, LONG])
+def test_every_dtype(dtype, length):
+    a = edge_case_array(dtype, 3 * length).reshape(3, length)
     if dtype.itemsize > 2:
-        check_partition(a, [-1, 7, LONG // 2])
+        check_partition(a, [-1, 7, length // 2])
     with np.errstate(all="ignore"):
         if dtype.kind == "c":
-            a = np.round(normal(3, LONG, dtype=dtype.name))
+            a = np.round(normal(3, length, dtype=dtype.name))
             a[1, 5] = complex(1, np.nan)
             np.testing.assert_array_equal(vk.median(a, 1), np.median(a, 1))
         else:
@@ -48,21 +49,25 @@ def test_every_dtype(dtype):
             np.testing.assert_array_equal(vk.nanquantile(a, q, 1, method="lower"), expected)
 
 
-def _rows():
+def _rows(length):
     """Distinct values, ties, a constant, one NaN, mostly NaNs, and only NaNs."""
-    a = normal(6, LONG + 1)
+    a = normal(6, length)
     a[1], a[2], a[3, 77], a[4, 9:], a[5] = np.round(a[1]), -2.5, -np.nan, np.nan, np.nan
     return a
 
 
-ROWS = _rows()
+ROWS = _rows(SHORT + 1)
 CALLS = [
-    *(call(name, ROWS, 1) for name in ("median", "nanmedian")),
-    call("median", ROWS[:, 1:].T, 0),
-    call("median", ROWS[:3]),
-    call("percentile", ROWS, [[5, 95], [100, 0]], 1),
-    call("nanquantile", ROWS, 0.3, 1, method="hazen"),
-    call("quantile", ROWS[0], np.arange(9) / 8),  # too many ranks to select
+    each
+    for a in (ROWS, _rows(LONG + 1))
+    for each in [
+        *(call(name, a, 1) for name in ("median", "nanmedian")),
+        call("median", a[:, 1:].T, 0),
+        call("median", a[:3]),
+        call("percentile", a, [[5, 95], [100, 0]], 1),
+        call("nanquantile", a, 0.3, 1, method="hazen"),
+        call("quantile", a[0], np.arange(9) / 8),  # too many ranks to select
+    ]
 ]
 
 
@@ -77,17 +82,18 @@ def test_partitions_of_ties_and_constants_with_repeated_ranks():
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_zeros_keep_their_sign(dtype):
-    a = np.zeros((3, LONG), dtype)
+    a = np.zeros((3, SHORT), dtype)
     a[1], a[2, ::2] = -0.0, -0.0
     got = np.asarray(vk.nanquantile(a, [0, 0.4, 1], 1, method="lower"))
     assert not got.any() and not np.signbit(got[:, 0]).any() and np.signbit(got[:, 1]).all()
-    check_partition(a, [0, 1, LONG // 2])
+    check_partition(a, [0, 1, SHORT // 2])
 
 
 @pytest.mark.long
-def test_the_most_ranks():
-    a = normal(70_001, dtype="float32")
-    check_partition(a, list(range(0, 70_000, 4700)))
+@pytest.mark.parametrize("length", [SHORT, LONG])
+def test_the_most_ranks(length):
+    a = normal(length, dtype="float32")
+    check_partition(a, list(range(0, length, length // 14))[:15])
     call("percentile", a, [1, 5, 25, 50, 75, 95, 99]).check()
 
 

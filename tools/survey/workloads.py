@@ -93,6 +93,7 @@ def sorting(dtype):
     yield vk.searchsorted(new(1 << 20), new(1 << 20))
     x = new(1 << 22)
     yield vk.median(x)
+    yield vk.median(new(1024, 4096), axis=1)
     yield vk.percentile(x, [1, 5, 25, 50, 75, 95, 99])
     yield vk.argpartition(x, [10, 1000])
     for weights in (None, x):

@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 _PYTHON_NUMBERS = (int, float, complex)
+_MAX_SORTED_PARTITION = 2048
 
 
 @accepts_non_numeric
@@ -159,8 +160,13 @@ def _partition(
     for k in ranks:
         if a.size and not -length <= k < length:
             raise ValueError(f"{op}: kth {k} is out of bounds for {length} elements")
-    # A sort of narrow elements has no more passes than a selection and a partition.
-    if not a.size or a.itemsize <= 2 or not should_select(length, len(ranks)):
+    # A sort of short rows or of narrow elements has no more passes than selecting and partitioning.
+    if (
+        not a.size
+        or length <= _MAX_SORTED_PARTITION
+        or a.itemsize <= 2
+        or not should_select(length, len(ranks))
+    ):
         return sort(a, axis) if op == "partition" else argsort(a, axis)
     pivot_ranks = as_tensor(op, np.array([k % length for k in ranks], np.uint32), a.device)
     a, axis = _resolve_axis(op, a, axis)

@@ -72,6 +72,7 @@ QUANTILES = [
     call("percentile", VECTOR.astype("float32"), [30]),
     call("percentile", random_ints(9), 100),
     call("quantile", random_ints(9), 1),
+    call("percentile", VECTOR, np.array([True, False])),
     call("quantile", VECTOR, []),
     call("nanpercentile", WITH_NANS, 35, keepdims=True),
     call("nanpercentile", VECTOR[:0], 35),

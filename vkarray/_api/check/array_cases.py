@@ -126,6 +126,7 @@ def sorting(data: Data) -> Cases:
     yield Case("stable argsort", calling("argsort", stable=True), [keys])
     yield Case("sort of rows", calling("sort"), [data.normal(3, 11, 700)], ulps=0)
     yield Case("median", calling("median"), [long], ulps=0)
+    yield Case("median of rows", calling("median", 1), [data.normal(5, 3001)], ulps=0)
     yield Case("searchsorted", calling("searchsorted"), [np.sort(long), data.normal(5001)])
     if data.dtype == np.float32:
         order = np.argsort(keys).astype(np.int32)

@@ -60,11 +60,12 @@ def _quantiles_of_rows(
     rows: VkTensor,
     q: VkTensor | None,
     method: str,
+    shape: Shape,
     dtype: dtypes.DType,
     skip_nan: bool,
     max_q: int = 1,
 ) -> VkTensor:
-    """A row of results for each q. Long rows with few quantiles need a selection, and no sort."""
+    """The results, for each q in turn. A few ranks of long rows are selected without a sort."""
     has_nans, length = rows.dtype.kind in "fc", rows.shape[1]
     recipe = Recipe(method, dtype, has_nans and not skip_nan, max_q)
     counts = count_nonzero(~ops.isnan(rows), 1) if has_nans and skip_nan else None
@@ -72,7 +73,9 @@ def _quantiles_of_rows(
         values = ops._select(rows, ops._quantile_ranks(rows, q, counts, recipe=recipe))
     else:
         values = sort(rows)
-    return ops._quantiles(values, q, counts, length=length, is_selected=is_selected, recipe=recipe)
+    return ops._quantiles(
+        values, q, counts, length=length, shape=shape, is_selected=is_selected, recipe=recipe
+    )
 
 
 def _median(
@@ -80,14 +83,14 @@ def _median(
 ) -> VkTensor:
     a = as_tensor(op, a)
     axes = shapes.as_axes(op, axis, a.ndim)
-    rows = _as_rows(a, axes)
+    rows, shape = _as_rows(a, axes), _reduced_shape(a.shape, axes, keepdims)
     if rows.shape[1]:
         dtype = a.dtype if a.dtype.kind in "fc" else narrow_dtype(a.device, dtypes.FLOAT64)
-        result = _quantiles_of_rows(rows, None, "median", dtype, skip_nan)
+        result = _quantiles_of_rows(rows, None, "median", shape, dtype, skip_nan)
     else:
         warn_if_too_few(op, a, axes)
         result = ops.mean(rows, axis=1)
-    return store_result(op, with_shape(result, _reduced_shape(a.shape, axes, keepdims)), out)
+    return store_result(op, with_shape(result, shape), out)
 
 
 def median(
@@ -160,7 +163,7 @@ def _quantile(
     skip_nan &= a.dtype.kind == "f"
     if weights is None:
         dtype = a.dtype if method in DISCRETE_METHODS else dtype
-        result = _quantiles_of_rows(rows, levels, method, dtype, skip_nan, max_q)
+        result = _quantiles_of_rows(rows, levels, method, shape, dtype, skip_nan, max_q)
     elif method == "inverted_cdf":
         full_weights = broadcast_to(
             as_viewable_buffer(align_weights(op, weights, a, axis)), a.shape
