@@ -15,7 +15,7 @@ from vkarray._kernels.sort.rows import DIGITS, MAX_ROW_LENGTH, key_defines
 # Each rank has a histogram in shared memory. Any device holds this many.
 _MAX_RANKS = 15
 # Shorter rows are sorted, since their histograms would cost more than their elements.
-_MIN_LENGTH_PER_RANK = 256
+_MIN_LENGTH, _MIN_LENGTH_PER_RANK = 512, 128
 # The bytes that each thread has in flight.
 _BATCH_BYTES = 64
 # Larger tiles need fewer global atomics, so they grow once each core has this many workgroups.
@@ -27,7 +27,8 @@ _SHORT_ROW = 1 << 14
 
 def should_select(length: int, ranks: int) -> bool:
     """Whether to select `ranks` order statistics from rows of this length, rather than sort."""
-    return 0 < ranks <= _MAX_RANKS and ranks * _MIN_LENGTH_PER_RANK < length <= MAX_ROW_LENGTH
+    min_length = max(_MIN_LENGTH, ranks * _MIN_LENGTH_PER_RANK)
+    return 0 < ranks <= _MAX_RANKS and min_length <= length <= MAX_ROW_LENGTH
 
 
 def select_rows(plan: Plan, result: Operand, x: Operand, ranks: Operand) -> None:
@@ -44,7 +45,8 @@ def select_rows(plan: Plan, result: Operand, x: Operand, ranks: Operand) -> None
         "DIGITS": DIGITS,
         "RANKS": ranks.shape[1],
     }
-    if length <= (_MAX_TILE if rows >= plan.cores else _SHORT_ROW):
+    rows_fill_device = rows >= 1.5 * plan.cores
+    if length <= (_MAX_TILE if rows_fill_device else _SHORT_ROW):
         plan.launch(
             "sort/select_row.comp",
             rows,

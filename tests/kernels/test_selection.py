@@ -64,6 +64,7 @@ CALLS = [
         *(call(name, a, 1) for name in ("median", "nanmedian")),
         call("median", a[:, 1:].T, 0),
         call("median", a[:3]),
+        call("median", a[:, :513], 1),
         call("percentile", a, [[5, 95], [100, 0]], 1),
         call("nanquantile", a, 0.3, 1, method="hazen"),
         call("quantile", a[0], np.arange(9) / 8),  # too many ranks to select
