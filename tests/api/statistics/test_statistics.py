@@ -72,6 +72,7 @@ QUANTILES = [
     call("percentile", VECTOR.astype("float32"), [30]),
     call("percentile", random_ints(9), 100),
     call("quantile", random_ints(9), 1),
+    call("percentile", VECTOR, np.array([True, False])),
     call("quantile", VECTOR, []),
     call("nanpercentile", WITH_NANS, 35, keepdims=True),
     call("nanpercentile", VECTOR[:0], 35),
@@ -135,6 +136,14 @@ def test_matches_numpy(case):
 def test_a_covariance_with_no_degrees_of_freedom_warns():
     with pytest.warns(RuntimeWarning, match="cov: 1 observations"):
         assert np.isnan(float(vk.cov([1.0])))
+
+
+@pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanstd"])
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_nan_forms_warn_of_too_few_elements_under_their_own_names(name, dtype):
+    with pytest.warns(RuntimeWarning, match=f"^{name}: shape") as caught:
+        assert np.isnan(float(getattr(vk, name)(vk.zeros(0, dtype))))
+    assert [each.filename for each in caught] == [__file__]
 
 
 def test_a_quantile_of_integers_does_not_wrap():
