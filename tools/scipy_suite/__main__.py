@@ -17,10 +17,10 @@ ROOT = Path(__file__).resolve().parents[2]
 SUITE = {
     "ndimage": ("ndimage", "datatypes filters fourier interpolation measurements morphology"),
     "sparse": ("sparse", "arithmetic1d array_api base construct csc csr extract"),
-    "sparse.linalg": ("sparse/linalg", "interface norm"),
+    "sparse.linalg": ("sparse/linalg", "arpack interface iterative lsqr minres norm svds"),
     "signal": ("signal", "savitzky_golay signaltools spectral upfirdn"),
     "special": ("special", "basic digamma erfinv gamma gammainc logit logsumexp ndtr"),
-    "linalg": ("linalg", "basic decomp_cholesky decomp_lu matfuncs special_matrices"),
+    "linalg": ("linalg", "basic decomp decomp_cholesky decomp_lu matfuncs special_matrices"),
     "fft": ("fft", "basic helper real_transforms"),
     "spatial.distance": ("spatial", "distance"),
 }

@@ -16,6 +16,10 @@ from vkarray._api.check import (
     measure_cases,
     nn_cases,
     report,
+    linalg_cases,
+    nn_cases,
+    report,
+    solvers_cases,
     sparse_cases,
 )
 from vkarray._api.check.case import Case, Data, Family
@@ -35,6 +39,7 @@ FAMILIES = {
         measure_cases,
         sparse_cases,
     )
+    for module in (array_cases, linalg_cases, nn_cases, sparse_cases, solvers_cases)
     for family in module.FAMILIES
 }
 STORAGES = ("buffer", "texture3d", "texture2d")
