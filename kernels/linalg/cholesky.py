@@ -22,6 +22,7 @@ from vkarray._kernels.linalg.stacks import (
     split_range,
     submatrix,
 )
+from vkarray._kernels.matmul import registers
 from vkarray._kernels.matmul.contraction import multiply
 from vkarray._runtime.device_errors import DeviceError
 from vkarray._runtime.vendors import data_bytes_per_thread
@@ -111,7 +112,7 @@ def _panel(plan: Plan, work: Operand, factor: Operand, first_column: int) -> Non
         "linalg/cholesky_panel.comp",
         ceil_div(matrices * tiles * group_size, _THREADS),
         threads=_THREADS,
-        reads={"a": work},
+        reads={"a": work, "factor": factor},
         writes={"factor": factor},
         values={
             "matrices": matrices,
@@ -125,6 +126,7 @@ def _panel(plan: Plan, work: Operand, factor: Operand, first_column: int) -> Non
         defines={
             "WIDTH": width,
             "GROUP_SIZE": group_size,
+            "UNROLL": min(width, 8) if registers.are_scarce(plan) else width,
             "real_t": glsl.type_of(dtypes.real_part(work.dtype)),
         },
         device_error=_INDEFINITE,

@@ -1,7 +1,8 @@
 """Blocked LU factorisation with partial pivoting, on column-major scratch matrices.
 
 The right-hand sides are appended as extra columns, so they are swapped and eliminated along with
-the matrix. One workgroup factors each narrow panel, and matrix products do the rest.
+the matrix. Each narrow panel takes one dispatch, in which one workgroup factors it while the others
+apply the previous panel to the rest of its block. Matrix products then update the later blocks.
 """
 
 from dataclasses import dataclass, replace
@@ -25,15 +26,21 @@ _BLOCK_COLUMNS = 256
 # A panel's workgroup size, and the limits on its columns.
 _PANEL_THREADS = 512
 _MIN_WIDTH = 8
-_MAX_WIDTH = 32
+_MAX_WIDTH = 16
 # A short panel gets a smaller workgroup, whose barriers are cheaper.
 _SHORT_PANEL_THREADS = 128
-# A triangular solve gives each thread group this many right-hand sides. A triangle with more rows
-# than the maximum is split in two.
-_COLUMNS_PER_GROUP = 4
-_MAX_TRIANGLE_ROWS = 64
-# Up to this many right-hand sides are solved as vectors, with no matrix products.
-_MAX_VECTORS = 4
+# A trailing matrix of at most this size stays in the cache, so each panel updates all of it.
+_MAX_CACHED_BYTES = 16 << 20
+# A triangular solve gives each workgroup this many right-hand sides. A triangle with more rows than
+# the maximum is split in two.
+_COLUMNS_PER_GROUP = 8
+_MAX_TRIANGLE_ROWS = 256
+# With enough right-hand sides to fill the device, matrix products are faster down to this size.
+_SMALL_TRIANGLE_ROWS = 64
+# The device counts as full with this many of its workgroups for each core.
+_GROUPS_PER_CORE = 4
+# The most unknowns that one of its steps solves for.
+_TRIANGLE_WIDTH = 16
 
 
 def singular_error(plan: Plan) -> DeviceError:
@@ -66,7 +73,7 @@ def _panel_shape(plan: Plan, rows: int, itemsize: int) -> _PanelShape:
     per_thread = min(ceil_pow2(ceil_div(rows, threads)), max(in_registers // _MIN_WIDTH, 1))
     if tall := per_thread * threads < rows:
         return _PanelShape(threads, max(per_thread // 2, 1), _MIN_WIDTH, tall)
-    # The pivot row needs registers too.
+    # Wider panels are slower, even where they would fit.
     return _PanelShape(
         threads,
         per_thread,
@@ -83,7 +90,7 @@ class AugmentedSystem:
     work: Operand
     pivots: Operand  # the diagonal of U, negated where the pivot needed a row swap
     shifts: Operand  # the exponents that equilibration removed from each row, then each column
-    moves: Operand  # the (from, to) row moves that the latest panel chose, as pairs of uint32
+    moves: Operand  # the row swaps of the latest two panels, as pairs of uint32
     # Whether to compute LAPACK's factors. `pivots` then has the row that each step swaps in.
     keeps_factors: bool = False
 
@@ -121,46 +128,24 @@ class AugmentedSystem:
 
     def eliminate(self) -> None:
         """Reduce the equilibrated matrices to upper triangular form."""
-        steps, all_columns = self.pivots.shape[1], self.work.shape[2]
+        matrices, rows, all_columns = self.work.shape
+        steps, itemsize = self.pivots.shape[1], self.work.dtype.itemsize
         for start in range(0, steps, _BLOCK_COLUMNS):
-            columns = range(start, min(start + _BLOCK_COLUMNS, steps))
-            # A solve never reads the multipliers of earlier blocks again, so it does not swap them.
-            self._factor(columns, swapped=range(0 if self.keeps_factors else start, all_columns))
-            self._update(columns, range(columns.stop, all_columns))
+            block = range(start, min(start + _BLOCK_COLUMNS, steps))
+            shape = _panel_shape(self.plan, rows - start, itemsize)
+            trailing_bytes = matrices * (rows - start) * (all_columns - start) * itemsize
+            # The last panel is filled up with right-hand sides.
+            padded = ceil_div(len(block), shape.width) * shape.width
+            end = all_columns if trailing_bytes <= _MAX_CACHED_BYTES else start + padded
+            self._factor(block, shape, updated=end - start)
+            if later := range(end, all_columns):
+                self._substitute(block, later, upper=False)
+                self._subtract(range(block.stop, rows), block, later)
 
     def substitute_back(self) -> None:
         """Overwrite the right-hand sides with the solutions. The matrices must be triangular."""
         _, n, all_columns = self.work.shape
-        if all_columns - n <= _MAX_VECTORS and n > _MAX_TRIANGLE_ROWS:
-            self._substitute_vectors()
-        else:
-            self._substitute(range(n), range(n, all_columns), upper=True)
-
-    def _substitute_vectors(self) -> None:
-        """One launch for each block of unknowns, which also updates the rows above it."""
-        plan, (matrices, n, all_columns) = self.plan, self.work.shape
-        b = self.work.narrow(2, n, all_columns - n)
-        x = plan.temporary(b.mT.shape, b.dtype)
-        fitting = data_bytes_per_thread(plan.registers) // b.dtype.itemsize
-        width = 8 if plan.device.kind == "cpu" else min(fitting, _MAX_TRIANGLE_ROWS)
-        tiles = ceil_div(n - width, plan.threads - width)
-        with plan.repeated(range(ceil_div(n, width))):
-            plan.launch(
-                "linalg/substitute_vector.comp",
-                matrices * b.shape[2] * tiles,
-                reads={"t": self.work.narrow(2, 0, n), "b": b},
-                writes={"b": b, "x": x},
-                values={
-                    "size": n,
-                    "columns": Divisor(b.shape[2]),
-                    "tiles": Divisor(tiles),
-                    **self._strides,
-                },
-                defines={"WIDTH": width},
-                device_error=singular_error(plan),
-                cost=b.size * width * b.dtype.itemsize,
-            )
-        plan.copy(b, x.mT)
+        self._substitute(range(n), range(n, all_columns), upper=True)
 
     def _equilibrate(self, vectors: Operand, *, columns: bool) -> None:
         """Find a power of two to scale each vector by: the rows, or else the `columns`.
@@ -187,86 +172,58 @@ class AugmentedSystem:
             defines={"IS_COLUMN_PASS": columns},
         )
 
-    def _factor(self, columns: range, swapped: range) -> None:
-        """Factor `columns` recursively, and apply the row swaps to the `swapped` columns."""
-        rows = range(columns.start, self.work.shape[1])
-        shape = _panel_shape(self.plan, len(rows), self.work.dtype.itemsize)
-        if len(columns) <= shape.width:
-            self._panel(rows, columns, shape)
-            self._swap(
-                submatrix(self.work, rows, swapped), 2 * len(columns), group_size=2 * shape.width
+    def _factor(self, block: range, shape: _PanelShape, updated: int) -> None:
+        """Factor the columns `block`, and eliminate in `updated` columns from its first on."""
+        matrices, rows, all_columns = self.work.shape
+        # A solve never reads the multipliers of earlier blocks again, so it does not swap them.
+        swapped = range(0 if self.keeps_factors else block.start, all_columns)
+        a = submatrix(self.work, range(block.start, rows), swapped)
+        panels = ceil_div(len(block), shape.width)
+        with self.plan.repeated(range(panels + 1)):
+            self.plan.launch(
+                "linalg/lu_step.comp",
+                matrices * ceil_div(len(swapped), shape.width),
+                threads=shape.threads,
+                reads={"a": a, "moves": self.moves},
+                writes={
+                    "a": a,
+                    "pivots": self.pivots.narrow(1, block.start, len(block)),
+                    "moves": self.moves,
+                },
+                values={
+                    "matrices": Divisor(matrices),
+                    "rows": a.shape[1],
+                    "columns": len(swapped),
+                    "before": block.start - swapped.start,
+                    "updated": updated,
+                    "panels": panels,
+                    "first": block.start,
+                    "pivots_stride": self.pivots.shape[1],
+                    **self._strides,
+                },
+                defines={
+                    "ROWS_PER_THREAD": shape.rows_per_thread,
+                    "WIDTH": shape.width,
+                    "TALL": shape.tall,
+                    "UNROLL": 1 if self.plan.device.kind == "cpu" else _MIN_WIDTH,
+                    "LAPACK_PIVOTS": self.keeps_factors,
+                    "real_t": glsl.type_of(dtypes.real_part(a.dtype)),
+                },
+                cost=2 * matrices * a.shape[1] * updated * a.dtype.itemsize,
             )
-            return
-        left, right = split_range(columns)
-        self._factor(left, swapped)
-        self._update(left, right)
-        self._factor(right, swapped)
-
-    def _update(self, factored: range, columns: range) -> None:
-        """Apply the elimination steps of the `factored` columns to the later `columns`."""
-        if columns:
-            self._substitute(factored, columns, upper=False)
-            self._subtract(range(factored.stop, self.work.shape[1]), factored, columns)
 
     def _subtract(self, rows: range, inner: range, columns: range) -> None:
         """work[rows, columns] -= work[rows, inner] @ work[inner, columns]."""
         a, b = submatrix(self.work, rows, inner), submatrix(self.work, inner, columns)
         multiply(self.plan, submatrix(self.work, rows, columns), a, b, update="-=")
 
-    def _panel(self, rows: range, columns: range, shape: _PanelShape) -> None:
-        panel = submatrix(self.work, rows, columns)
-        self.plan.launch(
-            "linalg/lu_panel.comp",
-            self.work.shape[0],
-            threads=shape.threads,
-            reads={"a": panel},
-            writes={
-                "a": panel,
-                "pivots": self.pivots.narrow(1, columns.start, len(columns)),
-                "moves": self.moves,
-            },
-            values={
-                "rows": len(rows),
-                "width": len(columns),
-                "first": columns.start,
-                "pivots_stride": self.pivots.shape[1],
-                **self._strides,
-            },
-            defines={
-                "ROWS_PER_THREAD": shape.rows_per_thread,
-                "WIDTH": shape.width,
-                "TALL": shape.tall,
-                "LAPACK_PIVOTS": self.keeps_factors,
-                "real_t": glsl.type_of(dtypes.real_part(panel.dtype)),
-            },
-        )
-
-    def _swap(self, x: Operand, move_count: int, group_size: int) -> None:
-        matrices, _, columns = x.shape
-        x = x.bits
-        self.plan.launch(
-            "linalg/lu_swap.comp",
-            ceil_div(matrices * columns * group_size, self.plan.threads),
-            reads={"a": x, "moves": self.moves},
-            writes={"a": x},
-            values={
-                "matrices": matrices,
-                "columns": Divisor(columns),
-                "count": move_count,
-                "group_size": group_size,
-                **self._strides,
-            },
-            cost=matrices * columns * move_count * 64,  # each element is on a cache line of its own
-        )
-
     def _substitute(self, rows: range, columns: range, *, upper: bool) -> None:
         """Solve with the diagonal block at `rows`: its upper triangle, or its unit lower one."""
         plan, matrices = self.plan, self.work.shape[0]
-        group_size = thread_group_size(plan, 32)
-        max_rows = min(_MAX_TRIANGLE_ROWS, 4 * group_size)
-        while max_rows**2 * self.work.dtype.itemsize > plan.shared_bytes:
-            max_rows //= 2
-        if len(rows) > max_rows:
+        fills_device = matrices * len(columns) > _GROUPS_PER_CORE * plan.cores * _COLUMNS_PER_GROUP
+        is_small = fills_device or len(rows) <= _SMALL_TRIANGLE_ROWS
+        threads = _SMALL_TRIANGLE_ROWS if is_small else min(_MAX_TRIANGLE_ROWS, plan.threads)
+        if len(rows) > threads:
             top, bottom = split_range(rows)
             first, second = (bottom, top) if upper else (top, bottom)
             self._substitute(first, columns, upper=upper)
@@ -277,10 +234,15 @@ class AugmentedSystem:
         t, b = submatrix(self.work, rows, rows), submatrix(self.work, rows, columns)
         if upper:
             t, b = _flip(_flip(t, 1), 2), _flip(b, 1)
-        blocks = ceil_div(len(columns), plan.threads // group_size * _COLUMNS_PER_GROUP)
+        # A thread holds a row of the diagonal block and a column of its unknowns.
+        fitting = data_bytes_per_thread(plan.registers) // (2 * b.dtype.itemsize)
+        width = 4 if plan.device.kind == "cpu" else min(fitting, _TRIANGLE_WIDTH)
+        per_group = min(width, _COLUMNS_PER_GROUP) if len(columns) > 1 else 1
+        blocks = ceil_div(len(columns), per_group)
         plan.launch(
             "linalg/substitute.comp",
             matrices * blocks,
+            threads=threads,
             reads={"t": t, "b": b},
             writes={"b": b},
             values={
@@ -288,11 +250,11 @@ class AugmentedSystem:
                 "columns": len(columns),
                 "blocks": Divisor(blocks),
                 "direction": b.strides[1],
-                "unit_diagonal": int(not upper),
                 "last_row": rows[-1],
                 **self._strides,
             },
-            defines={"SIZE": max_rows, "GROUP_SIZE": group_size, "COLUMNS": _COLUMNS_PER_GROUP},
+            defines={"WIDTH": width, "COLUMNS": per_group, "UNIT_DIAGONAL": not upper},
+            cost=b.size * len(rows) * b.dtype.itemsize // per_group,
             device_error=singular_error(plan),
         )
 

@@ -2,16 +2,23 @@
 #include "core/each.glsl"
 #include "linalg/equilibrate.glsl" T
 
-// A real pivot of an equilibrated matrix, with its reciprocal for repeated divisions.
-struct RealPivot { R value; R reciprocal; };
+// Pivots are vectors, because NVIDIA's driver keeps a struct of doubles in memory. A real pivot of
+// an equilibrated matrix is (value, reciprocal), for repeated divisions.
+#if BITS == 64
+#define RealPivot dvec2
+#define ComplexPivot dvec4
+#else
+#define RealPivot vec2
+#define ComplexPivot vec4
+#endif
 
 RealPivot make_real_pivot(R x) { return RealPivot(x, R(1) / x); }
 
 // One Newton step makes the result exact whenever the quotient is representable. Without it, equal
 // rows would not cancel to zero, and an obviously singular matrix would look nonsingular.
 R divide_by_real(R x, RealPivot pivot) {
-    precise R estimate = x * pivot.reciprocal;
-    precise R refined = fma(fma(-estimate, pivot.value, x), pivot.reciprocal, estimate);
+    precise R estimate = x * pivot.y;
+    precise R refined = fma(fma(-estimate, pivot.x, x), pivot.y, estimate);
     return is_nan(refined) ? estimate : refined;
 }
 
@@ -26,25 +33,26 @@ T divide_by_real(T z, RealPivot pivot) {
     return T(divide_by_real(z.x, pivot), divide_by_real(z.y, pivot));
 }
 
-// Divides by z as (x * scale) * conj(w) / |w|^2, where w = z * scale is near 1. `square` is |w|^2.
-struct Pivot {
-    T scaled_conjugate;  // multiplying by this makes the divisor real
-    R scale;
-    RealPivot square;
-};
+// Divides by z as (x * scale) * conj(w) / |w|^2, where w = z * scale is near 1. The components are
+// conj(w), the scale, and 1 / |w|^2.
+#define Pivot ComplexPivot
+
+R unfused_square(T w) {
+    precise R square = w.x * w.x + w.y * w.y;
+    return square;
+}
 
 Pivot make_pivot(T z) {
     R scale = TWO_TO(-min(normalizing_shift(exponent_of(nonzero_pivot(z)), z), EXPONENT_BIAS - 1));
     precise T near_one = nonzero_pivot(z) * scale;
-    precise R square = near_one.x * near_one.x + near_one.y * near_one.y;
-    return Pivot(conjugate(near_one), scale, make_real_pivot(square));
+    return Pivot(conjugate(near_one), scale, R(1) / unfused_square(near_one));
 }
 
 // Unfused products keep the quotient of equal numbers real.
 T divide_by_pivot(T z, Pivot pivot) {
-    precise T a = z * pivot.scale, b = pivot.scaled_conjugate;
+    precise T a = z * pivot.z, b = pivot.xy;
     precise T numerator = T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
-    return divide_by_real(numerator, pivot.square);
+    return divide_by_real(numerator, RealPivot(unfused_square(b), pivot.w));
 }
 #else
 #define Pivot RealPivot

@@ -11,6 +11,8 @@ R real_part(T z) { return z.x; }
 R imaginary_part(T z) { return z.y; }
 T conjugate(T z) { return T(z.x, -z.y); }
 T times(T a, T b) { return T(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+// c - a * b, grouped so that it takes only four multiply-adds.
+T minus_product(T c, T a, T b) { return c - a.x * b - a.y * T(-b.y, b.x); }
 R modulus(T z) { return op_hypot(z.x, z.y); }
 R abs_squared(T z) { return z.x * z.x + z.y * z.y; }
 // Within a factor of 1.5 of the modulus. It is cheap, cannot overflow, and may lose a NaN.
@@ -21,6 +23,7 @@ R real_part(T x) { return x; }
 R imaginary_part(T x) { return R(0); }
 T conjugate(T x) { return x; }
 T times(T a, T b) { return a * b; }
+T minus_product(T c, T a, T b) { return c - a * b; }
 R modulus(T x) { return magnitude(x); }
 R abs_squared(T x) { return x * x; }
 R max_abs_component(T x) { return abs(x); }

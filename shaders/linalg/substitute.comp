@@ -1,63 +1,66 @@
 // Triangular solve, like BLAS trsm: overwrites b with the solution of t x = b. t is lower
-// triangular, with up to SIZE rows. An upper triangle is passed with negative strides. A group of
-// GROUP_SIZE threads solves for COLUMNS right-hand sides, and its threads share the rows.
+// triangular, with up to THREADS rows. An upper triangle is passed with negative strides.
 //
+// A workgroup takes COLUMNS right-hand sides, with one row per thread. Each step solves for WIDTH
+// unknowns, with one column per thread, and then subtracts them from the rows below.
+//
+// UNIT_DIAGONAL takes the diagonal to be ones.
 // p.direction is the row stride: 1, or -1 for an upper triangle. p.pitch is the column stride. A
 // zero pivot is reported by its row in the whole matrix, counted back from p.last_row.
 #include "linalg/elimination.glsl" t_t
-#include "linalg/thread_group.glsl"
 
 #define T t_t
-#define ROWS_PER_THREAD (SIZE / GROUP_SIZE)
 
-shared T triangle[SIZE][SIZE];  // column-major
+// One step's diagonal block, with its pivots, right-hand sides and solutions. They are
+// double-buffered only because NVIDIA's driver needs a variable index to load vectors.
+shared T triangle[2][WIDTH][WIDTH];
+shared Pivot pivots[2][WIDTH];
+shared T sides[WIDTH][COLUMNS], unknowns[2][WIDTH][COLUMNS];
+
+void solve_column(int column, int stage) {
+    T z[WIDTH];
+    EACH(i, WIDTH) z[i] = sides[i][column];
+    EACH(j, WIDTH) {
+        if (UNIT_DIAGONAL == 0) z[j] = divide_by_pivot(z[j], pivots[stage][j]);
+        EACH(i, WIDTH) if (i > j) z[i] = minus_product(z[i], triangle[stage][j][i], z[j]);
+    }
+    EACH(i, WIDTH) unknowns[stage][i][column] = z[i];
+}
 
 void run(index_t group) {
-    int n = int(p.size), lane = lane_in_group(GROUP_SIZE);
     index_t block, matrix = divmod(group, p.blocks, block);
-    index_t matrix_start = matrix * p.matrix_stride;
-    index_t first_column = thread_group_index(block, GROUP_SIZE) * COLUMNS;
+    int n = int(p.size), columns = int(min(p.columns - block * COLUMNS, index_t(COLUMNS)));
+    // A row or column past the last repeats an element, whose results are never stored.
+    int row = min(THREAD, n - 1);
+    index_t row_start = matrix * p.matrix_stride + row * p.direction;
+    index_t b_start = row_start + block * COLUMNS * p.pitch, t_stride = p.pitch * p.direction;
 
-    T y[ROWS_PER_THREAD][COLUMNS];
-    EACH(r, ROWS_PER_THREAD) EACH(c, COLUMNS) {
-        int row = r * GROUP_SIZE + lane;
-        bool inside = row < n && first_column + c < p.columns;
-        y[r][c] =
-            inside ? load_b(matrix_start + (first_column + c) * p.pitch + row * p.direction) : T(0);
+    T y[COLUMNS], diagonal = load_t(row_start + row * t_stride);
+    EACH(c, COLUMNS) y[c] = load_b(b_start + min(c, columns - 1) * p.pitch);
+    if (UNIT_DIAGONAL == 0 && block == 0 && THREAD < n && is_zero_pivot(diagonal)) {
+        report(matrix, p.last_row - row);
     }
-    EACH(i, (SIZE * SIZE + THREADS - 1) / THREADS) {
-        int row = (i * THREADS + THREAD) % SIZE, column = (i * THREADS + THREAD) / SIZE;
-        if (column <= row && row < n) {
-            triangle[column][row] = load_t(matrix_start + (column * p.pitch + row) * p.direction);
-        }
-    }
-    barrier();
-    if (subgroupAll(first_column >= p.columns)) return;
+    Pivot pivot = make_pivot(diagonal);
 
-    EACH(s, ROWS_PER_THREAD) {
-        int own_row = s * GROUP_SIZE + lane;
-        bool divides = p.unit_diagonal == 0 && own_row < n;
-        if (divides && first_column == 0 && is_zero_pivot(triangle[own_row][own_row])) {
-            report(matrix, p.last_row - own_row);
+    [[dont_unroll]] for (int first = 0; first < n; first += WIDTH) {
+        int i = THREAD - first, stage = first / WIDTH & 1;
+        bool in_block = i >= 0 && i < WIDTH, below = i >= WIDTH && THREAD < n;
+        T coefficients[WIDTH];
+        if (in_block || below) EACH(k, WIDTH) {
+            coefficients[k] = load_t(row_start + min(first + k, n - 1) * t_stride);
         }
-        Pivot pivot = make_pivot(triangle[own_row][own_row]);
-        [[dont_unroll]] for (int j = s * GROUP_SIZE; j < min(n, (s + 1) * GROUP_SIZE); ++j) {
-            EACH(c, COLUMNS) {
-                if (divides && j == own_row) y[s][c] = divide_by_pivot(y[s][c], pivot);
-                T solved = from_lane(y[s][c], subgroup_lane(j % GROUP_SIZE, GROUP_SIZE));
-                [[unroll]] for (int r = s; r < ROWS_PER_THREAD; ++r) {
-                    if (r > s || own_row > j) {
-                        y[r][c] -= times(triangle[j][r * GROUP_SIZE + lane], solved);
-                    }
-                }
-            }
+        if (in_block) {
+            EACH(k, WIDTH) triangle[stage][k][i] = coefficients[k];
+            pivots[stage][i] = pivot;
+            EACH(c, COLUMNS) sides[i][c] = y[c];
         }
-    }
-
-    EACH(r, ROWS_PER_THREAD) EACH(c, COLUMNS) {
-        int row = r * GROUP_SIZE + lane;
-        if (row < n && first_column + c < p.columns) {
-            store_b(matrix_start + (first_column + c) * p.pitch + row * p.direction, y[r][c]);
+        barrier();
+        if (THREAD < COLUMNS) solve_column(THREAD, stage);
+        barrier();
+        if (in_block) EACH(c, COLUMNS) y[c] = unknowns[stage][i][c];
+        if (below) EACH(k, WIDTH) EACH(c, COLUMNS) {
+            y[c] = minus_product(y[c], coefficients[k], unknowns[stage][k][c]);
         }
     }
+    if (THREAD < n) EACH(c, COLUMNS) if (c < columns) store_b(b_start + c * p.pitch, y[c]);
 }

@@ -88,7 +88,7 @@ def test_blocked_solvers(registers, launches, monkeypatch):
     # A software driver has panels of its own.
     monkeypatch.setattr(vk.empty(0).device, "kind", "integrated")
     solvers.check_all((), 150, "complex64")
-    for each in launches["linalg/lu_panel.comp"]:
+    for each in launches["linalg/lu_step.comp"]:
         assert 2 * each["ROWS_PER_THREAD"] * each["WIDTH"] <= max(registers // 4, 16)
     assert {2 * each["WIDTH"] for each in launches["linalg/cholesky_panel.comp"]} == {
         registers // 2

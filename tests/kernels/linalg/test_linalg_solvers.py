@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from tests.support.helpers import random_array, run_script
+from tests.support.helpers import forget_plans, random_array, run_script
 from tests.support.spectral_checks import widen
 from vkarray import linalg
+from vkarray._kernels.linalg import lu
 from vkarray.testing import assert_matches_numpy, tensors
 
 LinAlgError = np.linalg.LinAlgError
@@ -87,6 +88,19 @@ def test_residuals(batch, n, dtype):
 @pytest.mark.parametrize("n", [2, 4, 5, 9, 15, 16, 17, 31, 32, 63, 64, 65, 128, 129, 256, 257, 700])
 def test_residuals_around_every_block_size(n, dtype):
     check_all((2,), n, dtype, columns=n + 1)
+
+
+@pytest.mark.parametrize("cached_bytes", [0, 30_000])
+def test_blocks_too_large_for_the_cache(monkeypatch, cached_bytes):
+    monkeypatch.setattr(lu, "_MAX_CACHED_BYTES", cached_bytes)
+    monkeypatch.setattr(lu, "_BLOCK_COLUMNS", 32)
+    forget_plans()
+    check_all((2,), 75, "float32", columns=40)
+    for shape in [(75, 37), (37, 75)]:
+        a = random_array(shape)
+        factors = vk.scipy.linalg.lu(a, permute_l=True)
+        assert_matches_numpy(vk.matmul(*factors), a, atol=1e-4)
+    forget_plans()
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -1,19 +1,20 @@
 // LU factorisation with partial pivoting of a column-major panel of up to WIDTH columns, by one
-// workgroup. Rows are not swapped here: `moves` gets the (from, to) pairs for lu_swap.comp.
+// workgroup. Rows are not swapped here: lu_step.comp does that afterwards.
 //
 // Each thread keeps ROWS_PER_THREAD rows in registers. Each step stores a row's first element and
 // shifts the others left by one, so the loop needs no unrolling. TALL means that the panel may have
 // more rows than that, which are updated in global memory.
 //
 // LAPACK_PIVOTS chooses exactly the rows that getrf does, at the cost of two more barriers a step.
-// `pivots` then gets LAPACK's row numbers, counted from p.first, instead of the pivots' values.
+// `pivots` then gets LAPACK's row numbers, instead of the pivots' values.
 #include "linalg/elimination.glsl" a_t
 
 #define T a_t
 #define REGISTER_ROWS (ROWS_PER_THREAD * THREADS)
 
-shared T pivot_row[WIDTH];
-shared Pivot shared_pivot;
+// It is double-buffered only because NVIDIA's driver needs a variable index to load vectors.
+shared T pivot_row_buffers[2][WIDTH];
+#define pivot_row pivot_row_buffers[j & 1]
 shared int max_keys[WIDTH];    // the largest `pivot_key` at each step
 shared int pivot_rows[WIDTH];  // the row chosen at each step
 #if LAPACK_PIVOTS
@@ -21,14 +22,22 @@ shared uint max_low_words[WIDTH];
 shared int min_positions[WIDTH];
 #endif
 
+// The panel's offset in `a` and its size, and this thread's rows.
 index_t panel_start;
-index_t offset_of(int row, int column) { return panel_start + column * p.pitch + row; }
+int rows, width;
+T x[ROWS_PER_THREAD][WIDTH];
 
-// Loads a row from `column` on. Past the last column it repeats an element, which is never stored.
-T[WIDTH] load_row(int row, int column) {
-    T x[WIDTH];
-    EACH(k, WIDTH) x[k] = load_a(offset_of(row, min(column + k, int(p.width) - 1)));
-    return x;
+// Columns past the last are copies of it.
+index_t offset_of(int row, int column) {
+    return panel_start + min(column, width - 1) * p.pitch + row;
+}
+
+T load_element(int row, int column) { return load_a(offset_of(row, column)); }
+
+void load_rows(int first) {
+    EACH(r, ROWS_PER_THREAD) EACH(k, WIDTH) {
+        x[r][k] = load_element(min(first + r * THREADS + THREAD, rows - 1), k);
+    }
 }
 
 // Where LAPACK's first `steps` swaps would have put `row`, which none of them chose.
@@ -41,11 +50,11 @@ int position_after(int row, int steps) {
 struct Candidate { int high_word; uint low_word; int position; int row; };
 const Candidate NO_CANDIDATE = Candidate(-1, 0u, 0, -1);
 
-// `update_best` offers x as the pivot of step j. `wins` is true in the thread that has the pivot.
+// `update_best` offers y as the pivot of step j. `wins` is true in the thread that has the pivot.
 #if LAPACK_PIVOTS
 // The largest |re| + |im| wins, and the topmost among equals.
-void update_best(inout Candidate best, T x, int row, int j) {
-    real_t size = magnitude(magnitude(real_part(x)) + magnitude(imaginary_part(x)));
+void update_best(inout Candidate best, T y, int row, int j) {
+    real_t size = magnitude(magnitude(real_part(y)) + magnitude(imaginary_part(y)));
     Candidate c = Candidate(int(high_word(size)), low_word(size), position_after(row, j), row);
     bool is_better = c.high_word != best.high_word ? c.high_word > best.high_word
                      : c.low_word != best.low_word ? c.low_word > best.low_word
@@ -65,8 +74,8 @@ bool wins(Candidate best, int j) {
     return is_largest && best.position == min_positions[j];
 }
 #else
-void update_best(inout Candidate best, T x, int row, int j) {
-    if (magnitude_bits(x) > best.high_word) best = Candidate(magnitude_bits(x), 0u, 0, row);
+void update_best(inout Candidate best, T y, int row, int j) {
+    if (magnitude_bits(y) > best.high_word) best = Candidate(magnitude_bits(y), 0u, 0, row);
 }
 
 bool wins(Candidate best, int j) {
@@ -85,28 +94,18 @@ bool was_pivot(int row, uint steps) {
     return false;
 }
 
-// Stores the pivots and the moves. Pivot rows move to the top, and the rows that they displace fill
-// the gaps.
-void store_permutation(index_t matrix, T pivot) {
-    int width = int(p.width), row = pivot_rows[THREAD];
-    store_moves(matrix * 2 * WIDTH + THREAD, uvec2(row, THREAD));
-    row = position_after(row, THREAD);
-#if LAPACK_PIVOTS
-    store_pivots(matrix * p.pivots_stride + THREAD, int(p.first) + row);
-#else
-    // A swap negates the determinant.
-    store_pivots(matrix * p.pivots_stride + THREAD, row == THREAD ? pivot : -pivot);
-#endif
-
+// Pivot rows move to the top, and the rows that they displace fill the gaps. Returns the row that
+// moves to row i, and where row i moves to if it is displaced, or else i.
+ivec2 move_of(int i, int steps) {
     bool displaced = true;
-    for (int j = 0; j < width; ++j) displaced = displaced && pivot_rows[j] != THREAD;
-    row = displaced ? position_after(THREAD, width) : THREAD;
-    store_moves(matrix * 2 * WIDTH + width + THREAD, uvec2(THREAD, row));
+    EACH(j, WIDTH) if (j < steps && pivot_rows[j] == i) displaced = false;
+    return ivec2(pivot_rows[i], displaced ? position_after(i, steps) : i);
 }
 
-void run(index_t matrix) {
-    int width = int(p.width), rows = int(p.rows);
-    panel_start = matrix * p.matrix_stride;
+// Factors the first `steps` columns of the panel, whose first rows must be in x. Stores the pivots
+// from `pivots_start` on. `first_row` is where the panel starts in the whole matrix. Returns the
+// `move_of` row THREAD % WIDTH.
+ivec2 factor_panel(int steps, index_t pivots_start, int first_row) {
     if (THREAD < WIDTH) max_keys[THREAD] = -1;
 #if LAPACK_PIVOTS
     if (THREAD < WIDTH) {
@@ -115,10 +114,9 @@ void run(index_t matrix) {
     }
 #endif
 
-    T x[ROWS_PER_THREAD][WIDTH], own_pivot;
+    T own_pivot;
     bool is_candidate[ROWS_PER_THREAD];
     Candidate best = NO_CANDIDATE;
-    EACH(r, ROWS_PER_THREAD) x[r] = load_row(min(r * THREADS + THREAD, rows - 1), 0);
     EACH(r, ROWS_PER_THREAD) {
         is_candidate[r] = r * THREADS + THREAD < rows;
         if (is_candidate[r]) update_best(best, x[r][0], r * THREADS + THREAD, 0);
@@ -131,44 +129,63 @@ void run(index_t matrix) {
 #endif
     barrier();
 
-    [[dont_unroll]] for (int j = 0; j < width; ++j) {
+    [[dont_unroll]] for (int j = 0; j < steps; ++j) {
         if (wins(best, j)) {
             pivot_rows[j] = best.row;
             EACH(r, ROWS_PER_THREAD) if (best.row == r * THREADS + THREAD) {
-                pivot_row = x[r];
+                EACH(k, WIDTH) pivot_row[k] = x[r][k];
                 is_candidate[r] = false;
             }
 #if TALL
-            if (best.row >= REGISTER_ROWS) pivot_row = load_row(best.row, j);
+            if (best.row >= REGISTER_ROWS) {
+                EACH(k, WIDTH) pivot_row[k] = load_element(best.row, j + k);
+            }
             won_steps |= 1u << j;
 #endif
-            shared_pivot = make_pivot(pivot_row[0]);
         }
         barrier();
 
-        T u_row[WIDTH] = pivot_row;
-        Pivot pivot = shared_pivot;
-        if (THREAD == j) own_pivot = u_row[0];
+        Pivot pivot = make_pivot(pivot_row[0]);
+        if (THREAD == j) own_pivot = pivot_row[0];
         if (j + THREAD < width && pivot_rows[j] < REGISTER_ROWS) {
             store_a(offset_of(pivot_rows[j], j + THREAD), pivot_row[THREAD]);
         }
         best = NO_CANDIDATE;
-        EACH(r, ROWS_PER_THREAD) {
-            T multiplier = divide_by_pivot(x[r][0], pivot);
-            if (is_candidate[r]) store_a(offset_of(r * THREADS + THREAD, j), multiplier);
-            EACH(k, WIDTH - 1) x[r][k] = x[r][k + 1] - times(multiplier, u_row[k + 1]);
-            if (is_candidate[r]) update_best(best, x[r][0], r * THREADS + THREAD, j + 1);
+        if (THREAD < rows) {
+            T multipliers[ROWS_PER_THREAD];
+            EACH(r, ROWS_PER_THREAD) {
+                multipliers[r] = divide_by_pivot(x[r][0], pivot);
+                if (is_candidate[r]) store_a(offset_of(r * THREADS + THREAD, j), multipliers[r]);
+            }
+            EACH(k, WIDTH - 1) {
+                T u = pivot_row[k + 1];
+                EACH(r, ROWS_PER_THREAD) x[r][k] = minus_product(x[r][k + 1], multipliers[r], u);
+            }
+            EACH(r, ROWS_PER_THREAD) {
+                if (is_candidate[r]) update_best(best, x[r][0], r * THREADS + THREAD, j + 1);
+            }
         }
 #if TALL
         for (int row = REGISTER_ROWS + THREAD; row < rows; row += THREADS) {
             if (was_pivot(row, won_steps)) continue;
-            T y[WIDTH] = load_row(row, j);
+            T y[WIDTH];
+            EACH(k, WIDTH) y[k] = load_element(row, j + k);
             y[0] = divide_by_pivot(y[0], pivot);
-            EACH(k, WIDTH - 1) y[k + 1] -= times(y[0], u_row[k + 1]);
+            EACH(k, WIDTH - 1) y[k + 1] = minus_product(y[k + 1], y[0], pivot_row[k + 1]);
             EACH(k, WIDTH) if (j + k < width) store_a(offset_of(row, j + k), y[k]);
             update_best(best, y[1], row, j + 1);
         }
 #endif
     }
-    if (THREAD < width) store_permutation(matrix, own_pivot);
+
+    if (THREAD < steps) {
+        int row = position_after(pivot_rows[THREAD], THREAD);
+#if LAPACK_PIVOTS
+        store_pivots(pivots_start + THREAD, first_row + row);
+#else
+        // A swap negates the determinant.
+        store_pivots(pivots_start + THREAD, row == THREAD ? own_pivot : -own_pivot);
+#endif
+    }
+    return move_of(min(THREAD % WIDTH, steps - 1), steps);
 }
