@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from vkarray._compiler import cost, pointwise
+from vkarray._compiler import cost, pointwise, tile_sums
 from vkarray._compiler.expression import nodes
 from vkarray._compiler.fusion_groups import (
     FusionContext,
@@ -48,6 +48,8 @@ def lower(plan: Plan, step: Step) -> list[Launch]:
 def _new_group(context: FusionContext, step: Step) -> FusionGroup:
     if isinstance(step, Launch):
         return LaunchGroup(context, step)
+    if isinstance(step, tile_sums.TileSums):
+        return tile_sums.TileSumsGroup(context, step)
     return ReductionGroup(context, step) if isinstance(step, Reduce) else StoreGroup(context, step)
 
 
@@ -57,6 +59,9 @@ def _assign_to_group(context: FusionContext, groups: list[FusionGroup], step: St
     It first tries the latest group that it depends on (vertical fusion), and then the independent
     groups after that one (horizontal fusion).
     """
+    if isinstance(step, tile_sums.TileSums):
+        tile_sums.assign_to_group(context, groups, step)
+        return
     independent: list[FusionGroup] = []
     for at in reversed(range(len(groups))[-_MAX_LOOK_BACK:]):
         group = groups[at]
