@@ -14,6 +14,7 @@ from vkarray._compiler.expression import Position, where
 from vkarray._compiler.operands import Operand
 from vkarray._compiler.plan import Plan
 from vkarray._compiler.symbolic import speculate_equal
+from vkarray._compiler.tile_sums import add_tile_sums
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import Shape
 from vkarray._dispatch.operator import STORAGES
@@ -38,6 +39,10 @@ _MIN_MULTIPLIES_FOR_COPY = 1 << 28
 _MAX_FUSED_MULTIPLIES = 1 << 27
 # From this many rows on, `x @ x.T` has enough tiles that skipping the upper triangle pays off.
 _MIN_SYMMETRIC_SIZE = 768
+# A matrix times a vector is summed in tiles if it is so large that their second dispatch costs
+# little, and its sides so long that few tiles are partial.
+_MIN_TILED_BYTES = 256 << 20
+_MIN_TILED_SIDE = 1024
 
 
 def _result(shape: Shape, x1: VkTensor, x2: VkTensor) -> Result:
@@ -207,6 +212,24 @@ def _is_symmetric(out: Operand, a: Operand, b: Operand) -> bool:
     return speculate_equal(a_view, b_view) and a.shape[1] == 1 and a.shape[0] >= _MIN_SYMMETRIC_SIZE
 
 
+def _suits_tiles(out: Operand, matrix: Operand) -> bool:
+    """Whether `matrix`, with K last, is large and real, with long sides and a unit stride."""
+    if out.dtype not in (dtypes.FLOAT32, dtypes.FLOAT64) or (out.ndim, matrix.ndim) != (1, 2):
+        return False
+    is_large = matrix.size >= _MIN_TILED_BYTES // out.dtype.itemsize
+    return is_large and min(matrix.shape) >= _MIN_TILED_SIDE and 1 in matrix.strides
+
+
+def _multiply_in_tiles(plan: Plan, out: Operand, matrix: Operand, other: Operand) -> None:
+    """Sum `matrix * other` along K, in a kernel that other products of the matrix can share."""
+    other, axis = other.reshape(*(1,) * (2 - other.ndim), *other.shape), 1
+    if matrix.strides[1] != 1:
+        matrix, other, axis = matrix.mT, other.mT, 0
+    value = apply(plan, "multiply", matrix, other)
+    partials = add_tile_sums(plan, matrix, axis, total(out.dtype), value)
+    reduce(plan, out, partials, [0], total(out.dtype))
+
+
 def _contract(plan: Plan, out: Operand, a: Operand, b: Operand, *, conjugate: bool = False) -> None:
     """Contract the last axes of `a` and `b`, with two special cases.
 
@@ -226,6 +249,9 @@ def _contract(plan: Plan, out: Operand, a: Operand, b: Operand, *, conjugate: bo
     if unbroadcast is None or not k_size:
         is_small = out.size * k_size <= _MAX_FUSED_MULTIPLIES
         contract(plan, out, a, b, conjugate=(conjugate, False), takes_epilogue=is_small)
+        return
+    if _suits_tiles(out, unbroadcast):
+        _multiply_in_tiles(plan, out, unbroadcast, b if unbroadcast is a else a)
         return
     accumulator = dtypes.accumulator(out.dtype)
     left = apply(plan, "conj", a) if conjugate and a.dtype.kind == "c" else cast(a, accumulator)

@@ -222,9 +222,11 @@ def test_everything_passes_and_every_shader_runs():
         kernels._source = noted
         from vkarray._kernels.attention import tiling as attention
         from vkarray._kernels.conv2d import packing, tiling
+        from vkarray._kernels.matmul import operators as matmul
         # A software driver gets a GPU's kernels too, with the tiles that it compiles soonest.
         if vk.empty(0).device.kind == "cpu":
             attention.is_software, packing.is_gpu = lambda _: False, lambda _: True
+            matmul._MIN_TILED_BYTES, matmul._MIN_TILED_SIDE = 4 << 20, 2
             choose = tiling.choose
             tiling.choose = lambda plan, tilings, *sizes: choose(
                 plan, [min(tilings, key=lambda x: x.subtile_m * x.subtile_n)], *sizes

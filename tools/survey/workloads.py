@@ -114,6 +114,8 @@ def matmul(dtype):
     yield new(2047, 2047) @ new(2047, 2047).T
     yield new(4096, 4096) @ new(4096)
     yield new(4096) @ new(4096, 4096)
+    matrix = new(8192, 8192)
+    yield new(8192) @ matrix + matrix @ new(8192)
     yield new(16, 4096) @ new(4096, 4096)
     yield new(1024, 64, 64) @ new(1024, 64, 64)
     tall = new(100_000, 256)

@@ -20,6 +20,7 @@ from vkarray._compiler.source import uses_subgroups
 from vkarray._kernels.attention import tiling as attention_tiling
 from vkarray._kernels.conv2d import packing as conv2d_packing
 from vkarray._kernels.conv2d import tiling as conv2d_tiling
+from vkarray._kernels.matmul import operators as matmul_operators
 from vkarray._kernels.matmul import tiling as matmul_tiling
 
 
@@ -90,6 +91,12 @@ def matrix_product():
     check_shapes((33, 70), (70, 35), "float16")
 
 
+def matrix_and_vector():
+    matmul_operators._MIN_TILED_BYTES = matmul_operators._MIN_TILED_SIDE = 2
+    check_shapes((259, 1100), (1100,))
+    check_shapes((259,), (259, 1100))
+
+
 def tiled_products():
     matmul_tiling.is_software = lambda _: False
     check_shapes((35, 70), (70, 33), "float16")
@@ -114,7 +121,7 @@ def convolution():
 MINIMAL = reductions, sorting, rows
 QUICK = (
     reductions, sorting, rows, elimination, small_factorisations, large_factorisations,
-    few_queries, recurrence, int4_rows, matrix_product,
+    few_queries, recurrence, int4_rows, matrix_product, matrix_and_vector,
 )  # fmt: skip
 # These force the GPU kernels on any device. A software driver compiles them slowly.
 TILED = tiled_products, many_queries, convolution

@@ -28,6 +28,13 @@ def matmul(data: Data) -> Cases:
         operands = [data.normal(*a), data.normal(*b)]
         yield Case(name, lambda xp, a, b: a @ b, operands, noise=LONG_SUM)
     yield Case("transposed", lambda xp, a: a.T @ a, [data.normal(264, 136)], noise=LONG_SUM)
+    if data.dtype == np.float32 and default_device().kind != "cpu":
+        yield Case(
+            "large matrix and vectors",
+            lambda xp, u, v: ((u[:, None] + v) @ v, u @ (u[:, None] + v)),
+            [data.whole(8195), data.whole(8209)],
+            reference=lambda u, v: (u * v.sum() + v @ v, u @ u + u.sum() * v),
+        )
 
 
 def solvers(data: Data) -> Cases:
