@@ -340,7 +340,7 @@ def _estimate_times(cores: int, tiling: Tiling, sizes: ProblemSize) -> Iterator[
     k_tile_time = (
         2e-6 * tiling.outputs_per_workgroup * tiling.tile_k * CALIBRATION_CORES / tiling.tflops
     )
-    for requested_splits in (1, *(cores * waves // tiles for waves in (1, 2, 4, 8))):
+    for requested_splits in (1, *(cores * waves // tiles for waves in (1, 2, 3, 4, 5, 6, 8))):
         k_per_split = _k_per_split(tiling, k_size, requested_splits)
         splits = ceil_div(k_size, k_per_split)
         compute_time = ceil_div(tiles * splits, cores) * k_tile_time
