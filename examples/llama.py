@@ -175,18 +175,29 @@ class Linear:
             matrices if group_size else [_cast_unless_int4(matrix, dtype) for matrix in matrices]
         )
 
-    def __call__(self, x, residual=None):
-        if self._group_size:
-            self._quantize(vk.sum(vk.square(x.astype(vk.float32)), axis=0))
-        bias = self.bias
+    def __call__(self, x, *, norm_weight=None, eps=0.0, swiglu=False, residual=None):
+        """Optionally with an RMS norm before the product, and SwiGLU or a residual after it."""
+        bias, first, *others = self.bias, *self.matrices
         if residual is not None and bias is None and len(x) == 1:
             bias, residual = residual[0], None  # adding one row as the bias saves a dispatch
-        if len(self.matrices) == 1:
-            y = _project(x, self.matrices[0], bias)
+        if isinstance(first, nn.Int4Weight) and not others:
+            y = nn.linear_int4(x, first, bias, norm_weight=norm_weight, eps=eps, swiglu=swiglu)
         else:
-            y = vk.concat([_project(x, matrix) for matrix in self.matrices], axis=1)
-            y = y if bias is None else y + bias
+            y = self._project(
+                x if norm_weight is None else nn.rms_norm(x, norm_weight, eps=eps), bias
+            )
+            if swiglu:
+                gate, up = vk.split(y, 2, axis=1)
+                y = nn.silu(gate) * up
         return y if residual is None else y + residual
+
+    def _project(self, x, bias):
+        if self._group_size:
+            self._quantize(vk.sum(vk.square(x.astype(vk.float32)), axis=0))
+        if len(self.matrices) == 1:
+            return _project(x, self.matrices[0], bias)
+        y = vk.concat([_project(x, matrix) for matrix in self.matrices], axis=1)
+        return y if bias is None else y + bias
 
     def _quantize(self, importance):
         for i, matrix in enumerate(self.matrices):
@@ -220,7 +231,6 @@ def _concat_weights(matrices):
 class Step(NamedTuple):
     """The positions of a step's new tokens. All fields are on the device, so it can be captured."""
 
-    positions: vk.VkTensor
     length: vk.VkTensor  # of the sequence, including the new tokens
     cos: vk.VkTensor  # of the rotary angles
     sin: vk.VkTensor
@@ -245,18 +255,16 @@ class Layer:
         `kv_cache` has shape (2 * kv_heads, capacity, head_size): the keys, then the values.
         """
         c = self.config
-        heads = self.qkv(nn.rms_norm(x, self.attention_norm_weight, eps=c.eps))
-        heads = heads.reshape(len(x), c.heads + 2 * c.kv_heads, c.head_size)
-        heads = nn.rotary_embedding(heads, step.cos, step.sin).transpose(1, 0, 2)
-        kv_cache[:, step.positions] = heads[c.heads :]
-        queries, keys, values = heads[: c.heads], kv_cache[: c.kv_heads], kv_cache[c.kv_heads :]
-        attended = nn.scaled_dot_product_attention(
-            queries, keys, values, is_causal=True, key_length=step.length
+        heads = self.qkv(x, norm_weight=self.attention_norm_weight, eps=c.eps)
+        heads = heads.reshape(len(x), c.heads + 2 * c.kv_heads, c.head_size).transpose(1, 0, 2)
+        queries, keys, values = heads[: c.heads], heads[c.heads : -c.kv_heads], heads[-c.kv_heads :]
+        caches = kv_cache[: c.kv_heads], kv_cache[c.kv_heads :]
+        attended = nn.cached_attention(
+            queries, keys, values, *caches, step.length, cos=step.cos, sin=step.sin
         )
         x = self.out(attended.transpose(1, 0, 2).reshape(len(x), c.heads * c.head_size), residual=x)
-        gate_up = self.gate_up(nn.rms_norm(x, self.mlp_norm_weight, eps=c.eps))
-        gate, up = gate_up[:, : c.intermediate_size], gate_up[:, c.intermediate_size :]
-        return self.down(nn.silu(gate) * up, residual=x)
+        gated = self.gate_up(x, norm_weight=self.mlp_norm_weight, eps=c.eps, swiglu=True)
+        return self.down(gated, residual=x)
 
 
 class Cache:
@@ -282,12 +290,7 @@ class Llama:
         """
         self.config, self.dtype = config, dtype
         group_size = None if sample is None else group_size
-        # Value heads get a frequency of zero, so one rotary call covers queries, keys and values.
-        frequencies = np.zeros(
-            (config.heads + 2 * config.kv_heads, config.head_size // 2), np.float32
-        )
-        frequencies[: config.heads + config.kv_heads] = config.frequencies
-        self._frequencies = vk.asarray(frequencies, storage="buffer")
+        self._frequencies = vk.asarray(config.frequencies, vk.float32, storage="buffer")
         table = read("model.embed_tokens.")["weight"]
         self.embedding = _cast_unless_int4(table, dtype)
         if group_size:
@@ -338,8 +341,8 @@ class Llama:
     def _embed(self, tokens, cache):
         x = nn.embedding(tokens, self.embedding).astype(self.dtype, copy=False)
         positions = cache.length + vk.arange(len(x), dtype=vk.int32)
-        angles = positions.astype(vk.float32).reshape(len(x), 1, 1) * self._frequencies
-        return x, Step(positions, cache.length + len(x), vk.cos(angles), vk.sin(angles))
+        angles = positions.astype(vk.float32).reshape(len(x), 1) * self._frequencies
+        return x, Step(cache.length + len(x), vk.cos(angles), vk.sin(angles))
 
     def hidden_states(self, tokens, cache):
         """Append `tokens` to the sequence in `cache`, and return the last layer's output."""
@@ -350,7 +353,7 @@ class Llama:
         return x
 
     def logits(self, states):
-        return self.head(nn.rms_norm(states, self.norm_weight, eps=self.config.eps))
+        return self.head(states, norm_weight=self.norm_weight, eps=self.config.eps)
 
     def __call__(self, tokens, cache=None):
         """For each of `tokens`, the logits of the token after it."""

@@ -7,6 +7,7 @@ launch then combines the partial results.
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from vkarray._compiler import glsl
 from vkarray._compiler.constants import Value
@@ -31,6 +32,14 @@ _COMBINE_COLUMNS = 32
 # A large GPU does about this many multiplications in the time that it moves a byte. It converts
 # arithmetic into the unit of a launch's `cost`, which is bytes moved.
 _MULTIPLIES_PER_BYTE = 16
+
+
+class NewToken(NamedTuple):
+    """What shaders/attention/new_token.glsl adds to a launch of decode.comp."""
+
+    reads: dict[str, Operand]
+    defines: dict[str, object]
+    error: DeviceError
 
 
 def _leading_shape(query: Shape, key: Shape, value: Shape) -> tuple[Shape, int]:
@@ -97,7 +106,7 @@ attention = define(f"vkarray::{OP}", result=_result, weights=(1, 2, 3, 4))
 
 
 @attention.kernel(*STORAGES, planned=True)
-def _attention(
+def attend(
     plan: Plan,
     out: Operand,
     query: Operand,
@@ -108,6 +117,7 @@ def _attention(
     scale: Scalar,
     *,
     causal: bool,
+    new_token: NewToken | None = None,
 ) -> None:
     leading, gqa_ratio = _leading_shape(query.shape, key.shape, value.shape)
     (queries, head_dim), keys = query.shape[-2:], key.shape[-2]
@@ -166,6 +176,10 @@ def _attention(
     bytes_per_group = elements_read * ceil_div(
         tiling.rows * accumulator.itemsize, _MULTIPLIES_PER_BYTE * 4
     )
+    error = DeviceError(ValueError, BAD_LENGTH) if "lengths" in reads else None
+    if new_token:
+        reads, error = reads | new_token.reads, new_token.error
+        writes |= {"key": reads["key"], "value": reads["value"]}
     plan.launch(
         tiling.shader,
         groups,
@@ -184,10 +198,11 @@ def _attention(
             "MASK": "mask" in reads,
             "ADDITIVE_MASK": mask is not None and mask.dtype.kind == "f",
             "LENGTHS": "lengths" in reads,
+            **(new_token.defines if new_token else {"APPEND": False}),
         },
         per_operand=per_operand,
         strict=accumulator == dtypes.FLOAT64,
-        device_error=DeviceError(ValueError, BAD_LENGTH) if "lengths" in reads else None,
+        device_error=error,
         cost=groups * bytes_per_group,
     )
     if is_split:

@@ -32,6 +32,7 @@ _MIN_TILED_ROWS = 16
 _DECODE_ROWS = 4
 _DECODE_KEYS_PER_GROUP = 4
 _DECODE_THREADS = 256
+_PREFETCH = True
 # The loop that combines the subgroups is unrolled, and each takes registers.
 _MAX_DECODE_SUBGROUPS = 16
 # What decode.comp needs for addresses and indices.
@@ -147,12 +148,14 @@ def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]
                 rows,
                 tile_dv,
                 keys_per_step=threads // threads_per_key * keys_per_group,
-                shared_bytes=subgroups * rows * (tile_dv + 2) * itemsize,
+                # The subgroups' partial results, and a new token's queries, key and value.
+                shared_bytes=(subgroups * rows * (tile_dv + 2) + (rows + 2) * tile_dv) * itemsize,
                 registers=live * itemsize // 4 + _DECODE_OTHER_REGISTERS,
                 defines={
                     "THREADS_PER_KEY": threads_per_key,
                     "KEYS_PER_GROUP": keys_per_group,
                     "MULTI_PASS": sizes.head_dim > tile_dv,
+                    "PREFETCH": _PREFETCH and rows == 1,
                 },
             )
 

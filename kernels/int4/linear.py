@@ -7,7 +7,8 @@ one row.
 import math
 from typing import NamedTuple
 
-from vkarray._compiler.operands import Divisor, Operand
+from vkarray._compiler.constants import Value
+from vkarray._compiler.operands import Divisor, Operand, Scalar
 from vkarray._compiler.plan import Plan
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT32, DType
@@ -33,7 +34,7 @@ _BATCHED_OTHER_REGISTERS = 64
 _SUBNORMAL = 1
 
 
-def _result(
+def linear_result(
     x: object, nibbles: VkTensor, coefficients: VkTensor, bias: object, *, form: tuple[int, int]
 ) -> Result:
     """`form` is (K, group size). They are one attribute because each attribute slows the call."""
@@ -65,7 +66,7 @@ def _result(
     return Result((*x.shape[:-1], outputs), x.dtype)
 
 
-linear = define("vkarray::linear_int4", result=_result, key_operand=1, weights=(1, 2, 3))
+linear = define("vkarray::linear_int4", result=linear_result, key_operand=1, weights=(1, 2, 3))
 
 
 class GemvTiling(NamedTuple):
@@ -92,7 +93,9 @@ def _batched_gemv_tiling(plan: Plan, batch: int, dtype: DType) -> GemvTiling:
     return GemvTiling("int4/gemv_batched.comp", rows, 4 * row_sets, plan.threads, defines)
 
 
-def _single_gemv_tiling(plan: Plan, geometry: Geometry, dtype: DType) -> GemvTiling:
+def _single_gemv_tiling(
+    plan: Plan, geometry: Geometry, dtype: DType, row_multiple: int
+) -> GemvTiling:
     # A workgroup covers a row of W in passes, with one block per thread in each. Passes of equal
     # length leave few threads idle in the last.
     passes, thread_multiple = ceil_div(geometry.blocks, plan.threads) or 1, max(32, plan.subgroup)
@@ -102,7 +105,7 @@ def _single_gemv_tiling(plan: Plan, geometry: Geometry, dtype: DType) -> GemvTil
     target_workgroups = passes * _THREADS_PER_WAVE // threads
     one_wave = geometry.outputs <= target_workgroups * _MAX_WEIGHT_ROWS
     weight_rows = (
-        4 * ceil_div(geometry.outputs, 4 * target_workgroups)
+        row_multiple * ceil_div(geometry.outputs, row_multiple * target_workgroups)
         if one_wave
         else _MULTI_WAVE_WEIGHT_ROWS
     )
@@ -127,8 +130,13 @@ def _aligned_rows(plan: Plan, x: Operand) -> Operand:
     return padded
 
 
+def is_single_row(plan: Plan, x: Operand) -> bool:
+    """Whether gemv_single.comp applies."""
+    return math.prod(x.shape[:-1]) == 1 and plan.subgroup >= 4
+
+
 @linear.kernel(Storage.TEXTURE_2D, Storage.BUFFER, planned=True)
-def _linear(
+def multiply(
     plan: Plan,
     out: Operand,
     x: Operand,
@@ -137,49 +145,54 @@ def _linear(
     bias: Operand | None,
     *,
     form: tuple[int, int],
+    norm: tuple[Operand, Scalar] | None = None,
+    swiglu: bool = False,
 ) -> None:
+    """`norm` (a weight and eps) and `swiglu` are for a single row; see gemv_single.comp."""
     geometry = Geometry(nibbles.shape[0], *form)
     batch = math.prod(x.shape[:-1])
     if int4_gemm.is_preferred(plan, batch, geometry, x.dtype):
         int4_gemm.multiply(plan, out, x, nibbles, coefficients, bias, geometry)
         return
-    single_row = batch == 1 and plan.subgroup >= 4
-    tiling = (
-        _single_gemv_tiling(plan, geometry, x.dtype)
-        if single_row
-        else _batched_gemv_tiling(plan, batch, x.dtype)
-    )
-    batch_tiles = ceil_div(batch, tiling.batch)
+    values: dict[str, Value] = geometry.values
+    if is_single_row(plan, x):
+        tiling = _single_gemv_tiling(plan, geometry, x.dtype, row_multiple=8 if swiglu else 4)
+        values |= {"weight_rows": tiling.outputs, "subnormal": _SUBNORMAL}
+    else:
+        tiling = _batched_gemv_tiling(plan, batch, x.dtype)
+        values |= {"batch": batch, "batch_tiles": Divisor(ceil_div(batch, tiling.batch))}
+    activations = {"x": _aligned_rows(plan, x)}
+    if norm:
+        activations["norm_weight"] = _aligned_rows(plan, as_floats(plan, norm[0]))
+        values["eps"] = norm[1].cast(FLOAT32)
     reads = {
-        "x": _aligned_rows(plan, x),
+        **activations,
         "nibbles": nibbles if nibbles.is_texture else plan.contiguous(nibbles),
         "coefficients": plan.contiguous(coefficients),
     }
     if bias is not None:
         reads["bias"] = as_floats(plan, bias)
-    writes = {"y": plan.contiguous_target(out)}
-    values = {**geometry.values, "batch": batch, "batch_tiles": Divisor(batch_tiles)}
-    if single_row:
-        values |= {"weight_rows": tiling.outputs, "subnormal": _SUBNORMAL}
     defines = {
         **tiling.defines,
         "TEXTURE": nibbles.is_texture,
         "PARTIAL_BLOCK": geometry.features % BLOCK_SIZE != 0,
         "BIAS": bias is not None,
-        "X_BYTES": x.dtype.itemsize,
+        "NORM": norm is not None,
+        "SWIGLU": swiglu,
         "COEFFICIENT_BYTES": coefficients.dtype.itemsize,
     }
     # The cost is in bytes moved. A GPU does about eight multiplications in the time it moves one.
     row_cost = max(geometry.features // 2, tiling.batch * geometry.features // 8)
     tile_cost = tiling.outputs * (row_cost + tiling.batch * out.dtype.itemsize)
-    tiles = batch_tiles * ceil_div(geometry.outputs, tiling.outputs)
+    tiles = ceil_div(batch, tiling.batch) * ceil_div(geometry.outputs, tiling.outputs)
     plan.launch(
         tiling.shader,
         tiles,
         threads=tiling.threads,
         reads=reads,
-        writes=writes,
+        writes={"y": plan.contiguous_target(out)},
         values=values,
         defines=defines,
+        per_operand={name: {"ACCESS": "int4/activations.glsl"} for name in activations},
         cost=tiles * tile_cost,
     )

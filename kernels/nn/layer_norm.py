@@ -97,7 +97,9 @@ rms_norm = define("vkarray::rms_norm", result=_rms_result, weights=(1,))
 
 
 @rms_norm.kernel(*STORAGES, planned=True)
-def _rms_norm(plan: Plan, out: Operand, x: Operand, weight: Operand | None, eps: Scalar) -> None:
+def normalize_rms(
+    plan: Plan, out: Operand, x: Operand, weight: Operand | None, eps: Scalar
+) -> None:
     dtype, axes = dtypes.accumulator(x.dtype), range(x.ndim - 1, x.ndim)
     if rows.fit_in_registers(plan, x, axes):
         parameters, values = {"weight": weight}, {"eps": eps.cast(dtype)}

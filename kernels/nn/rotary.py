@@ -31,7 +31,7 @@ rotate = define("vkarray::rotary_embedding", result=_result, weights=(1, 2))
 
 
 @rotate.kernel(Storage.BUFFER, planned=True)
-def _rotate(
+def rotate_pairs(
     plan: Plan, out: Operand, x: Operand, cos: Operand, sin: Operand, *, interleaved: bool
 ) -> None:
     y, half = plan.contiguous_target(out), x.shape[-1] // 2

@@ -2,11 +2,14 @@
 // thread group is THREADS_PER_KEY adjacent threads. It covers TILE_DV columns, eight per thread,
 // and takes KEYS_PER_GROUP keys per step for all TILE_Q rows. Each thread group keeps its own
 // online softmax, and they are combined at the end. MULTI_PASS says that p.head_dim is larger than
-// TILE_DV, so that Q @ K.T takes several passes. tile.glsl lists the other defines.
+// TILE_DV, so that Q @ K.T takes several passes. PREFETCH loads each step's keys and values during
+// the step before. APPEND adds a new token; see new_token.glsl. tile.glsl lists the other defines.
 #include "attention/tile.glsl"
+#include "attention/new_token.glsl"
 #include "reduce/shuffle.glsl"
 
 #define THREAD_GROUPS (THREADS / THREADS_PER_KEY)
+#define KEYS_PER_STEP (THREAD_GROUPS * KEYS_PER_GROUP)
 #define SUBGROUPS (THREADS / SUBGROUP)
 
 shared real shared_row_maxes[SUBGROUPS][TILE_Q], shared_row_sums[SUBGROUPS][TILE_Q];
@@ -24,16 +27,35 @@ void read_queries(index_t column) {
     }
 }
 
-// Adds this thread's eight terms of each dot product. The caller sums over the thread group.
-void accumulate_qk(inout real scores[TILE_Q][KEYS_PER_GROUP], index_t first_key, index_t column) {
-    Vector_key vectors[KEYS_PER_GROUP];
+// A thread's columns of one step's keys and values. Those are THREAD_GROUPS keys apart.
+struct Step {
+    Vector_key keys[KEYS_PER_GROUP];
+    Vector_value values[KEYS_PER_GROUP];
+};
+
+void fetch_keys(inout Step step, index_t first_key, index_t column) {
     EACH(k, KEYS_PER_GROUP) {
         index_t key = first_key + k * THREAD_GROUPS;
-        vectors[k] = fetch_key(tile.key + key * p.key_row_stride, column + thread_column(),
+        step.keys[k] = fetch_key(tile.key + key * p.key_row_stride, column + thread_column(),
             p.head_dim, key < tile.end_key);
     }
+}
+
+Step fetch_step(index_t first_key) {
+    Step step;
+    fetch_keys(step, first_key, 0);
+    EACH(k, KEYS_PER_GROUP) {
+        index_t key = first_key + k * THREAD_GROUPS, column = tile.column + thread_column();
+        step.values[k] = fetch_value(tile.value + key * p.value_row_stride, column, p.value_dim,
+            key < tile.end_key);
+    }
+    return step;
+}
+
+// Adds this thread's eight terms of each dot product. The caller sums over the thread group.
+void accumulate_qk(inout real scores[TILE_Q][KEYS_PER_GROUP], Step step) {
     EACH(k, KEYS_PER_GROUP) EACH(i, 8) {
-        real x = element_key(vectors[k], i);
+        real x = element_key(step.keys[k], i);
         EACH(row, TILE_Q) scores[row][k] += queries[row][i] * x;
     }
 }
@@ -45,23 +67,18 @@ void update_max(int row, real row_max) {
     EACH(i, 8) output_sums[row][i] *= rescale;
 }
 
-// One step of a thread group: its keys start at `first_key`, and are THREAD_GROUPS apart.
-void process_keys(index_t first_key) {
-    Vector_value vectors[KEYS_PER_GROUP];
-    EACH(k, KEYS_PER_GROUP) {
-        index_t key = first_key + k * THREAD_GROUPS, column = tile.column + thread_column();
-        vectors[k] = fetch_value(tile.value + key * p.value_row_stride, column, p.value_dim,
-            key < tile.end_key);
-    }
+// One step of a thread group, whose keys start at `first_key`.
+void process_keys(Step step, index_t first_key) {
     real scores[TILE_Q][KEYS_PER_GROUP];
     EACH(row, TILE_Q) EACH(k, KEYS_PER_GROUP) scores[row][k] = real(0);
 #if MULTI_PASS
     for (index_t column = 0; column < p.head_dim; column += TILE_DV) {
+        if (column > 0) fetch_keys(step, first_key, column);
         read_queries(column);
-        accumulate_qk(scores, first_key, column);
+        accumulate_qk(scores, step);
     }
 #else
-    accumulate_qk(scores, first_key, 0);
+    accumulate_qk(scores, step);
 #endif
     [[unroll]] for (int xor_mask = 1; xor_mask < THREADS_PER_KEY; xor_mask *= 2) {
         EACH(row, TILE_Q) EACH(k, KEYS_PER_GROUP) {
@@ -70,9 +87,10 @@ void process_keys(index_t first_key) {
     }
     EACH(row, TILE_Q) {
         real row_max = row_maxes[row];
+        index_t visible = APPEND != 0 ? tile.end_key : visible_keys(row);
         EACH(k, KEYS_PER_GROUP) {
-            scores[row][k] = apply_mask(scores[row][k], mask_offset(row), visible_keys(row),
-                first_key + k * THREAD_GROUPS);
+            index_t key = first_key + k * THREAD_GROUPS;
+            scores[row][k] = apply_mask(scores[row][k], mask_offset(row), visible, key);
             row_max = max(row_max, scores[row][k]);
         }
         update_max(row, row_max);
@@ -81,7 +99,7 @@ void process_keys(index_t first_key) {
         }
     }
     EACH(k, KEYS_PER_GROUP) EACH(i, 8) {
-        real x = element_value(vectors[k], i);
+        real x = element_value(step.values[k], i);
         EACH(row, TILE_Q) output_sums[row][i] += scores[row][k] * x;
     }
 }
@@ -107,18 +125,50 @@ void reduce_subgroup(int row) {
     }
 }
 
-void run(index_t group) {
-    if (!find_tile(group, THREAD_GROUPS * KEYS_PER_GROUP)) return;
-#if !MULTI_PASS
-    read_queries(0);
+#if APPEND
+// Reads the rotated queries, and starts one thread group's softmax with the new key and value.
+void start_with_new_token() {
+    bool is_first = THREAD_INDEX < THREADS_PER_KEY && tile.split == 0 && tile.keys > 0;
+    EACH(row, TILE_Q) {
+        real score = real(0);
+        EACH(i, 8) {
+            queries[row][i] = new_token[row][thread_column() + i] * p.scale;
+            score += queries[row][i] * new_token[NEW_KEY][thread_column() + i];
+        }
+        [[unroll]] for (int xor_mask = 1; xor_mask < THREADS_PER_KEY; xor_mask *= 2) {
+            score += shuffle_xor(score, xor_mask);
+        }
+        if (!is_first) continue;
+        row_maxes[row] = max(INITIAL_MAX, score);
+        row_sums[row] = shifted_exp(score, row_maxes[row]);
+        EACH(i, 8) output_sums[row][i] = row_sums[row] * new_token[NEW_VALUE][thread_column() + i];
+    }
+}
 #endif
+
+void run(index_t group) {
+    if (!find_tile(group, KEYS_PER_STEP)) return;
+    // The new key's place in the cache is only written.
+    tile.end_key = min(tile.end_key, tile.keys - APPEND);
+    int thread_group = THREAD_INDEX / THREADS_PER_KEY;
+    Step next = fetch_step(tile.first_key + thread_group);
     EACH(row, TILE_Q) {
         row_maxes[row] = INITIAL_MAX;
         row_sums[row] = real(0);
         EACH(i, 8) output_sums[row][i] = real(0);
     }
-    for (index_t key = tile.first_key; key < tile.end_key; key += THREAD_GROUPS * KEYS_PER_GROUP) {
-        process_keys(key + THREAD_INDEX / THREADS_PER_KEY);
+#if APPEND
+    append_new_token();
+    barrier();
+    start_with_new_token();
+#elif !MULTI_PASS
+    read_queries(0);
+#endif
+    for (index_t key = tile.first_key; key < tile.end_key; key += KEYS_PER_STEP) {
+        Step step = next;
+        if (PREFETCH != 0) next = fetch_step(key + KEYS_PER_STEP + thread_group);
+        process_keys(step, key + thread_group);
+        if (PREFETCH == 0) next = fetch_step(key + KEYS_PER_STEP + thread_group);
     }
     EACH(row, TILE_Q) reduce_subgroup(row);
     barrier();

@@ -6,7 +6,6 @@
 //           sets of lanes divide K further, and add their sums through shared memory.
 // UNROLLED  The loop over a block's words is unrolled.
 #include "int4/four_rows.glsl"
-#include "int4/activations.glsl"
 #include "int4/output.glsl"
 
 #define ROWS 4

@@ -4,20 +4,32 @@
 //
 // FACTORED  Use factored_dot, which is faster but rounds more.
 // PREFETCH  Load the next four rows before multiplying the current ones.
+// BIAS      Add the operand `bias`.
+// NORM      Apply RMS normalisation to x. Its weight scales x, and 1 / RMS scales the finished sums.
+// SWIGLU    y is silu(gate) * up, where gate and up are the two halves of W @ x. A workgroup takes
+//           the same rows of both.
 #include "int4/four_rows.glsl"
-#include "int4/activations.glsl"
-#include "int4/output.glsl"
 #include "math/bits.glsl" float
 
 #define SUBGROUPS (THREADS / SUBGROUP)
+#define HALVES (1 + SWIGLU)
+#define SQUARES MAX_WEIGHT_ROWS  // the column of `partial_sums` for the sum of squares of x
 
-shared float partial_sums[SUBGROUPS][MAX_WEIGHT_ROWS];
+shared float partial_sums[SUBGROUPS][MAX_WEIGHT_ROWS + 1];
 float x[4][8], x_sum;  // this thread's block of x, as eight values for each word of W, and its sum
 
-void load_x_block(index_t block) {
-    vec4 totals = vec4(0.0);
+// Returns the block's sum of squares, with NORM.
+float load_x_block(index_t block) {
+    vec4 totals = vec4(0.0), squares = vec4(0.0);
     EACH(w, 4) {
         x[w] = load8_x(0, 32 * block + 8 * w);
+#if NORM
+        float weights[8] = load8_norm_weight(0, 32 * block + 8 * w);
+        EACH(i, 8) {
+            squares[w] += x[w][i] * x[w][i];
+            x[w][i] *= weights[i];
+        }
+#endif
         EACH(i, 8) totals[w] += x[w][i];
     }
     x_sum = (totals.x + totals.y) + (totals.z + totals.w);
@@ -25,6 +37,7 @@ void load_x_block(index_t block) {
     // factored_dot fails on a device that flushes subnormals. An infinite x_sum makes four_dots
     // fall back to decoded_dot.
     if (unpackHalf2x16(uint(p.subnormal)).x == 0.0) x_sum = infinity(x_sum);
+    return (squares.x + squares.y) + (squares.z + squares.w);
 }
 
 float decoded_dot(uvec4 words, vec2 scale_offset) {
@@ -81,37 +94,72 @@ float subgroup_sum(vec4 sums, int lane) {
     return sum;
 }
 
-void run(index_t group) {
-    int lane = int(gl_SubgroupInvocationID), subgroup_index = int(gl_SubgroupID),
-        weight_rows = int(p.weight_rows);
-    index_t first_row = group * weight_rows;
+// The row of W that is number `row` of this workgroup's.
+index_t weight_row(index_t group, int row) {
+    int rows_per_half = int(p.weight_rows) / HALVES;
+    bool is_up = SWIGLU != 0 && row >= rows_per_half;
+    return group * rows_per_half + row + (is_up ? p.outputs / 2 - rows_per_half : 0);
+}
 
-    [[dont_unroll]] for (index_t first_block = subgroup_index * SUBGROUP;
+void add_partial_sum(int column, float sum, bool is_first_pass) {
+    partial_sums[gl_SubgroupID][column] =
+        is_first_pass ? sum : partial_sums[gl_SubgroupID][column] + sum;
+}
+
+float workgroup_sum(int column) {
+    float sum = 0.0;
+    EACH(s, SUBGROUPS) if (s * SUBGROUP < block_count()) sum += partial_sums[s][column];
+    return sum;
+}
+
+void run(index_t group) {
+    int lane = int(gl_SubgroupInvocationID), weight_rows = int(p.weight_rows),
+        results = weight_rows / HALVES;
+    // Loaded first, so that the last step does not wait for memory.
+    float biases[HALVES];
+    EACH(h, HALVES) biases[h] = 0.0;
+#if BIAS
+    if (THREAD < results) EACH(h, HALVES) {
+        biases[h] = load_bias(min(weight_row(group, h * results + THREAD), p.outputs - 1));
+    }
+#endif
+
+    [[dont_unroll]] for (index_t first_block = int(gl_SubgroupID) * SUBGROUP;
         first_block < block_count(); first_block += THREADS) {
         // Lanes past the end of the row repeat its last block, because all lanes must shuffle.
-        index_t block = min(first_block + lane, block_count() - 1);
-        FourRows rows = load_four_rows(first_row, block);
-        load_x_block(block);
+        index_t block = min(first_block + lane, block_count() - 1), n = weight_row(group, 0);
+        bool in_row = block == first_block + lane;
+        FourRows rows = load_four_rows(n, block);
+        float squares = load_x_block(block);
+#if NORM
+        squares = subgroupAdd(in_row ? squares : 0.0);
+        if (lane == 0) add_partial_sum(SQUARES, squares, first_block < THREADS);
+#endif
         [[dont_unroll]] for (int row = 0; row < weight_rows; row += 4) {
+            index_t next = weight_row(group, row + 4);
 #if PREFETCH
             FourRows current = rows;
-            if (row + 4 < weight_rows) rows = load_four_rows(first_row + row + 4, block);
-            vec4 sums = four_dots(current, first_row + row, block);
+            if (row + 4 < weight_rows) rows = load_four_rows(next, block);
+            vec4 sums = four_dots(current, n, block);
 #else
-            vec4 sums = four_dots(rows, first_row + row, block);
-            if (row + 4 < weight_rows) rows = load_four_rows(first_row + row + 4, block);
+            vec4 sums = four_dots(rows, n, block);
+            if (row + 4 < weight_rows) rows = load_four_rows(next, block);
 #endif
-            float sum = subgroup_sum(block == first_block + lane ? sums : vec4(0.0), lane);
-            if (lane < 4) {
-                partial_sums[subgroup_index][row + lane] = first_block < THREADS
-                    ? sum : partial_sums[subgroup_index][row + lane] + sum;
-            }
+            n = next;
+            float sum = subgroup_sum(in_row ? sums : vec4(0.0), lane);
+            if (lane < 4) add_partial_sum(row + lane, sum, first_block < THREADS);
         }
     }
     barrier();
-    if (THREAD < weight_rows) {
-        float sum = 0.0;
-        EACH(s, SUBGROUPS) if (s * SUBGROUP < block_count()) sum += partial_sums[s][THREAD];
-        store_sum(0, first_row + THREAD, sum);
-    }
+    index_t result = group * results + THREAD;
+    if (THREAD >= results || result >= p.outputs / HALVES) return;
+    float scale = 1.0, y[HALVES];
+#if NORM
+    scale = inversesqrt(workgroup_sum(SQUARES) / float(p.features) + p.eps);
+#endif
+    EACH(h, HALVES) y[h] = workgroup_sum(h * results + THREAD) * scale + biases[h];
+#if SWIGLU
+    y[0] = y[0] / (1.0 + exp(-y[0])) * y[1];
+#endif
+    store_y(result, y[0]);
 }

@@ -1,4 +1,4 @@
-// The result y of the batched and single GEMV shaders. It has p.batch rows. BIAS adds a bias.
+// The result y of gemv_batched.comp. It has p.batch rows. BIAS adds a bias.
 
 // Sets (m, n) to the first row and column of a workgroup's `rows` x `columns` tile of y. Adjacent
 // workgroups take the same rows of the weight, so all but one of them read from the cache.

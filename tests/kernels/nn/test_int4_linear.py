@@ -145,6 +145,57 @@ def test_leading_axes_and_storages(leading, storage):
     assert y.storage == x.storage
 
 
+def check_fused(x, w, bias=None, norm_weight=None, swiglu=False):
+    """Returns the number of dispatches."""
+    operands = [None if a is None else vk.asarray(a) for a in (x, bias, norm_weight)]
+    before = vk.stats()["dispatches"]
+    y = linear_int4(operands[0], w, operands[1], norm_weight=operands[2], eps=0.5, swiglu=swiglu)
+    dispatches, expected = vk.stats()["dispatches"] - before, np.float64(x)
+    if norm_weight is not None:
+        expected *= norm_weight / np.sqrt(np.mean(expected**2, -1, keepdims=True) + 0.5)
+    expected = expected @ np.asarray(w.dequantize()).T + (0 if bias is None else bias)
+    if swiglu:
+        gate, up = np.split(expected, 2, axis=-1)
+        expected = gate / (1 + np.exp(-gate)) * up
+    assert (y.shape, y.dtype) == (expected.shape, x.dtype)
+    bound = 2.0**-19 + 2 * np.finfo(x.dtype).eps
+    np.testing.assert_allclose(y, expected, rtol=0, atol=bound * np.abs(expected).max())
+    return dispatches
+
+
+@pytest.mark.parametrize(
+    ("outputs", "features", "dtype", "has_norm", "swiglu"),
+    [
+        (37, 200, "float32", True, False),
+        (8, 8448, "float16", True, True),
+        (40008, 96, "float16", True, True),
+        (72, 64, "float32", False, True),
+    ],
+)
+def test_a_norm_and_swiglu_add_no_dispatch_to_one_row(outputs, features, dtype, has_norm, swiglu):
+    x, w = random_array((1, features), dtype), weight(outputs, features, 32, "buffer", 0.05)
+    norm_weight = random_array(features, "float16", seed=4) if has_norm else None
+    assert check_fused(x, w, random_array(outputs, dtype, seed=3), norm_weight, swiglu) == 1
+
+
+@pytest.mark.parametrize(("batch", "outputs"), [(1, 10), (3, 16)])
+def test_a_norm_and_swiglu_as_separate_steps(batch, outputs):
+    x, w = random_array((batch, 45), "float16"), weight(outputs, 45, weight_scale=0.2)
+    check_fused(x, w, norm_weight=np.arange(45) % 3, swiglu=True)
+
+
+def test_bad_norms_and_swiglu_raise():
+    x, w = np.ones(64, "f"), weight(3, 64)
+    for options, message in [
+        ({"norm_weight": x[1:]}, r"norm_weight has shape \(63,\)"),
+        ({"norm_weight": 1.0}, r"norm_weight has shape \(\)"),
+        ({"norm_weight": x, "eps": -1}, "eps is -1"),
+        ({"swiglu": True}, "even number of rows"),
+    ]:
+        with pytest.raises(ValueError, match=f"linear_int4: .*{message}"):
+            linear_int4(x, w, **options)
+
+
 def test_views():
     w, base = weight(10, 64), vk.asarray(random_array((130, 130), "float16"))
     for x in (base[:3, :128:2], base[:64, :3].T, base[2::-1, 64:0:-1], base[0, 1:65]):

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from vkarray._api.arguments import TensorLike, as_tensor, as_tensors
 from vkarray._api.array_manipulation.joining import concat
+from vkarray._api.nn.arguments import as_nonnegative_float
 from vkarray._api.selection.indexing import take
 from vkarray._core import dtypes
 from vkarray._core.dtypes import FLOAT16, FLOAT32, UINT8
 from vkarray._dispatch.operator import recent_signature
 from vkarray._kernels.int4 import packing
+from vkarray._kernels.int4.fused_linear import fused_linear
 from vkarray._kernels.int4.layout import GROUP_SIZES, Geometry
 from vkarray._kernels.int4.linear import linear
 from vkarray._runtime.device import Device
@@ -303,12 +305,24 @@ def quantize_int4(
     return result
 
 
-def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) -> VkTensor:
+def linear_int4(
+    x: TensorLike,
+    w: Int4Weight,
+    bias: TensorLike | None = None,
+    *,
+    norm_weight: TensorLike | None = None,
+    eps: float = 1e-6,
+    swiglu: bool = False,
+) -> VkTensor:
     """`x @ w.dequantize().T + bias`, without making the float matrix.
 
     `x` is float16 or float32 of shape (..., K), and `bias` is real of shape (N,). The result has
     shape (..., N) and the dtype of `x`. Products, sums and the bias are computed in float32 and
     rounded once at the end.
+
+    With `norm_weight`, `x` is first replaced by `rms_norm(x, norm_weight, eps=eps)`. With `swiglu`,
+    the result is `silu(gate) * up` of shape (..., N / 2), where `gate` and `up` are the two halves
+    of the product. For a single row, neither adds a dispatch or a rounding to the dtype of `x`.
 
     >>> w = vk.nn.quantize_int4([[0.0, 3.0, 15.0]])
     >>> vk.nn.linear_int4(vk.ones(3, dtype="float32"), w).tolist()
@@ -323,7 +337,15 @@ def linear_int4(x: TensorLike, w: Int4Weight, bias: TensorLike | None = None) ->
         x = as_tensor("linear_int4", x, w.device)
         if x.shape[-1:] == w._order.shape:  # otherwise `linear` raises the shape error
             x = take(x, w._order, axis=-1)
+            if norm_weight is not None and np.shape(norm_weight) == w._order.shape:
+                norm_weight = take(as_tensor("linear_int4", norm_weight, w.device), w._order)
     nibbles, coefficients = w._nibbles, w._coefficients
+    if norm_weight is not None or swiglu:
+        if norm_weight is not None:
+            norm_weight = as_tensor("linear_int4", norm_weight, w.device)
+        eps = as_nonnegative_float("linear_int4", "eps", eps)
+        operands = x, nibbles, coefficients, bias, norm_weight, eps
+        return fused_linear(*operands, form=w._form, swiglu=bool(swiglu))  # type: ignore[no-any-return]
     # For one row of `x`, Python takes as long as the GPU, so `linear.__call__` is inlined here. It
     # looks up the cached plans for these argument types, and `key` must match the one it builds.
     x_type = x._type if type(x) is VkTensor else None
