@@ -1,6 +1,8 @@
 """Decoding one token with a model of Llama 3 8B's shapes and random int4 weights, at batch size 1.
 
 A call runs the model on a token, takes the argmax of the logits and reads it back, as a chat does.
+In one case both libraries run eagerly. In the other, vkarray replays a capture and PyTorch a CUDA
+graph.
 """
 
 import functools
@@ -130,24 +132,24 @@ def random_llama(config: Config, dtype: Any = vk.float16) -> Llama:
     return Llama(config, read, dtype=dtype)
 
 
-def _vkarray_step(config: Config) -> Callable[[], Any]:
+def _vkarray_step(config: Config, captured: bool) -> Callable[[], Any]:
     model, token = random_llama(config), vk.asarray([_TOKEN])
     cache, kv_cache = model.cache(_CAPACITY), vk.asarray(_kv_cache(config), storage="buffer")
     for layer in cache.layers:
         layer[...] = kv_cache
 
-    @vk.capture
     def step(token: vk.VkTensor) -> vk.VkTensor:
         cache.length[...] = _CONTEXT
         return model(token, cache)
 
-    return lambda: step(token)
+    return functools.partial(vk.capture(step) if captured else step, token)
 
 
-def _torch_step(torch: Any, config: Config) -> Callable[[], Any]:
+def _torch_step(torch: Any, config: Config, compiled: bool) -> Callable[[], Any]:
     """The same model in PyTorch, with the same concatenated projections.
 
-    The context length is a constant, so it needs no attention mask.
+    The context length is a constant, so it needs no attention mask. If `compiled`, torch.compile
+    fuses the steps between the products, as the options of vkarray's layers do.
     """
     c, functional, shapes = config, torch.nn.functional, config.shapes()
 
@@ -185,25 +187,37 @@ def _torch_step(torch: Any, config: Config) -> Callable[[], Any]:
         [-f for f in c.frequencies] + [*c.frequencies]
     )
 
+    fused = functools.partial(torch.compile, dynamic=False) if compiled else lambda f: f
+
+    def add_and_norm(x: Any, y: Any) -> Any:
+        x = x + y
+        return x, functional.rms_norm(x, (c.hidden_size,), norm_weight, c.eps)
+
+    def rotate_and_append(heads: Any, cos: Any, sin: Any, new_row: Any) -> Any:
+        heads = torch.addcmul(heads * cos, heads.roll(c.head_size // 2, -1), sin)
+        new_row.copy_(heads[c.heads :])
+        return heads[None, : c.heads, None]
+
+    def swiglu(gate_up: Any) -> Any:
+        gate, up = gate_up.chunk(2, 1)
+        return functional.silu(gate) * up
+
+    add_norm, rotate, activate = map(fused, (add_and_norm, rotate_and_append, swiglu))
+
     @torch.inference_mode()
     def step() -> Any:
         x, angles = functional.embedding(token, table), _CONTEXT * frequencies
         cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+        normed = functional.rms_norm(x, (c.hidden_size,), norm_weight, c.eps)
         for qkv, out, gate_up, down, cached in layers:
-            normed = functional.rms_norm(x, (c.hidden_size,), norm_weight, c.eps)
-            heads = qkv(normed).view(-1, c.head_size)
-            heads = torch.addcmul(heads * cos, heads.roll(c.head_size // 2, -1), sin)
-            cached[:, _CONTEXT] = heads[c.heads :]
+            queries = rotate(qkv(normed).view(-1, c.head_size), cos, sin, cached[:, _CONTEXT])
             keys, values = cached[None, :, : _CONTEXT + 1].chunk(2, 1)
-            queries = heads[None, : c.heads, None]
             attended = functional.scaled_dot_product_attention(
                 queries, keys, values, enable_gqa=True
             )
-            x = x + out(attended.view(1, -1))
-            normed = functional.rms_norm(x, (c.hidden_size,), norm_weight, c.eps)
-            gate, up = gate_up(normed).chunk(2, 1)
-            x = x + down(functional.silu(gate) * up)
-        return head(functional.rms_norm(x, (c.hidden_size,), norm_weight, c.eps))
+            x, normed = add_norm(x, out(attended.view(1, -1)))
+            x, normed = add_norm(x, down(activate(gate_up(normed))))
+        return head(normed)
 
     return step
 
@@ -221,12 +235,12 @@ def _as_cuda_graph(torch: Any, step: Callable[[], Any]) -> Callable[[], Any]:
     return replay
 
 
-def _prepare(config: Config, use_cuda_graph: bool, library: Library) -> Callable[[], Any] | None:
+def _prepare(config: Config, captured: bool, library: Library) -> Callable[[], Any] | None:
     if library.name == "vkarray":
-        step = _vkarray_step(config)
+        step = _vkarray_step(config, captured)
     elif library.name == "torch" and library.xp.cuda.is_available():
-        step = _torch_step(library.xp, config)
-        step = _as_cuda_graph(library.xp, step) if use_cuda_graph else step
+        step = _torch_step(library.xp, config, compiled=captured)
+        step = _as_cuda_graph(library.xp, step) if captured else step
     else:
         return None
 
@@ -245,12 +259,11 @@ def cases(small: bool) -> Iterator[Case]:
     weight_count = (
         sum(rows * columns for rows, columns in matrices) - config.vocab_size * config.hidden_size
     )
-    for peer, use_cuda_graph in (("eager", False), ("CUDA graph", True)):
+    for mode, captured in (("eager", False), ("CUDA graph", True)):
         yield Case(
-            f"decode {weight_count / 1e9:.2g}B int4, {_CONTEXT} cached; {peer}",
-            functools.partial(_prepare, config, use_cuda_graph),
-            target=None if use_cuda_graph else 2.0,
-            min_rate=None if use_cuda_graph else 250,
+            f"decode {weight_count / 1e9:.2g}B int4, {_CONTEXT} cached; {mode}",
+            functools.partial(_prepare, config, captured),
+            min_rate=430 if captured else None,
             peers=("torch",),
             # Half a byte for each weight, and a 16-bit scale and zero for each group.
             moved_bytes=weight_count // 2 + 4 * weight_count // _GROUP_SIZE,

@@ -141,7 +141,7 @@ def test_the_benchmark_matches_its_reference_in_float16():
         from bench import libraries
         from bench.cases import decode
 
-        case = next(decode.cases(small=True))
+        *_, case = decode.cases(small=True)
         call, expected = case.prepare(libraries.vkarray()), case.reference()
         for _ in range(2):
             assert np.linalg.norm(np.asarray(call()) - expected) < 5e-3 * np.linalg.norm(expected)

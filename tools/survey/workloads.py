@@ -128,6 +128,7 @@ def int4(dtype):
     for storage in ("buffer", "texture3d"):
         weight = nn.quantize_int4(new(4096, 4096), 128, storage=storage)
         yield from (nn.linear_int4(new(rows, 4096), weight) for rows in (1, 4, 16, 512))
+        yield nn.linear_int4(new(1, 4096), weight, norm_weight=new(4096), swiglu=True)
 
 
 @family("float32", "float16")
@@ -137,6 +138,10 @@ def attention(dtype):
         keys = new(1, 8, 2048, depth)
         yield nn.scaled_dot_product_attention(keys, keys, keys, is_causal=True)
         yield nn.scaled_dot_product_attention(new(1, 32, 1, depth), keys, keys)
+    caches = new(8, 1024, 128), new(8, 1024, 128)
+    for tokens in (1, 2):
+        query, key, angles = new(32, tokens, 128), new(8, tokens, 128), new(tokens, 64)
+        yield nn.cached_attention(query, key, key, *caches, 512, cos=angles, sin=angles)
 
 
 @family("float32", "float16")

@@ -5,6 +5,7 @@ import pytest
 
 import vkarray as vk
 from tests.support.helpers import random_array
+from vkarray._compiler import kernels
 from vkarray.nn import cached_attention
 
 
@@ -70,6 +71,20 @@ def test_one_token_takes_one_dispatch(options):
 @pytest.mark.parametrize("length", [1, 513, 1500])
 def test_one_token_with_split_keys(length):
     check(heads=(1,), length=length, capacity=1500)
+
+
+def test_the_constants_fit_in_256_bytes(monkeypatch):
+    """A replay must upload larger ones again for each layer."""
+    sizes, compiled = [], kernels.compiled
+
+    def record(*args):
+        launch = compiled(*args)
+        sizes.append(launch.constants.packer.size)
+        return launch
+
+    monkeypatch.setattr(kernels, "compiled", record)
+    check(heads=(1,), length=700, capacity=1501)
+    assert max(sizes) <= 256
 
 
 def test_one_token_of_a_large_model():

@@ -5,6 +5,7 @@ import numpy as np
 import vkarray as vk
 from tests.kernels.matmul.test_matmul import check_shapes
 from tests.kernels.nn import test_attention as attention
+from tests.kernels.nn import test_cached_attention as cached_attention
 from tests.kernels.nn import test_conv2d as conv2d
 from tests.kernels.nn import test_int4_linear as int4
 from tests.kernels.nn import test_recurrent as recurrent
@@ -71,6 +72,7 @@ def large_factorisations():
 
 def few_queries():
     attention.check(*attention.operands((2, 1, 40), (2, 150, 40)))
+    cached_attention.check(depths=(24, 24))
 
 
 def recurrence():
@@ -83,6 +85,8 @@ def int4_rows():
     weight = int4.weight(9, 4480, 32, "buffer")
     for batch in (1, 2):
         int4.check(random_array((batch, 4480)), weight)
+    x = random_array((1, 4480))
+    int4.check_fused(x, weight, norm_weight=x[0])
 
 
 def matrix_product():

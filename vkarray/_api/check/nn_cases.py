@@ -11,6 +11,7 @@ import vkarray as vk
 from vkarray._api.check.case import LONG_SUM, Array, Case, Cases, Data, Family
 
 _EPS = 1e-5
+_CACHED_KEYS = 531
 _GROUP = 64
 
 
@@ -112,6 +113,30 @@ def attention(data: Data) -> Cases:
         function = _layer("scaled_dot_product_attention", **options)
         reference = functools.partial(_attention, **options)
         yield Case(name, function, operands, reference, noise=data.half_noise)
+    for tokens in (1, 3):
+        angles = data.normal(tokens, 32)
+        operands = [
+            data.normal(8, tokens, 64),
+            data.normal(4, 700, 64),
+            np.cos(angles),
+            np.sin(angles),
+        ]
+        yield Case("cached", _cached_attention, operands, _cached_reference, noise=data.half_noise)
+
+
+def _cached_attention(xp: Any, heads: Any, cache: Any, cos: Any, sin: Any) -> Any:
+    cache = cache.copy()
+    operands = heads[:4], heads[4:6], heads[6:], cache[:2], cache[2:], _CACHED_KEYS
+    return xp.nn.cached_attention(*operands, cos=cos, sin=sin), cache
+
+
+def _cached_reference(heads: Array, cache: Array, cos: Array, sin: Array) -> Any:
+    tokens, cache, rotated = len(cos), cache.copy(), _rotary(heads[:6], cos, sin)
+    cache[:, _CACHED_KEYS - tokens : _CACHED_KEYS] = np.concatenate([rotated[4:], heads[6:]])
+    keys, values = np.split(np.repeat(cache[:, :_CACHED_KEYS], 2, 0), 2)
+    visible = np.tri(tokens, _CACHED_KEYS, _CACHED_KEYS - tokens)
+    scores = np.where(visible, rotated[:4] @ keys.mT / np.sqrt(keys.shape[-1]), -np.inf)
+    return _softmax(scores) @ values, cache
 
 
 def int4(data: Data) -> Cases:
@@ -136,6 +161,16 @@ def int4(data: Data) -> Cases:
     for rows in (1, 3, 16, 200):
         operands = [data.normal(rows, 1024), weight]
         yield Case("linear_int4", linear, operands, lambda x, w: x @ w.T, noise=data.half_noise)
+
+    def mlp(xp: Any, x: Any, w: Any, scale: Any) -> Any:
+        return xp.nn.linear_int4(x, quantized(w), norm_weight=scale, eps=_EPS, swiglu=True)
+
+    def mlp_reference(x: Array, w: Array, scale: Array) -> Any:
+        gate, up = np.split(_rms_norm(x, scale) @ w.T, 2, axis=-1)
+        return gate * _sigmoid(gate) * up
+
+    operands = [data.normal(1, 1024), weight, data.normal(1024, scale=0.1)]
+    yield Case("norm and swiglu", mlp, operands, mlp_reference, noise=data.half_noise)
 
 
 def _sigmoid(x: Array) -> Any:
