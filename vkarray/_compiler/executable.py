@@ -25,6 +25,7 @@ class BoundLaunches:
 
     def __init__(self, plan: Plan, arguments: int) -> None:
         self.sizes: list[tuple[int, int]] = []  # the workgroups and the cost of each launch
+        self.last: kernels.CompiledLaunch | None = None
         lowered = [list(fusion.lower(plan, step)) for step in plan.steps]  # may add temporaries
         self._op, self._device = plan.op, plan.device
         self._slots = arguments + len(plan.allocations)
@@ -57,7 +58,7 @@ class BoundLaunches:
 
     def _bind(self, launch: Launch) -> tuple[Any, ...]:
         """What `dispatches` needs of a launch, as the tuple that it unpacks."""
-        compiled = kernels.compiled(self._op, self._device, launch)
+        self.last = compiled = kernels.compiled(self._op, self._device, launch)
         indices = [
             self._derived_index(x.slot, x.offset, int(x.offset).__add__) if x.offset else x.slot
             for x in compiled.buffers

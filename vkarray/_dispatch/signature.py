@@ -25,6 +25,7 @@ from vkarray._core.errors import OperandTypeError
 from vkarray._dispatch import direct, planning, plugins
 from vkarray._dispatch.lazy import GUARD_FAILED, VariantGenerator
 from vkarray._dispatch.schema import Call, check_target, resolve
+from vkarray._graph import shortcut
 from vkarray._graph.eager import Executable
 from vkarray._graph.recording import Variable
 from vkarray._graph.tensors import (
@@ -44,6 +45,8 @@ _NUMBER_TYPES: tuple[Any, ...] = (bool, int, float, complex)
 _MAX_VARIANTS = 32
 # A node with more tensors than this, such as a long `stack`, would take long to trace.
 _MAX_LAZY_TENSORS = 33
+# Generating an eager call's shortcut takes as long as about this many calls.
+_SHORTCUT_RUNS = 64
 
 # The plans of eager operators, by signature, shapes, strides and alignments.
 plans: Cache[Hashable, Executable] = Cache(8192)
@@ -70,7 +73,8 @@ class Signature:
 
     `call` takes the positional arguments, `out` if any, and then the attributes that are symbolic
     sizes, such as `shape=` of `full`. It is an inline cache, set to whichever handler served the
-    last call: a variant, `_run_eager`, or `_slow_path`, which creates variants and eager plans.
+    last call: a variant, a shortcut, `_run_eager`, or `_slow_path`, which creates variants and
+    eager plans.
     """
 
     def __init__(
@@ -149,6 +153,22 @@ class Signature:
         executable = _recent_plan(key) or plans.get(key)
         if executable is None:
             return self._slow_path(*args)
+        if executable.shortcut:
+            self.call = executable.shortcut
+            return executable.shortcut(*args)
+        executable.runs += 1
+        if (
+            executable.runs == _SHORTCUT_RUNS
+            and executable.single_dispatch
+            and not self._size_names
+        ):
+            general = functools.partial(self._run_executable, executable)
+            executable.shortcut = shortcut.generate(
+                executable.single_dispatch, args, self._run_eager, general
+            )
+        return self._run_executable(executable, *args)
+
+    def _run_executable(self, executable: Executable, *args: Any) -> Any:
         if self._has_out and (operands := self._copy_overlapping_operands(args)) is not args:
             return self._operator._run(*self._split_arguments(operands), True)
         result = executable.run(args[: len(self._argument_types)] if self._size_names else args)

@@ -3,7 +3,7 @@
 They bypass the lazy graph, which is flushed first if they depend on it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from vkarray._core import counters
 from vkarray._graph.graph import NEVER_COMPUTED, graph_of
 from vkarray._graph.launcher import Label
 from vkarray._graph.recording import Variable, recorders
+from vkarray._graph.shortcut import SingleDispatch
 from vkarray._graph.tensors import TensorHooks, TensorType
 from vkarray._runtime.stream import REENTERED
 
@@ -57,6 +58,22 @@ class Executable:
         self._temporaries = [layout.bin for layout in layouts[len(result_types) :]]
         self._returned_slots = returned_slots
         self._conversions = plan.conversions
+        # For `Signature`, which replaces a frequent call of one dispatch by generated code.
+        self.runs = 0
+        self.shortcut: Callable[..., Any] | None = None
+        self.single_dispatch = None
+        launch = self._launches.last
+        if (
+            launch
+            and len(self._launches.sizes) == len(layouts) == len(result_types) == 1
+            and self._needs_no_split
+            and returned_slots == len(argument_types)
+            and not (self.written or plan.repeats or plan.conversions)
+            and not (launch.kernel.spills or launch.kernel.may_raise)
+        ):
+            self.single_dispatch = SingleDispatch(
+                plan.op, graph, launch, self._tensor_arguments, self._results[0]
+            )
 
     def run(self, args: Sequence[Any]) -> Any:
         """Allocate the results and record the launches.
