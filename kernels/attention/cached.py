@@ -50,7 +50,8 @@ def _result(
         described = ", ".join(f"{name} {x.shape}" for name, x in tensors.items())
         raise ValueError(
             f"{OP}: the shapes are {described}, but must be (..., n * H, T, D), (..., H, T, D), "
-            "(..., H, T, E), (..., H, C, D) and (..., H, C, E), with T at most C"
+            "(..., H, T, E), (..., H, C, D) and (..., H, C, E), with T at most C, "
+            "and none of H, D and E zero"
         )
     dtypes.require_kind(OP, "key_length", length.dtype, "iu")
     if length.size != 1:
@@ -83,7 +84,7 @@ def _shapes_agree(*all_shapes: shapes.Shape) -> bool:
         and key_cache == (*batch, heads, capacity, depth)
         and value_cache == (*batch, heads, capacity, value[-1])
         and tokens <= capacity
-        and value[-1] > 0
+        and min(depth, value[-1]) > 0
     )
 
 

@@ -179,6 +179,8 @@ def attend(
     error = DeviceError(ValueError, BAD_LENGTH) if "lengths" in reads else None
     if new_token:
         reads, error = reads | new_token.reads, new_token.error
+        # Without these unused ones, the push constants fit in 256 bytes.
+        del values["keys"], values["lengths_batch_strides"]
         writes |= {"key": reads["key"], "value": reads["value"]}
     plan.launch(
         tiling.shader,

@@ -32,7 +32,6 @@ _MIN_TILED_ROWS = 16
 _DECODE_ROWS = 4
 _DECODE_KEYS_PER_GROUP = 4
 _DECODE_THREADS = 256
-_PREFETCH = True
 # The loop that combines the subgroups is unrolled, and each takes registers.
 _MAX_DECODE_SUBGROUPS = 16
 # What decode.comp needs for addresses and indices.
@@ -40,6 +39,7 @@ _DECODE_OTHER_REGISTERS = 48
 # Up to this many keys stay in the cache, so one workgroup per query row can afford to reread them.
 _MAX_CACHED_KEYS = 8192
 _SINGLE_ROW_THREADS = 512
+_SINGLE_ROW_KEYS_PER_GROUP = 8
 # Combining splits takes about as long as this many steps, so shorter loops are not split.
 _MAX_UNSPLIT_STEPS = 4
 
@@ -94,7 +94,10 @@ def choose(plan: Plan, sizes: Sizes, operand_dtypes: Sequence[DType]) -> Tiling:
         return [t for t in tilings if t.shared_bytes <= limit and t.threads <= plan.max_threads]
 
     # For many rows, even a tile that spills is faster than decode.comp.
-    tilings = within_limits(tilings) or within_limits(_decode_tilings(plan, sizes, itemsize))
+    packed = set(operand_dtypes) == {dtypes.FLOAT16}
+    tilings = within_limits(tilings) or within_limits(
+        _decode_tilings(plan, sizes, itemsize, packed)
+    )
     fitting = (t for t in tilings if registers.fit(plan, t.registers))
     return next(fitting, min(tilings, key=lambda t: t.registers))
 
@@ -113,7 +116,9 @@ def count_splits(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
     if tiling.rows < _MIN_TILED_ROWS:
         if tiling.rows == 1 and steps <= _MAX_UNSPLIT_STEPS:
             return 1
-        return max(1, min(_GROUPS_PER_CORE * plan.cores // groups, steps))
+        # A single row's workgroup fills a core's registers.
+        groups_per_core = 1 if tiling.threads == _SINGLE_ROW_THREADS else _GROUPS_PER_CORE
+        return max(1, min(groups_per_core * plan.cores // groups, steps))
     # A tile's partial results are as large as several steps of keys, so short splits gain nothing.
     return max(1, min(plan.cores // groups, steps // 4))
 
@@ -125,7 +130,7 @@ def _halvings(n: int, minimum: int = 1) -> Iterator[int]:
         n //= 2
 
 
-def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]:
+def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int, packed: bool) -> Iterator[Tiling]:
     vectors = ceil_div(max(sizes.head_dim, sizes.value_dim), VECTOR_SIZE)
     threads_per_key = min(ceil_pow2(vectors), plan.subgroup)
     tile_dv = threads_per_key * VECTOR_SIZE
@@ -137,6 +142,9 @@ def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]
     elif sizes.kv_heads * sizes.rows <= plan.cores and sizes.keys <= _MAX_CACHED_KEYS:
         # With spare cores, the total time is that of one workgroup, so give each only one row.
         max_rows, max_threads = 1, _SINGLE_ROW_THREADS
+        # Float16 stays packed in registers, so more of it can be in flight.
+        if packed and not few_keys:
+            keys_per_group = _SINGLE_ROW_KEYS_PER_GROUP
     for rows in _halvings(max_rows):
         # Each row has its query, sums, softmax state and scores, and each key two vectors.
         live = rows * (2 * VECTOR_SIZE + 2 + keys_per_group) + keys_per_group * 2 * VECTOR_SIZE
@@ -155,7 +163,6 @@ def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]
                     "THREADS_PER_KEY": threads_per_key,
                     "KEYS_PER_GROUP": keys_per_group,
                     "MULTI_PASS": sizes.head_dim > tile_dv,
-                    "PREFETCH": _PREFETCH and rows == 1,
                 },
             )
 

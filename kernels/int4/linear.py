@@ -24,7 +24,7 @@ from vkarray._tensor.tensor import VkTensor
 
 # For gemv_single.comp: the threads that a large GPU runs at once (one wave), and the most rows of W
 # that one workgroup takes.
-_THREADS_PER_WAVE = 1 << 16
+_THREADS_PER_WAVE = 96 << 10
 _MAX_WEIGHT_ROWS = 32
 # If W needs several waves, each workgroup takes few rows, so that the last wave is short.
 _MULTI_WAVE_WEIGHT_ROWS = 16
@@ -111,8 +111,6 @@ def _single_gemv_tiling(
     )
     defines = {
         "MAX_WEIGHT_ROWS": _MAX_WEIGHT_ROWS,
-        # With several waves, registers are better spent on occupancy than on prefetching.
-        "PREFETCH": one_wave and passes == 1,
         # FACTORED computes scale * sum(q * x) + offset * sum(x). Its rounding error grows with the
         # offsets, and only a float16 result hides it.
         "FACTORED": dtype == FLOAT16,
@@ -176,7 +174,7 @@ def multiply(
         **tiling.defines,
         "TEXTURE": nibbles.is_texture,
         "PARTIAL_BLOCK": geometry.features % BLOCK_SIZE != 0,
-        "BIAS": bias is not None,
+        "BIAS": 0 if bias is None else reads["bias"].dtype.itemsize,
         "NORM": norm is not None,
         "SWIGLU": swiglu,
         "COEFFICIENT_BYTES": coefficients.dtype.itemsize,

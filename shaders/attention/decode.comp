@@ -2,8 +2,8 @@
 // thread group is THREADS_PER_KEY adjacent threads. It covers TILE_DV columns, eight per thread,
 // and takes KEYS_PER_GROUP keys per step for all TILE_Q rows. Each thread group keeps its own
 // online softmax, and they are combined at the end. MULTI_PASS says that p.head_dim is larger than
-// TILE_DV, so that Q @ K.T takes several passes. PREFETCH loads each step's keys and values during
-// the step before. APPEND adds a new token; see new_token.glsl. tile.glsl lists the other defines.
+// TILE_DV, so that Q @ K.T takes several passes. APPEND adds a new token; see new_token.glsl.
+// tile.glsl lists the other defines.
 #include "attention/tile.glsl"
 #include "attention/new_token.glsl"
 #include "reduce/shuffle.glsl"
@@ -151,7 +151,8 @@ void run(index_t group) {
     // The new key's place in the cache is only written.
     tile.end_key = min(tile.end_key, tile.keys - APPEND);
     int thread_group = THREAD_INDEX / THREADS_PER_KEY;
-    Step next = fetch_step(tile.first_key + thread_group);
+    // The first step's loads are in flight while the queries are read.
+    Step step = fetch_step(tile.first_key + thread_group);
     EACH(row, TILE_Q) {
         row_maxes[row] = INITIAL_MAX;
         row_sums[row] = real(0);
@@ -165,10 +166,8 @@ void run(index_t group) {
     read_queries(0);
 #endif
     for (index_t key = tile.first_key; key < tile.end_key; key += KEYS_PER_STEP) {
-        Step step = next;
-        if (PREFETCH != 0) next = fetch_step(key + KEYS_PER_STEP + thread_group);
         process_keys(step, key + thread_group);
-        if (PREFETCH == 0) next = fetch_step(key + KEYS_PER_STEP + thread_group);
+        step = fetch_step(key + KEYS_PER_STEP + thread_group);
     }
     EACH(row, TILE_Q) reduce_subgroup(row);
     barrier();

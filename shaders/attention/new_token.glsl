@@ -13,42 +13,52 @@
 // The tile's rotated queries, then the new key and value. Columns past the end are zero.
 shared real new_token[TILE_Q + 2][TILE_DV];
 
-real load_new(int row, int column) {
-    if (row == NEW_VALUE) {
-        bool in_row = column < p.value_dim;
-        return in_row ? real(load_new_value(tile.kv_head * p.value_dim + column)) : real(0);
-    }
-    if (column >= p.head_dim) return real(0);
-    return row == NEW_KEY ? real(load_new_key(tile.kv_head * p.head_dim + column))
-        : real(load_query(query_offset(row) + column * p.query_column_stride));
-}
+// These move `a` and `b`, the elements `first` and `second` of a row of `size` elements.
+#define LOAD_PAIR(name, start, stride) \
+    a = real(load_##name(start + min(first, size - 1) * stride)); \
+    b = real(load_##name(start + min(second, size - 1) * stride))
+#define STORE_PAIR(name) \
+    if (first < size) store_##name(start + first * p.name##_column_stride, a); \
+    if (second < size) store_##name(start + second * p.name##_column_stride, b)
 
-// Fills `new_token`. The first workgroup of each KV head also writes the caches.
+// Rounds as `rotary_embedding` does, so that the key that is used is the one that is cached.
+real rounded(real x) { return JOIN(decode_, KEY_DTYPE)(JOIN(encode_, KEY_DTYPE)(x)); }
+
+// Fills `new_token`, with a pair of elements in each thread. The first workgroup of each KV head
+// also writes the caches.
 void append_new_token() {
     if (tile.keys == 0 && THREAD == 0) report(0, p.capacity);
     bool writes_cache = tile.row == 0 && tile.split == 0 && tile.keys > 0;
-    for (int index = THREAD; index < (TILE_Q + 2) * TILE_DV; index += THREADS) {
-        int row = index / TILE_DV, column = index % TILE_DV;
-        real x = load_new(row, column);
+    for (int index = THREAD; index < (TILE_Q + 2) * TILE_DV / 2; index += THREADS) {
+        int row = index / (TILE_DV / 2), pair = index % (TILE_DV / 2);
+        int size = int(row == NEW_VALUE ? p.value_dim : p.head_dim);
+        bool is_rotated = ROTARY != 0 && row != NEW_VALUE && pair < size / 2;
+        bool in_halves = is_rotated && INTERLEAVED == 0;
+        int first = in_halves ? pair : 2 * pair, second = first + (in_halves ? size / 2 : 1);
+        real a, b;
 #if ROTARY
-        if (row != NEW_VALUE && column < p.head_dim) {
-            int distance = INTERLEAVED != 0 ? 1 : int(p.head_dim) / 2;
-            bool is_second = INTERLEAVED != 0 ? column % 2 == 1 : column >= distance;
-            int pair = INTERLEAVED != 0 ? column / 2 : column - (is_second ? distance : 0);
-            real other = is_second ? load_new(row, column - distance)
-                : -load_new(row, column + distance);
-            // Rounded as `rotary_embedding` rounds, so that the key is the one that is cached.
-            precise real rotated = x * real(load_cos(pair)) + other * real(load_sin(pair));
-            x = JOIN(decode_, KEY_DTYPE)(JOIN(encode_, KEY_DTYPE)(rotated));
-        }
+        int angle = min(pair, int(p.head_dim) / 2 - 1);
+        real c = real(load_cos(angle)), s = real(load_sin(angle));
 #endif
-        new_token[row][column] = x;
-        index_t last = tile.keys - 1;
-        if (writes_cache && row == NEW_KEY && column < p.head_dim) {
-            store_key(tile.key + last * p.key_row_stride + column * p.key_column_stride, x);
+        if (row == NEW_VALUE) {
+            LOAD_PAIR(new_value, tile.kv_head * size, 1);
+        } else if (row == NEW_KEY) {
+            LOAD_PAIR(new_key, tile.kv_head * size, 1);
+        } else {
+            LOAD_PAIR(query, query_offset(row), p.query_column_stride);
         }
-        if (writes_cache && row == NEW_VALUE && column < p.value_dim) {
-            store_value(tile.value + last * p.value_row_stride + column * p.value_column_stride, x);
+#if ROTARY
+        precise real rotated_a = a * c - b * s, rotated_b = a * s + b * c;
+        if (is_rotated) a = rounded(rotated_a), b = rounded(rotated_b);
+#endif
+        new_token[row][first] = first < size ? a : real(0);
+        new_token[row][second] = second < size ? b : real(0);
+        if (writes_cache && row == NEW_KEY) {
+            index_t start = tile.key + (tile.keys - 1) * p.key_row_stride;
+            STORE_PAIR(key);
+        } else if (writes_cache && row == NEW_VALUE) {
+            index_t start = tile.value + (tile.keys - 1) * p.value_row_stride;
+            STORE_PAIR(value);
         }
     }
 }

@@ -100,7 +100,7 @@ bool find_tile(index_t group, int keys_per_step) {
 #if MASK
         tile.mask += coordinate * p.mask_batch_strides[axis];
 #endif
-#if LENGTHS
+#if LENGTHS && !APPEND  // a new token has one length for the whole batch
         lengths_offset += coordinate * p.lengths_batch_strides[axis];
 #endif
     }

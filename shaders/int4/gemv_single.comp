@@ -3,8 +3,7 @@
 // steps through those rows four at a time.
 //
 // FACTORED  Use factored_dot, which is faster but rounds more.
-// PREFETCH  Load the next four rows before multiplying the current ones.
-// BIAS      Add the operand `bias`.
+// BIAS      The size in bytes of an element of the operand `bias`, or 0 if there is none.
 // NORM      Apply RMS normalisation to x. Its weight scales x, and 1 / RMS scales the finished sums.
 // SWIGLU    y is silu(gate) * up, where gate and up are the two halves of W @ x. A workgroup takes
 //           the same rows of both.
@@ -115,12 +114,13 @@ float workgroup_sum(int column) {
 void run(index_t group) {
     int lane = int(gl_SubgroupInvocationID), weight_rows = int(p.weight_rows),
         results = weight_rows / HALVES;
-    // Loaded first, so that the last step does not wait for memory.
-    float biases[HALVES];
-    EACH(h, HALVES) biases[h] = 0.0;
+    // Biases are loaded first and decoded last, so that nothing waits for them.
+    uint biases[HALVES];
+    EACH(h, HALVES) biases[h] = 0u;
 #if BIAS
     if (THREAD < results) EACH(h, HALVES) {
-        biases[h] = load_bias(min(weight_row(group, h * results + THREAD), p.outputs - 1));
+        index_t n = min(weight_row(group, h * results + THREAD), p.outputs - 1);
+        biases[h] = JOIN(read_, BIAS)(address_bias(n));
     }
 #endif
 
@@ -132,23 +132,19 @@ void run(index_t group) {
         FourRows rows = load_four_rows(n, block);
         float squares = load_x_block(block);
 #if NORM
-        squares = subgroupAdd(in_row ? squares : 0.0);
+        squares = subgroup_sum(vec4(in_row ? squares : 0.0), lane);
         if (lane == 0) add_partial_sum(SQUARES, squares, first_block < THREADS);
 #endif
-        [[dont_unroll]] for (int row = 0; row < weight_rows; row += 4) {
+        // With a test before the first iteration, compilers delay the loads of W until x arrives.
+        int row = 0;
+        [[dont_unroll]] do {
             index_t next = weight_row(group, row + 4);
-#if PREFETCH
-            FourRows current = rows;
-            if (row + 4 < weight_rows) rows = load_four_rows(next, block);
-            vec4 sums = four_dots(current, n, block);
-#else
             vec4 sums = four_dots(rows, n, block);
             if (row + 4 < weight_rows) rows = load_four_rows(next, block);
-#endif
             n = next;
             float sum = subgroup_sum(in_row ? sums : vec4(0.0), lane);
             if (lane < 4) add_partial_sum(row + lane, sum, first_block < THREADS);
-        }
+        } while ((row += 4) < weight_rows);
     }
     barrier();
     index_t result = group * results + THREAD;
@@ -157,7 +153,10 @@ void run(index_t group) {
 #if NORM
     scale = inversesqrt(workgroup_sum(SQUARES) / float(p.features) + p.eps);
 #endif
-    EACH(h, HALVES) y[h] = workgroup_sum(h * results + THREAD) * scale + biases[h];
+    EACH(h, HALVES) {
+        float bias = BIAS == 2 ? decode_float16(biases[h]) : decode_float32(biases[h]);
+        y[h] = workgroup_sum(h * results + THREAD) * scale + bias;
+    }
 #if SWIGLU
     y[0] = y[0] / (1.0 + exp(-y[0])) * y[1];
 #endif
