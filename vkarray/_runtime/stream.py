@@ -27,15 +27,16 @@ REENTERED = (
     "it. Let it only note what is to be done, and do that after it has returned."
 )
 
-# A batch is submitted once its commands cost this much, in bytes of memory traffic. That is 0.1 ms
+# A batch is submitted once its commands cost this much, in bytes of memory traffic. That is 50 µs
 # on a fast GPU, enough to hide the submission, and far below the 2 s watchdog on a slow one.
-BATCH_COST = 128 * MIN_COST
+BATCH_COST = 64 * MIN_COST
 # While the device is busy, a batch may grow to this cost, because each submission stalls it
 # briefly.
-MAX_COST = 8 * BATCH_COST
-# A submission costs the host as much as several dispatches. So every batch but the first since a
-# wait collects this many.
+MAX_COST = 16 * BATCH_COST
+# A submission costs the host as much as several dispatches. So after the first few batches since a
+# wait, which get the idle device started, each collects this many, and twice the cost.
 _MIN_DISPATCHES_PER_BATCH = 32
+_EARLY_BATCHES = 16
 
 
 class Stream(Encoder):
@@ -70,6 +71,7 @@ class Stream(Encoder):
         self._epoch = 0
         # The value of `dispatches` at the last submission, or 0 if the host has waited since.
         self._dispatches_at_submit = 0
+        self._batches_since_wait = 0
         self._submit_at_cost = BATCH_COST
 
     def run_exclusive(
@@ -148,19 +150,20 @@ class Stream(Encoder):
     def _submit_if_due(self) -> None:
         """Submit, unless the batch may still grow: it is short, or two batches are in flight."""
         batches = self.batches
-        few_dispatches = (
-            self._dispatches_at_submit
-            and self.dispatches - self._dispatches_at_submit < _MIN_DISPATCHES_PER_BATCH
-        )
+        if not self._dispatches_at_submit:
+            self._batches_since_wait = 0
+        few_dispatches = self.dispatches - self._dispatches_at_submit < _MIN_DISPATCHES_PER_BATCH
+        min_cost = MAX_COST // 2 if few_dispatches else 2 * BATCH_COST
         try:
             if not validation_messages and (
-                (few_dispatches and self.cost < MAX_COST // 2)
+                (self._batches_since_wait >= _EARLY_BATCHES and self.cost < min_cost)
                 or (self.cost < MAX_COST and batches.submissions - batches.poll() >= 2)
             ):
                 self._submit_at_cost = self.cost + BATCH_COST
             else:
                 self.submit()
                 self._dispatches_at_submit = self.dispatches
+                self._batches_since_wait += 1
         except OutOfMemoryError:
             # The command is recorded, so its call has succeeded. The next call retries the
             # submission.
