@@ -150,7 +150,15 @@ void run(index_t group) {
     if (!find_tile(group, KEYS_PER_STEP)) return;
     // The new key's place in the cache is only written.
     tile.end_key = min(tile.end_key, tile.keys - APPEND);
+#if !BASIC_SUBGROUPS && !WIDE
+    // The compiler cannot tell that a loaded length is uniform, and would guard every shuffle.
+    tile.end_key = subgroupBroadcastFirst(tile.end_key);
+    tile.first_key = subgroupBroadcastFirst(tile.first_key);
+#endif
     int thread_group = THREAD_INDEX / THREADS_PER_KEY;
+#if APPEND
+    append_new_token();
+#endif
     // The first step's loads are in flight while the queries are read.
     Step step = fetch_step(tile.first_key + thread_group);
     EACH(row, TILE_Q) {
@@ -159,7 +167,6 @@ void run(index_t group) {
         EACH(i, 8) output_sums[row][i] = real(0);
     }
 #if APPEND
-    append_new_token();
     barrier();
     start_with_new_token();
 #elif !MULTI_PASS

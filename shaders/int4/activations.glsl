@@ -1,6 +1,6 @@
 // Loads the activations for the GEMV shaders, eight elements at a time. Rows have p.features
-// elements, and start at multiples of 8. PARTIAL_BLOCK says that p.features is not a multiple of 32.
-// This file is expanded once per operand, to define load8_x and so on.
+// elements, and start at multiples of 8. PARTIAL_BLOCK says that p.features is not a multiple of
+// 32. This file is expanded once per operand, to define load8_x and so on.
 
 // With PARTIAL_BLOCK, elements past the end of the row are 0. Otherwise k must be inside the row.
 float[8] PER_OPERAND(load8_)(index_t row, index_t k) {

@@ -4,7 +4,7 @@
 //
 // FACTORED  Use factored_dot, which is faster but rounds more.
 // BIAS      The size in bytes of an element of the operand `bias`, or 0 if there is none.
-// NORM      Apply RMS normalisation to x. Its weight scales x, and 1 / RMS scales the finished sums.
+// NORM      Apply an RMS norm to x. Its weight scales x, and 1 / RMS scales the finished sums.
 // SWIGLU    y is silu(gate) * up, where gate and up are the two halves of W @ x. A workgroup takes
 //           the same rows of both.
 #include "int4/four_rows.glsl"
@@ -132,12 +132,17 @@ void run(index_t group) {
         FourRows rows = load_four_rows(n, block);
         float squares = load_x_block(block);
 #if NORM
+#if BASIC_SUBGROUPS
         squares = subgroup_sum(vec4(in_row ? squares : 0.0), lane);
+#else
+        squares = subgroupAdd(in_row ? squares : 0.0);
+#endif
         if (lane == 0) add_partial_sum(SQUARES, squares, first_block < THREADS);
 #endif
-        // With a test before the first iteration, compilers delay the loads of W until x arrives.
+        // A test before the first iteration makes NVIDIA's compiler delay the loads of W until x
+        // has arrived. That pays only with NORM, whose own loads need the registers.
         int row = 0;
-        [[dont_unroll]] do {
+        if (NORM == 0 || weight_rows > 0) [[dont_unroll]] do {
             index_t next = weight_row(group, row + 4);
             vec4 sums = four_dots(rows, n, block);
             if (row + 4 < weight_rows) rows = load_four_rows(next, block);
