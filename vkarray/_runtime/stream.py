@@ -33,9 +33,10 @@ BATCH_COST = 64 * MIN_COST
 # While the device is busy, a batch may grow to this cost, because each submission stalls it
 # briefly.
 MAX_COST = 16 * BATCH_COST
-# A submission costs the host as much as several dispatches. So after the first few batches since a
-# wait, which get the idle device started, each collects this many, and twice the cost.
+# A submission costs the host as much as several dispatches. So every batch but the first since a
+# wait collects this many, and twice the cost.
 _MIN_DISPATCHES_PER_BATCH = 32
+# Up to this many batches after a wait may have fewer, or a short run would leave the device idle.
 _EARLY_BATCHES = 16
 
 
@@ -151,12 +152,14 @@ class Stream(Encoder):
         """Submit, unless the batch may still grow: it is short, or two batches are in flight."""
         batches = self.batches
         if not self._dispatches_at_submit:
-            self._batches_since_wait = 0
-        few_dispatches = self.dispatches - self._dispatches_at_submit < _MIN_DISPATCHES_PER_BATCH
-        min_cost = MAX_COST // 2 if few_dispatches else 2 * BATCH_COST
+            self._batches_since_wait = min_cost = 0
+        elif self.dispatches - self._dispatches_at_submit >= _MIN_DISPATCHES_PER_BATCH:
+            min_cost = 2 * BATCH_COST
+        else:
+            min_cost = 0 if self._batches_since_wait < _EARLY_BATCHES else MAX_COST // 2
         try:
             if not validation_messages and (
-                (self._batches_since_wait >= _EARLY_BATCHES and self.cost < min_cost)
+                self.cost < min_cost
                 or (self.cost < MAX_COST and batches.submissions - batches.poll() >= 2)
             ):
                 self._submit_at_cost = self.cost + BATCH_COST
