@@ -84,6 +84,7 @@ SHUFFLES(float, floatBitsToUint(x), uintBitsToFloat(words))
 SHUFFLES(vec2, floatBitsToUint(x), uintBitsToFloat(words))
 #if HAS_FLOAT64
 SHUFFLES(double, unpackDouble2x32(x), packDouble2x32(words))
+#define emulated_subgroupBroadcastFirst(x) emulated_subgroupShuffle(x, 0u)
 #endif
 
 // Defines a subgroup reduction. `step` combines each lane's value, `other`, into `result`.
@@ -102,6 +103,10 @@ FOLD(subgroupMax, int, int, x, result = max(result, other))
 FOLD(subgroupExclusiveAdd, uint, uint, 0u, result += lane < REAL_THREAD % SUBGROUP ? other : 0u)
 FOLD(subgroupAll, bool, bool, true, result = result && other)
 FOLD(subgroupAny, bool, bool, false, result = result || other)
+float emulated_subgroupAdd(float x) {
+    for (uint bits = 1u; bits < SUBGROUP; bits *= 2u) x += emulated_subgroupShuffleXor(x, bits);
+    return x;
+}
 FOLD(subgroupBallot, bool, uvec4, uvec4(0), result[lane / 32] |= uint(other) << lane % 32)
 
 uint emulated_subgroupBallotBitCount(uvec4 lanes) {
