@@ -39,6 +39,7 @@ _DECODE_OTHER_REGISTERS = 48
 # Up to this many keys stay in the cache, so one workgroup per query row can afford to reread them.
 _MAX_CACHED_KEYS = 8192
 _SINGLE_ROW_THREADS = 512
+_SINGLE_ROW_KEYS_PER_GROUP = 8
 # Combining splits takes about as long as this many steps, so shorter loops are not split.
 _MAX_UNSPLIT_STEPS = 4
 
@@ -93,7 +94,10 @@ def choose(plan: Plan, sizes: Sizes, operand_dtypes: Sequence[DType]) -> Tiling:
         return [t for t in tilings if t.shared_bytes <= limit and t.threads <= plan.max_threads]
 
     # For many rows, even a tile that spills is faster than decode.comp.
-    tilings = within_limits(tilings) or within_limits(_decode_tilings(plan, sizes, itemsize))
+    packed = set(operand_dtypes) == {dtypes.FLOAT16}
+    tilings = within_limits(tilings) or within_limits(
+        _decode_tilings(plan, sizes, itemsize, packed)
+    )
     fitting = (t for t in tilings if registers.fit(plan, t.registers))
     return next(fitting, min(tilings, key=lambda t: t.registers))
 
@@ -112,7 +116,9 @@ def count_splits(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
     if tiling.rows < _MIN_TILED_ROWS:
         if tiling.rows == 1 and steps <= _MAX_UNSPLIT_STEPS:
             return 1
-        return max(1, min(_GROUPS_PER_CORE * plan.cores // groups, steps))
+        # A single row's workgroup fills a core's registers.
+        groups_per_core = 1 if tiling.threads == _SINGLE_ROW_THREADS else _GROUPS_PER_CORE
+        return max(1, min(groups_per_core * plan.cores // groups, steps))
     # A tile's partial results are as large as several steps of keys, so short splits gain nothing.
     return max(1, min(plan.cores // groups, steps // 4))
 
@@ -124,7 +130,7 @@ def _halvings(n: int, minimum: int = 1) -> Iterator[int]:
         n //= 2
 
 
-def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]:
+def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int, packed: bool) -> Iterator[Tiling]:
     vectors = ceil_div(max(sizes.head_dim, sizes.value_dim), VECTOR_SIZE)
     threads_per_key = min(ceil_pow2(vectors), plan.subgroup)
     tile_dv = threads_per_key * VECTOR_SIZE
@@ -136,6 +142,9 @@ def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]
     elif sizes.kv_heads * sizes.rows <= plan.cores and sizes.keys <= _MAX_CACHED_KEYS:
         # With spare cores, the total time is that of one workgroup, so give each only one row.
         max_rows, max_threads = 1, _SINGLE_ROW_THREADS
+        # Float16 stays packed in registers, so more of it can be in flight.
+        if packed and not few_keys:
+            keys_per_group = _SINGLE_ROW_KEYS_PER_GROUP
     for rows in _halvings(max_rows):
         # Each row has its query, sums, softmax state and scores, and each key two vectors.
         live = rows * (2 * VECTOR_SIZE + 2 + keys_per_group) + keys_per_group * 2 * VECTOR_SIZE
@@ -147,7 +156,8 @@ def _decode_tilings(plan: Plan, sizes: Sizes, itemsize: int) -> Iterator[Tiling]
                 rows,
                 tile_dv,
                 keys_per_step=threads // threads_per_key * keys_per_group,
-                shared_bytes=subgroups * rows * (tile_dv + 2) * itemsize,
+                # The subgroups' partial results, and a new token's queries, key and value.
+                shared_bytes=(subgroups * rows * (tile_dv + 2) + (rows + 2) * tile_dv) * itemsize,
                 registers=live * itemsize // 4 + _DECODE_OTHER_REGISTERS,
                 defines={
                     "THREADS_PER_KEY": threads_per_key,
