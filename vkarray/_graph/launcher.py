@@ -72,6 +72,10 @@ class Launcher:
         if part_count <= 1:
             return [dispatch]
         groups_per_part, parts = ceil_div(groups, part_count), []
+        # Parts run one after another, so make each a whole number of waves over the cores.
+        cores = self.device._capabilities.cores
+        if groups_per_part >= 4 * cores:
+            groups_per_part -= groups_per_part % cores
         # The constants end with the range of workgroups to run.
         without_range = constants[: -kernel.group_range.size]
         for first in range(0, groups, groups_per_part):
