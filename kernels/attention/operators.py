@@ -143,6 +143,9 @@ def _attention(
     accumulator = dtypes.accumulator(out.dtype)
     query_tiles = ceil_div(sizes.rows, tiling.rows)
     value_tiles = ceil_div(sizes.value_dim, tiling.tile_dv)
+    is_uneven = causal and query_tiles > 1  # whether a head's tiles differ in their work
+    bands = attention_tiling.count_bands(sizes, key.dtype) if is_uneven else sizes.kv_heads
+    band_heads = ceil_div(sizes.kv_heads, bands)
     values = _strides(kv_shape, reads) | {
         "scale": scale.cast(accumulator),
         "keys": lengths.cast(dtypes.INT32) if isinstance(lengths, Scalar) else keys,
@@ -155,13 +158,14 @@ def _attention(
         "head_dim": head_dim,
         "value_dim": sizes.value_dim,
         "gqa_ratio": Divisor(gqa_ratio),
+        "band_heads": Divisor(band_heads),
         "query_tiles": Divisor(query_tiles),
         "value_tiles": Divisor(value_tiles),
         "splits": Divisor(splits),
     }
     result, is_split = plan.contiguous_target(out), splits > 1
     writes = _partials(plan, result, splits) if is_split else {"result": result}
-    groups = sizes.kv_heads * splits * query_tiles * value_tiles
+    groups = bands * band_heads * splits * query_tiles * value_tiles
     elements_read = ceil_div(keys + 1, splits) * (head_dim + tiling.tile_dv)
     bytes_per_group = elements_read * ceil_div(
         tiling.rows * accumulator.itemsize, _MULTIPLIES_PER_BYTE * 4

@@ -26,6 +26,8 @@ _MAX_LOOP_ITERATIONS = 16384
 _GROUPS_PER_CORE = 2
 # With fewer query rows than this, a tile would be mostly empty, so decode.comp is used.
 _MIN_TILED_ROWS = 16
+# The keys and values of a band of heads are read together, so they should fit in the cache.
+_BAND_BYTES = 16 << 20
 
 # For decode.comp: the query rows of a workgroup, the keys in flight in a thread group (the threads
 # that share a key), and the threads of a workgroup.
@@ -115,6 +117,12 @@ def count_splits(plan: Plan, sizes: Sizes, tiling: Tiling) -> int:
         return max(1, min(_GROUPS_PER_CORE * plan.cores // groups, steps))
     # A tile's partial results are as large as several steps of keys, so short splits gain nothing.
     return max(1, min(plan.cores // groups, steps // 4))
+
+
+def count_bands(sizes: Sizes, dtype: DType) -> int:
+    """The number of bands of KV heads. The workgroups of a band's heads are interleaved."""
+    head_bytes = max(sizes.keys * (sizes.head_dim + sizes.value_dim) * dtype.itemsize, 1)
+    return ceil_div(sizes.kv_heads, max(_BAND_BYTES // head_bytes, 1))
 
 
 def _halvings(n: int, minimum: int = 1) -> Iterator[int]:

@@ -70,14 +70,30 @@ vec4 from_scratch(int row, int vec4_index) {
     return uintBitsToFloat(scratch[scratch_row(row) + vec4_index]);
 }
 
+// The (row, vector) that a thread handles in a slot, when `threads` share rows of that many
+// `vectors`. The first case lets the compiler see that slots differ by constants.
+ivec2 coord_of(int slot, uint thread, uint threads, uint vectors) {
+    if (threads % vectors == 0) {
+        return ivec2(slot * threads / vectors + thread / vectors, thread % vectors);
+    }
+    uint index = slot * threads + thread;
+    return ivec2(index / vectors, index % vectors);
+}
+
+// All loads come first, so that their latencies overlap.
 void read_queries() {
+    const int VECTORS = MMA_K / 8, LOADS = (MMA_M * VECTORS + SUBGROUP - 1) / SUBGROUP;
+    uvec4 loaded[HEAD_DIM / MMA_K][LOADS];
+    EACH(k, HEAD_DIM / MMA_K) EACH(slot, LOADS) {
+        ivec2 at = coord_of(slot, gl_SubgroupInvocationID, SUBGROUP, VECTORS);
+        loaded[k][slot] = fetch_query(query_offset(first_row() + at.x), k * MMA_K + 8 * at.y,
+            p.head_dim, true).words;
+    }
     EACH(k, HEAD_DIM / MMA_K) {
         sync_lanes();
-        EACH_BY_LANE(index, MMA_M * MMA_K / 8) {
-            int row = index / (MMA_K / 8), vector = index % (MMA_K / 8);
-            Vector_query loaded = fetch_query(query_offset(first_row() + row),
-                k * MMA_K + 8 * vector, p.head_dim, true);
-            scratch[scratch_row(row) + vector] = loaded.words;
+        EACH(slot, LOADS) {
+            ivec2 at = coord_of(slot, gl_SubgroupInvocationID, SUBGROUP, VECTORS);
+            if (at.x < MMA_M) scratch[scratch_row(at.x) + at.y] = loaded[k][slot];
         }
         sync_lanes();
         coopMatLoad(queries[k], scratch, scratch_row(0), SCRATCH_PITCH, ROW_MAJOR);
@@ -86,32 +102,29 @@ void read_queries() {
 
 void prefetch_kv(index_t first_key) {
     EACH(slot, LOADS_PER_THREAD(KEY_VECTORS)) {
-        uint index = slot * THREADS + THREAD_INDEX;
-        index_t key = first_key + int(index / KEY_VECTORS), column = int(index % KEY_VECTORS) * 8;
-        next_keys[slot] = fetch_key(tile.key + key * p.key_row_stride, column, p.head_dim,
-            key < tile.end_key).words;
+        ivec2 at = coord_of(slot, THREAD, THREADS, KEY_VECTORS);
+        next_keys[slot] = fetch_key(tile.key + (first_key + at.x) * p.key_row_stride, 8 * at.y,
+            p.head_dim, first_key + at.x < tile.end_key).words;
     }
     EACH(slot, LOADS_PER_THREAD(VALUE_VECTORS)) {
-        uint index = slot * THREADS + THREAD_INDEX;
-        index_t key = first_key + int(index / VALUE_VECTORS),
-            column = tile.column + int(index % VALUE_VECTORS) * 8;
-        next_values[slot] = fetch_value(tile.value + key * p.value_row_stride, column, p.value_dim,
-            key < tile.end_key).words;
+        ivec2 at = coord_of(slot, THREAD, THREADS, VALUE_VECTORS);
+        next_values[slot] = fetch_value(tile.value + (first_key + at.x) * p.value_row_stride,
+            tile.column + 8 * at.y, p.value_dim, first_key + at.x < tile.end_key).words;
     }
 }
 
-// Copies the prefetched vectors to shared memory. The division in each index skips the padding.
+// Copies the prefetched vectors to shared memory.
 void stage_kv() {
     EACH(slot, LOADS_PER_THREAD(KEY_VECTORS)) {
-        uint index = slot * THREADS + THREAD_INDEX;
-        if (TILE_KV * KEY_VECTORS % THREADS == 0 || index < TILE_KV * KEY_VECTORS) {
-            staged_keys[index + index / KEY_VECTORS] = next_keys[slot];
+        ivec2 at = coord_of(slot, THREAD, THREADS, KEY_VECTORS);
+        if (TILE_KV * KEY_VECTORS % THREADS == 0 || at.x < TILE_KV) {
+            staged_keys[at.x * KEY_PITCH + at.y] = next_keys[slot];
         }
     }
     EACH(slot, LOADS_PER_THREAD(VALUE_VECTORS)) {
-        uint index = slot * THREADS + THREAD_INDEX;
-        if (TILE_KV * VALUE_VECTORS % THREADS == 0 || index < TILE_KV * VALUE_VECTORS) {
-            staged_values[index + index / VALUE_VECTORS] = next_values[slot];
+        ivec2 at = coord_of(slot, THREAD, THREADS, VALUE_VECTORS);
+        if (TILE_KV * VALUE_VECTORS % THREADS == 0 || at.x < TILE_KV) {
+            staged_values[at.x * VALUE_PITCH + at.y] = next_values[slot];
         }
     }
 }
@@ -202,7 +215,9 @@ void store_rows() {
     float row_sum = from_scratch(row, 0).x;
     EACH(j, TILE_DV / MMA_N) {
         to_scratch(output_sums[j]);
-        for (int vec4_index = lane_in_row; vec4_index < MMA_N / 4; vec4_index += LANES_PER_ROW) {
+        EACH(slot, (MMA_N / 4 + LANES_PER_ROW - 1) / LANES_PER_ROW) {
+            int vec4_index = slot * LANES_PER_ROW + lane_in_row;
+            if (MMA_N / 4 % LANES_PER_ROW != 0 && vec4_index >= MMA_N / 4) break;
             store_row(first_row() + row, j * MMA_N + 4 * vec4_index, row_max, row_sum,
                 from_scratch(row, vec4_index));
         }

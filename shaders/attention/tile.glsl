@@ -82,11 +82,13 @@ index_t valid_keys(index_t offset) {
 // Fills `tile` for workgroup number `group`. Each split gets a whole number of steps. Returns false
 // for a workgroup past the last tile.
 bool find_tile(index_t group, int keys_per_step) {
-    index_t value_tile, query_tile, lengths_offset = 0;
-    group = divmod(divmod(group, p.value_tiles, value_tile), p.query_tiles, query_tile);
-    index_t outer_index = tile.kv_head = divmod(group, p.splits, tile.split);
+    index_t value_tile, head_in_band, query_tile, lengths_offset = 0;
+    group = divmod(divmod(group, p.value_tiles, value_tile), p.band_heads, head_in_band);
+    index_t band = divmod(divmod(group, p.query_tiles, query_tile), p.splits, tile.split);
+    index_t outer_index = tile.kv_head = band * p.band_heads.value + head_in_band;
     if (tile.kv_head >= p.kv_heads) return false;
-    // Under a causal mask the last rows take longest, so they start first.
+    // Under a causal mask the last rows take longest, so they start first, in all the heads of a
+    // band. Head by head, the last head's long tiles would finish on an idle GPU.
     tile.row = (p.query_tiles.value - 1 - query_tile) * TILE_Q;
     tile.column = value_tile * TILE_DV;
     tile.query = tile.key = tile.value = tile.mask = 0;
@@ -127,7 +129,12 @@ void store_row(int row, int column, real row_max, real row_sum, real4 output_sum
 #endif
     real results[4];
     EACH(i, 4) results[i] = SPLIT != 0 ? output_sums[i] : normalize_sum(output_sums[i], row_sum);
-#if RESULT_VEC4
+#if RESULT_VEC4 && !SPLIT && defined(MMA_M)
+    // For coopmat.comp. The hardware rounds to float16 in a tenth of store4_result's instructions.
+    uvec2 bits = uvec2(packFloat2x16(f16vec2(results[0], results[1])),
+        packFloat2x16(f16vec2(results[2], results[3])));
+    write_8(address_result(output_row * p.value_dim + output_column), bits);
+#elif RESULT_VEC4
     store4_result(output_row * p.value_dim + output_column, results);
 #else
     EACH(i, 4) if (output_column + i < p.value_dim) {

@@ -259,6 +259,13 @@ class TestTheShadersOfAGpu:
         check(*operands((2, 3, queries, 11), (2, 1, 45, 11), 5, dtype), is_causal=True)
 
 
+def test_the_last_band_of_heads_may_be_shorter(monkeypatch):
+    monkeypatch.setattr(attention_tiling, "_BAND_BYTES", 3 * 21 * 16 * 4)  # three heads
+    forget_plans()
+    check(*operands((7, 21, 8), (7, 21, 8)), is_causal=True)
+    forget_plans()
+
+
 def test_work_too_long_for_one_dispatch():
     arrays = [vk.asarray(x, storage="buffer") for x in operands((7, 3, 64), (7, 23, 64))]
     with short_dispatches(12_000), dispatches() as count:
