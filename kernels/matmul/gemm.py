@@ -94,12 +94,15 @@ def make_grid(
         4, inner_stride, (*other_strides, columns.size)
     )
     itemsize = max(out.dtype.itemsize, 4)  # of the accumulator
+    pipelined = registers.fit(plan, tiling.pipelined_registers(itemsize), tiling.threads)
     defines = {
         **_defines(tiling, k_majors),
+        "SUM_BYTES": itemsize,
         "RESULT_ALIGNED": use_vectors and vectorizable,
         # A software driver takes seconds to compile the unrolled loop.
         "UNROLL_HINT": "dont_unroll" if plan.device.kind == "cpu" else "unroll",
-        "PIPELINED": registers.fit(plan, tiling.pipelined_registers(itemsize), tiling.threads),
+        "PIPELINED": pipelined,
+        "FETCH_FIRST": pipelined and tiling.fetch_first,
         "INT4": "b" not in product.reads,
         "UPDATES": bool(fragment) and not is_split and product.update != "=",
         "RESULT_BYTES": 4 if is_split else out.dtype.itemsize,

@@ -57,6 +57,8 @@ class Tiling:
     fragment: MatrixShape | None = None  # the cooperative matrix shape, or None for SIMT
     # For `a` and `b`: 4 if each channel has its own K tile, or 1 if the channels share one.
     channel_counts: tuple[int, int] = (1, 1)
+    padding: int = 4  # of each row of a SIMT K tile, in values
+    fetch_first: bool = False  # selects a main loop in mainloop.glsl, which needs two stages
 
     @property
     def channels(self) -> int:
@@ -102,10 +104,10 @@ class Tiling:
         """The layout of a K tile with `mn_size` rows of `a`, or that many columns of `b`.
 
         `k_major` says that the operand is contiguous along K. To avoid bank conflicts, each row is
-        padded by one vector: four values for SIMT, eight for coopmat.
+        padded by 16 bytes or more.
         """
         if not self.fragment:
-            return SmemLayout(mn_size + 4, (mn_size + 4) * self.tile_k)
+            return SmemLayout(mn_size + self.padding, (mn_size + self.padding) * self.tile_k)
         row_length, rows = (self.tile_k, mn_size) if k_major else (mn_size, self.tile_k)
         return SmemLayout(row_length // 8 + 1, (row_length // 8 + 1) * rows)
 
@@ -158,7 +160,8 @@ SIMT_TILINGS = {
         Tiling(16, 16, 16, 4, 4, 1, 10),
     ),
     8: (
-        Tiling(128, 128, 8, 8, 8, 2, 21),
+        Tiling(64, 128, 8, 8, 8, 2, 23, padding=2, fetch_first=True),
+        Tiling(64, 64, 8, 8, 4, 2, 20, padding=2, fetch_first=True),
         Tiling(64, 64, 8, 4, 4, 2, 13),
         Tiling(32, 32, 8, 4, 4, 2, 10),
         Tiling(16, 16, 8, 4, 4, 1, 4),
@@ -167,7 +170,6 @@ SIMT_TILINGS = {
 }
 COOPMAT_TILINGS = (
     Tiling(128, 256, 32, 64, 64, 1, 310),
-    Tiling(128, 128, 64, 64, 32, 1, 290),
     Tiling(64, 128, 64, 32, 32, 1, 200),
     Tiling(64, 64, 64, 32, 32, 1, 175),
     Tiling(32, 32, 32, 16, 16, 1, 60),
@@ -176,6 +178,9 @@ COOPMAT_TILINGS = (
     Tiling(64, 16, 32, 16, 16, 1, 35),
     Tiling(16, 16, 32, 16, 16, 1, 25),
 )
+# Two of its workgroups share a core, and hide each other's barriers. It spills on AMD's RDNA 3,
+# whose subgroups have 64 threads.
+NARROW_SUBGROUP_TILINGS = (Tiling(128, 128, 64, 64, 64, 1, 350),)
 # The next three tables are added on some devices. Their speeds are guesses.
 COMPACT_SIMT_TILINGS = (Tiling(128, 128, 8, 8, 8, 2, 43),)  # for scarce registers
 # With scarce registers, a subgroup holds only one or two fragments. Two stages make the addresses
@@ -188,7 +193,7 @@ COMPACT_COOPMAT_TILINGS = (
     Tiling(16, 16, 32, 8, 16, 1, 25),
     Tiling(16, 16, 32, 8, 8, 2, 20),
 )
-# With subgroups of 64, the two largest tilings have too many threads for a core's registers.
+# With subgroups of 64, the largest tiling has too many threads for a core's registers.
 WIDE_SUBGROUP_TILINGS = (Tiling(128, 64, 32, 64, 32, 1, 240),)
 # For texture products, keyed by `Tiling.channel_counts`.
 TEXTURE_SIMT_TILINGS = {
@@ -289,7 +294,8 @@ def candidates(
 ) -> list[Tiling]:
     """The tilings to choose from: coopmat ones if the dtype and device allow, else SIMT ones."""
     itemsize = max(dtype.itemsize, 4)  # of the accumulator
-    coopmat: Iterable[Tiling] = COOPMAT_TILINGS + extra_coopmat_tilings(plan)
+    narrow = NARROW_SUBGROUP_TILINGS if plan.subgroup < 64 else ()
+    coopmat: Iterable[Tiling] = narrow + COOPMAT_TILINGS + extra_coopmat_tilings(plan)
     simt: Iterable[Tiling] = SIMT_TILINGS[itemsize]
     if channels:
         channel_counts = 4 if channels.a else 1, 4 if channels.b else 1

@@ -24,6 +24,21 @@ void write_smem(int stage) {
     write_smem_b(stage);
 }
 
+#if FETCH_FIRST
+// Multiplies the K tile in `stage`, and loads the one at next_k. Only the sums stay in registers
+// from one K tile to the next. The barrier keeps a driver from delaying the fetch to the end.
+void multiply_k_tile(inout int stage, int next_k) {
+    fetch(next_k, false);
+    barrier();
+    REPEAT(step, K_STEPS) {
+        read_step(stage, step);
+        advance_step();
+        multiply_step();
+    }
+    stage = 1 - stage;
+    write_smem(stage);
+}
+#else
 // Multiplies the K tile in `stage`. With PIPELINED, each step is read while the previous one is
 // multiplied, so a K tile's first step is read before the call. Without it, only one step is in
 // registers, and the loop is not unrolled, so that a driver cannot read ahead either.
@@ -61,6 +76,7 @@ void multiply_k_tile(inout int stage, int next_k) {
     multiply_step();
 #endif
 }
+#endif
 
 void run(index_t group) {
     find_tile(group);
@@ -77,13 +93,15 @@ void run(index_t group) {
 #endif
     clear_sums();
     write_smem(0);
+#if !FETCH_FIRST
     fetch(0, false);
     barrier();
 #if PIPELINED
     read_step(0, 0);
 #endif
+#endif
     [[dont_unroll]] for (int first_k = 0; first_k <= tail_k; first_k += TILE_K) {
-        multiply_k_tile(stage, first_k + TILE_K);
+        multiply_k_tile(stage, bool(FETCH_FIRST) ? first_k : first_k + TILE_K);
     }
     store_sums();
 }

@@ -37,8 +37,19 @@ void advance_step() {
     b_current = b_next;
 }
 
+// A multiply-add is faster if it shares an operand with the one before, so the order is serpentine.
+// With 8-byte sums, even columns come before odd ones: NVIDIA's compiler puts the operands of the
+// two in opposite orders, and an operand is reused only in the same position.
 void multiply_step() {
-    EACH(i, SUBTILE_M) EACH(j, SUBTILE_N) {
+    EACH(n, SUBTILE_M * SUBTILE_N) {
+#if SUM_BYTES == 8
+        int i = n / SUBTILE_N, j = n % SUBTILE_N;
+        if (i % 2 == 1) j = SUBTILE_N - 1 - j;
+        j = j % (SUBTILE_N / 2) * 2 + j / (SUBTILE_N / 2);
+#else
+        int j = n / SUBTILE_M, i = n % SUBTILE_M;
+        if (j % 2 == 1) i = SUBTILE_M - 1 - i;
+#endif
         sums[i][j / 4][j % 4] = add_product(sums[i][j / 4][j % 4], a_current[i], b_current[j]);
     }
 }

@@ -5,6 +5,7 @@
 // SUBTILE_M, SUBTILE_N  The results of one thread, or with COOPMAT of one subgroup.
 // COOPMAT               The shader uses cooperative matrices.
 // MMA_M, MMA_N, MMA_K   The shape of one cooperative matrix multiply. They are 1 without COOPMAT.
+// SUM_BYTES             The size of one accumulator.
 // INT4                  The operand b is an int4 weight, decoded by shaders/int4/.
 //
 // p.a_mn_size is M, the rows of a. p.b_mn_size is N, the columns of b.

@@ -8,7 +8,14 @@ import pytest
 import vkarray as vk
 from tests.kernels.matmul.test_matmul import check, check_shapes, small_integers
 from tests.kernels.nn import test_int4_linear as int4
-from tests.support.helpers import dispatches, forget_plans, random_array, run_script
+from tests.support.helpers import (
+    default_graph,
+    dispatches,
+    forget_plans,
+    random_array,
+    run_script,
+    short_dispatches,
+)
 from vkarray._compiler import kernels
 from vkarray._compiler.constants import flatten
 from vkarray._kernels.int4 import gemm as int4_gemm
@@ -159,6 +166,34 @@ def test_updates_of_a_triangle_touch_nothing_else(
 def test_every_tiling_of_the_other_dtypes(plan_as_gpu, monkeypatch, dtype):
     for _ in each_tiling(monkeypatch, all_tilings=True):
         check_shapes((2, 140, 44), (2, 44, 148), dtype)
+
+
+def test_a_long_product_is_split_into_whole_waves(monkeypatch):
+    monkeypatch.setattr(Capabilities, "cores", 3)
+    launcher, sizes = default_graph().launcher, []
+    split = launcher.split
+
+    def record(whole):
+        parts = split(whole)
+        sizes.extend(part[2] for part in parts)
+        return parts
+
+    monkeypatch.setattr(launcher, "split", record)
+    with short_dispatches(1 << 26):
+        check_shapes((640, 20), (20, 640))
+    assert all(size % 3 == 0 for size in sizes[:-1])
+    assert len(sizes) > 1 or vk.zeros(()).device.kind != "cpu"
+
+
+def test_the_main_loop_that_fetches_first(plan_as_gpu, monkeypatch):
+    tiling = [x for x in matmul_tiling.SIMT_TILINGS[8] if x.fetch_first][-1]
+    monkeypatch.setattr(matmul_tiling, "choose", lambda *args: (tiling, args[2].k_size))
+    for k_size in (3, 8, 16, 43):
+        a, b = (
+            padded_matrix(shape, "float64", False, seed=seed)
+            for seed, shape in enumerate([(70, k_size), (k_size, 76)])
+        )
+        np.testing.assert_array_equal(a @ b, np.asarray(a) @ np.asarray(b))
 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=pytest.mark.long)])

@@ -113,7 +113,7 @@ def test_attention_keeps_two_rows(launches, monkeypatch):
     assert defines(launches, "attention/decode.comp", "TILE_Q", "KEYS_PER_GROUP") == {(2, 2)}
 
 
-@pytest.mark.parametrize(("subgroup", "dropped"), [(32, 0), (64, 2)])
+@pytest.mark.parametrize(("subgroup", "dropped"), [(32, 0), (64, 1)])
 def test_a_workgroup_of_512_threads_has_half_the_registers(subgroup, dropped):
     fragment = MatrixShape(16, 16, 16, subgroup)
     tilings = [replace(x, fragment=fragment) for x in matmul_tiling.COOPMAT_TILINGS]
