@@ -320,8 +320,8 @@ def test_ctrl_c_is_deferred_while_operators_are_imported():
         import signal
         from vkarray._dispatch import registry
 
-        def interrupting(op, operator, enter=registry.add_operator):
-            enter(op, operator)
+        def interrupting(op, operator, enter=registry.add_operator, **options):
+            enter(op, operator, **options)
             registry.add_operator = enter
             signal.raise_signal(signal.SIGINT)
 

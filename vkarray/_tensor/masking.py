@@ -36,6 +36,8 @@ from vkarray._tensor.compaction import Compaction
 
 # A masked tensor keeps all its elements alive, so the oldest are compacted beyond this many.
 _MAX_UNRESOLVED = 12
+# The kinds of dtype that take each Python number as it is. Any other needs the checks of `full`.
+_KINDS_THAT_HOLD: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}
 # A scatter numbers the unselected elements too, in 32 bits.
 _MAX_SCATTERED = 1 << 30
 _NUMBERS = (int, float, complex, np.bool_, np.number)
@@ -158,6 +160,8 @@ def assign(x: TensorBase, mask: TensorBase, value: Any) -> bool:
         value = _values_under(mask, value, x._shape[mask._type.rank :])
         if value is None:
             return False
+    elif x._type.dtype.kind not in _KINDS_THAT_HOLD.get(type(value), ""):
+        value = ops.full(value, shape=(), dtype=x.dtype, storage=Storage.BUFFER, device=x.device)
     ops._fill_masked.into(x, x, mask, value)
     return True
 
