@@ -154,3 +154,13 @@ def test_the_mask_of_a_mean_is_not_stored():
         got = x[(x > 0) & (x < 1)].mean()
     assert counted() == 2  # the partial sums and counts, and then their totals
     assert 0 < float(got) < 1
+
+
+def test_a_masked_store_checks_its_number():
+    x = vk.zeros(2, "int8")
+    with pytest.raises(OverflowError, match="^assignment: .*200"):
+        x[x == 0] = 200
+    with pytest.raises(ValueError, match="NaN"):
+        x[x == 0] = float("nan")
+    x[x == 0] = 2.7
+    assert x.tolist() == [2, 2]

@@ -162,7 +162,10 @@ def assign(x: TensorBase, mask: TensorBase, value: Any) -> bool:
             return False
     elif x._type.dtype.kind not in _KINDS_THAT_HOLD.get(type(value), ""):
         value = ops.full(value, shape=(), dtype=x.dtype, storage=Storage.BUFFER, device=x.device)
-    ops._fill_masked.into(x, x, mask, value)
+    try:
+        ops._fill_masked.into(x, x, mask, value)
+    except OverflowError as error:
+        raise OverflowError(str(error).replace("_fill_masked", "assignment")) from None
     return True
 
 
