@@ -14,7 +14,7 @@ from tools.ulp_samples import Array
 from vkarray._api.testing.comparison import ulp_distance
 
 DTYPES = tuple(map(np.dtype, "fdFD"))
-COMPLEX = ("erf", "erfc", "ndtr", "xlogy", "xlog1py", "gamma", "digamma")
+COMPLEX = ("erf", "erfc", "erfcx", "ndtr", "log_ndtr", "xlogy", "xlog1py", "gamma", "digamma")
 CASES = [
     (name, dtype) for name in EXACT for dtype in DTYPES if dtype.kind == "f" or name in COMPLEX
 ]
@@ -38,6 +38,10 @@ def _cancelling_terms(name: str, x: Array) -> Any:
     """
     if x.dtype.kind == "c" and name in ("erf", "erfc", "ndtr"):
         return {"erf": abs(x) > 1, "erfc": x.real < 0, "ndtr": x.real > 0}[name]
+    if x.dtype.kind == "c" and name == "erfcx":
+        return (x.real < 0) / (1 + abs(x))
+    if x.dtype.kind == "c" and name == "log_ndtr":
+        return x.real < abs(x.imag)
     if name == "digamma":
         return np.where((x.real < -1) | (x.dtype.kind == "c"), np.log(np.e + abs(x)), 0)
     if name in ("j0", "j1", "y0", "y1"):

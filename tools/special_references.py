@@ -27,12 +27,16 @@ def _far_erfcx(x: Any) -> Any:
 
 
 def _erfcx(x: Any) -> Any:
+    if isinstance(x, mp.mpc):
+        return mp.exp(x * x) * _erfc(x)
     return _far_erfcx(x) if x > 100 else mp.exp(max(x, -100) ** 2) * _erfc(x)
 
 
 def _log_ndtr(x: Any) -> Any:
     u = x / mp.sqrt(2)
-    return mp.log1p(-_erfc(u) / 2) if x > 0 else mp.log(_erfcx(-u) / 2) - u * u
+    if x.real > 0:
+        return mp.log1p(-_erfc(u) / 2)
+    return mp.log(_erfc(-u) / 2) if isinstance(x, mp.mpc) else mp.log(_erfcx(-u) / 2) - u * u
 
 
 def _erfcinv(c: Any) -> Any:

@@ -1,6 +1,5 @@
 """The functions of `vkarray.scipy.special`, with the dtypes of SciPy's."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,9 +8,7 @@ import numpy as np
 
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
-from vkarray._core.errors import OperandTypeError
 from vkarray._kernels.elementwise import define_function
-from vkarray._tensor.tensor import VkTensor
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,8 @@ class SpecialUfuncSpec:
         if isinstance(signature, str):
             signature = signature.replace("->", "")
         requested = {np.dtype(t) for t in signature or () if t is not None}
-        dtype = next(iter(requested), None) or _common_dtype(operand_types[: self.nin])
+        given = [t for t in operand_types[: self.nin] if t is not None]  # a reduction gives one
+        dtype = next(iter(requested), None) or _common_dtype(given)
         loop_chars = "fdFD" if self.takes_complex else "fd"
         if len(requested) > 1 or dtype.char not in loop_chars:
             raise TypeError(f"no loop is for {dtype}")
@@ -48,17 +46,12 @@ def _common_dtype(operand_types: Sequence[DType | type]) -> DType:
     return dtypes.promote_kinds([*operand_types, dtypes.FLOAT32])
 
 
-def _require_real(name: str, x: Any) -> None:
-    """An `OperandTypeError` lets SciPy's own ufunc, which takes complex numbers, use the host."""
-    if isinstance(x, VkTensor) and x.dtype.kind == "c":
-        raise OperandTypeError(f"{name}: is not defined for {x.dtype} on the device")
-
-
 # Each row has functions, and the files of shaders/math/ that define them for real dtypes and for
 # complex ones. `i0` is in bessel.py, since NumPy has it too.
 _SOURCES = [
     ("erf erfc ndtr", "erf", "complex/erf"),
-    ("erfcx erfinv erfcinv ndtri log_ndtr", "normal", None),
+    ("erfcx log_ndtr", "normal", "complex/normal"),
+    ("erfinv erfcinv ndtri", "normal", None),
     ("expit logit log_expit", "logistic", None),
     ("xlogy xlog1py", "logistic", "complex/xlogy"),
     ("entr rel_entr", "entropy", None),
@@ -69,7 +62,6 @@ _SOURCES = [
     ("j0 j1 y0 y1 i1 i0e i1e", "bessel", None),
 ]
 _BINARY = ("xlogy", "xlog1py", "rel_entr", "beta", "betaln", "gammainc", "gammaincc")
-_COMPLEX_ONLY_IN_SCIPY = ("erfcx", "log_ndtr")
 
 
 def _define(name: str, real_file: str, complex_file: str | None) -> SpecialUfuncSpec:
@@ -80,7 +72,6 @@ def _define(name: str, real_file: str, complex_file: str | None) -> SpecialUfunc
         name,
         {kind: f"math/{file}.glsl" for kind, file in files.items() if file},
         (nin, spec.resolve_dtypes),
-        check=functools.partial(_require_real, name) if name in _COMPLEX_ONLY_IN_SCIPY else None,
     )
     return spec
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vkarray as vk
-from tests.support.helpers import dispatches, fusing
+from tests.support.helpers import dispatches, fusing, run_script
 from tests.support.skips import in_device_precision
 from tools.measure_special import reference
 from vkarray._scipy.special.ufuncs import __all__ as NAMES
@@ -55,13 +55,16 @@ def test_special_values_match_scipy(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("name", ["gamma", "digamma"])
+@pytest.mark.parametrize("name", ["gamma", "digamma", "erfcx", "log_ndtr"])
 def test_complex_special_values_match_scipy(name, dtype):
-    parts = [-INF, -2, -0.75, 0, 1, 5, INF, NAN]
+    largest = 2 if name == "log_ndtr" else 5  # SciPy's loses digits where ndtr is near 1
+    parts = [-INF, -2, -0.75, 0, 1, largest, INF, NAN]
     z = in_device_precision(np.array([complex(a, b) for a in parts for b in parts], dtype))
     got, wanted = np.asarray(getattr(special, name)(z)), from_scipy(name, z)
     if name == "gamma":  # the limit, where SciPy gives either that or NaN
         wanted[np.isfinite(z.real) & np.isinf(z.imag)] = 0
+    if name == "log_ndtr":  # SciPy gives a NaN imaginary part
+        wanted[z == -INF] = -INF
     finite = np.isfinite(wanted)
     assert_close(got[finite], wanted[finite])
     for part in (np.real, np.imag):
@@ -142,10 +145,19 @@ def test_i0_has_scipys_dtypes_and_not_numpys(dtype):
     assert special.i0(x).dtype == special.erf(x).dtype
 
 
-def test_scipy_may_use_the_host_for_complex_numbers_that_we_lack():
-    # The tests forbid the host, so asking for it shows as this error rather than a TypeError.
-    with pytest.raises(RuntimeError, match="scipy.special.erfcx"):
-        scipy.special.erfcx(vk.asarray([1j]))
+def test_a_reduction_keeps_single_precision():
+    assert special.beta.reduce(vk.ones((2, 0), "float32")).dtype == "float32"
+
+
+@pytest.mark.long
+def test_scipys_array_api_mode_takes_complex_tensors():
+    source = """
+        import scipy.special
+        z = np.complex64([1 + 2j, -3 - 1j])
+        for function in (scipy.special.erfcx, scipy.special.log_ndtr):
+            np.testing.assert_allclose(function(vk.asarray(z)), function(z), 1e-5, strict=True)
+    """
+    run_script(source, SCIPY_ARRAY_API="1")
 
 
 def test_both_modules_have_the_same_objects():

@@ -61,6 +61,7 @@ _CODE_SIZES = {
 _COMPLEX_CODE_SIZES = {
     "pow": 2650,
     "gamma": 2650,
+    "log_ndtr": 2650,
     "sign": 250,
     "clip": 110,
     "maximum": 50,

@@ -30,6 +30,14 @@ T trapezoid_sum(T z, int parity) {
     return z * sum;
 }
 
+// exp(-rate z^2), divided by its modulus.
+T gaussian_phase(T z, R rate) {
+    DoubleDouble angle = dd_scale(two_product(z.x, z.y), R(-2) * rate), cosine, sine;
+    // Once the angle overflows, so does the result or its condition number.
+    cos_and_sin(dd_select(is_finite(angle.hi), angle, to_dd(R(1))), cosine, sine);
+    return T(cosine.hi, sine.hi);
+}
+
 // factor * exp(-rate z^2), for a rate of 1 or 1/2. It overflows only if the result does.
 T times_gaussian(T factor, T z, R rate) {
     R x = z.x, y = magnitude(z.y), rough_exponent = (y - x) * (y + x) * rate;
@@ -39,31 +47,40 @@ T times_gaussian(T factor, T z, R rate) {
     R mag = exp_significand(
         dd_select(rough_exponent > R(2) * EXP_LIMIT, to_dd(R(2) * EXP_LIMIT), exponent), n
     ).hi;
-    DoubleDouble angle = dd_scale(two_product(x, z.y), R(-2) * rate), cosine, sine;
-    // Once the angle overflows, so does the result or its condition number.
-    cos_and_sin(dd_select(is_finite(angle.hi), angle, to_dd(R(1))), cosine, sine);
-    T product = naive_complex_mul(T(cosine.hi, sine.hi), factor) * mag;
+    T product = naive_complex_mul(gaussian_phase(z, rate), factor) * mag;
     return T(mul_pow2_any(product.x, n), mul_pow2_any(product.y, n));
 }
 
-// rate * erfc(sqrt(rate) z), for Re z >= 0. For a rate of 1, `complement` is 1 minus its real part.
-T erfc_right_half(T z, R rate, out R complement) {
-    T u = rate == R(1) ? z : z * SPECIAL.sqrt_half.hi;
+// For Re u >= 0, erfc(u) is exp(-u^2) sum + pole.
+struct ErfcTerms {
+    T sum, pole;
+    R complement;  // 1 - Re pole, without cancellation
+};
+
+ErfcTerms erfc_terms(T u) {
     // Outside this region, the pole correction is smaller than the rounding error.
     bool corrects_pole = u.x < R(6.25) && abs(u.y) < R(8);
     // Im u is nearest to this many quarters, so the nodes of the other parity are used.
     R quarters = corrects_pole ? roundEven(u.y * R(4)) : R(0);
-    T result = times_gaussian(trapezoid_sum(u, ~int(quarters) & 1) * rate, z, rate);
-    complement = R(1) - result.x;
+    ErfcTerms terms = ErfcTerms(trapezoid_sum(u, ~int(quarters) & 1), T(0), R(1));
     if (corrects_pole) {
         // The term is 2 q / (1 + q), for q = exp(-4 pi (u - i quarters / 4)).
         R four_pi = R(8) * MATH.half_pi.hi, decay = op_exp(-four_pi * u.x);
         DoubleDouble cosine, sine;
         cos_and_sin(to_dd(four_pi * (u.y - quarters * R(0.25))), cosine, sine);
         R denominator = fma(decay, decay + R(2) * cosine.hi, R(1));
-        complement = -op_expm1(R(-2) * four_pi * u.x) / denominator - result.x;
-        result += T(decay + cosine.hi, -sine.hi) * (R(2) * rate * decay / denominator);
+        terms.complement = -op_expm1(R(-2) * four_pi * u.x) / denominator;
+        terms.pole = T(decay + cosine.hi, -sine.hi) * (R(2) * decay / denominator);
     }
+    return terms;
+}
+
+// rate * erfc(sqrt(rate) z), for Re z >= 0. For a rate of 1, `complement` is 1 minus its real part.
+T erfc_right_half(T z, R rate, out R complement) {
+    ErfcTerms terms = erfc_terms(rate == R(1) ? z : z * SPECIAL.sqrt_half.hi);
+    T result = times_gaussian(terms.sum * rate, z, rate);
+    complement = terms.complement - result.x;
+    if (terms.pole != T(0)) result += terms.pole * rate;  // adding 0 would lose a zero's sign
     if (!is_finite(z.y) || is_nan(z.x)) result = T(complement = not_a_number(z.x));
     // On the real and the imaginary axis, one part of the result is known exactly.
     if (z.y == R(0)) result.y = negated(z.y);

@@ -117,7 +117,7 @@ def test_dtypes_of_two_operands():
     assert_matches_numpy(vk.special.xlogy(0, 0), 0.0)
 
 
-@pytest.mark.parametrize("name", ["expit", "logit", "gammaln", "erfinv", "j0", "i0", "erfcx"])
+@pytest.mark.parametrize("name", ["expit", "logit", "gammaln", "erfinv", "j0", "i0"])
 def test_real_functions_refuse_complex_numbers(name):
     with pytest.raises(TypeError, match=f"{name}: is not defined for complex(128|64)"):
         getattr(vk.special, name)(vk.asarray([1j]))

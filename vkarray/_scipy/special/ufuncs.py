@@ -30,13 +30,13 @@ def _binary(name: str, doc: str) -> Binary:
 
 erf = _unary("erf", "The error function, of real or complex numbers.")
 erfc = _unary("erfc", "`1 - erf(x)`, accurate where that is tiny. Takes complex numbers too.")
-erfcx = _unary("erfcx", "`exp(x**2) * erfc(x)`, which decays only like `1 / x`. `x` must be real.")
+erfcx = _unary("erfcx", "`exp(x**2) * erfc(x)`, real or complex, which decays only like `1 / x`.")
 erfinv = _unary("erfinv", "The inverse of `erf`: infinite at -1 and 1, and NaN outside them.")
 erfcinv = _unary("erfcinv", "The inverse of `erfc`: infinite at 0 and 2, and NaN outside them.")
 ndtr = _unary(
     "ndtr", "The standard normal distribution function, accurate in its tail. `x` may be complex."
 )
-log_ndtr = _unary("log_ndtr", "`log(ndtr(x))`, accurate in both tails. `x` must be real.")
+log_ndtr = _unary("log_ndtr", "`log(ndtr(x))`, accurate in both tails. `x` may be complex.")
 ndtri = _unary(
     "ndtri",
     """The inverse of `ndtr`: infinite at 0 and 1, and NaN outside them.
