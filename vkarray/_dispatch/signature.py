@@ -36,7 +36,7 @@ from vkarray._graph.tensors import (
     detach_snapshots,
     share_memory,
 )
-from vkarray._runtime.device import Device, default_device
+from vkarray._runtime.device import Device, context, default_device
 from vkarray._storage.kinds import Storage, as_preference
 from vkarray._storage.layout import alignment_of
 
@@ -182,7 +182,8 @@ class Signature:
         """
         out_position = [len(self._argument_types) - 1] if self._has_out else []
         for at in written or out_position:
-            detach_snapshots(args[at]._memory)
+            with context(args[at].device).stream.lock:  # no thread may add a snapshot meanwhile
+                detach_snapshots(args[at]._memory)
         return self._operator._run(*self._split_arguments(args), self._has_out)
 
     def _slow_path(self, *call_args: Any) -> Any:

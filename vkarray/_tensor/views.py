@@ -11,7 +11,7 @@ from vkarray._core import counters, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape, ShapeLike
 from vkarray._dispatch import plugins
-from vkarray._graph import recording
+from vkarray._graph import memo, recording
 from vkarray._graph.tensors import Tensor, TensorBase, TensorType, resolve, tensor_type
 from vkarray._runtime.device import context
 from vkarray._storage import layout as layouts
@@ -162,7 +162,8 @@ def without_base(x: Tensor) -> Tensor:
 
 def rebind(x: TensorBase, like: TensorBase) -> None:
     """Make `x` refer to the view `like`, for methods such as `resize` that work in place."""
-    context(x.device).stream.run_exclusive(recording.relocate, resolve(x), like)
+    memo.note_writes([resolve(x)._memory])
+    context(x.device).stream.run_exclusive(recording.relocate, x, like)
 
 
 def permute(x: Tensor, axes: Sequence[int]) -> Tensor:
