@@ -332,3 +332,35 @@ def test_a_pickle_is_checked(change, match):
     state = sparse.csr_array(DENSE).__getstate__() | change
     with pytest.raises(ValueError, match=match):
         object.__new__(sparse.csr_array).__setstate__(state)
+
+
+def test_item_assignment_says_what_to_do_instead():
+    with pytest.raises(TypeError, match=r"setitem: a csr_array .* coo_array\(\(data, \(row, col"):
+        sparse.eye_array(2, dtype="float32")[0, 1] = 1
+
+
+def test_duplicates_are_summed_in_the_dtype_of_their_own_matrix():
+    place = ([0, 0], [0, 0])
+    true, halves = (scipy.sparse.coo_array((x, place)) for x in ([True] * 2, np.float32([0.5] * 2)))
+    ten = scipy.sparse.csr_array(np.float32([[10]]))
+    for function in (lambda a, b: a + b, lambda a, b: b.multiply(a), lambda a, b: a @ b):
+        assert function(on_device(true), on_device(ten)).sum() == function(true, ten).sum()
+    for source in (true, halves, on_device(true), on_device(halves)):
+        assert_same(sparse.csr_array(source, dtype="int32").toarray(), np.int32([[1]]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, ij: sparse.csr_array((x, [0, 1], [0, 1])),
+        lambda x, ij: sparse.coo_array((x, ij)).setdiag(x),
+        lambda x, ij: sparse.diags(ij, [0, 1], shape=(2, 2), dtype="float32"),
+        lambda x, ij: sparse.block_diag([x]),
+        lambda x, ij: sparse.linalg.lsqr(vk.eye(2, dtype="float32"), x),
+    ],
+)
+def test_operands_stay_textures(call):
+    x = vk.asarray([1, 2], "float32", storage="texture3d")
+    ij = vk.asarray([[0, 1], [0, 1]], "int32", storage="texture3d")
+    call(x, ij)
+    assert x.storage == ij.storage == "texture3d"

@@ -172,6 +172,53 @@ def test_a_replay_whose_argument_is_the_values():
     assert_same(step(a.data), 2 * before)
 
 
+@pytest.mark.parametrize("name", ["csr_array", "csc_array"])
+def test_a_replay_notices_that_the_matrix_has_new_arrays(name):
+    a, x, calls = on_device(host_matrix(name, (4, 4))), vk.ones(4, "float32"), []
+    product = vk.capture(lambda x: calls.append(1) or a @ x)
+    for change in (a.copy, lambda: a.setdiag(9), lambda: setattr(a, "data", a.data * 2)):
+        change()
+        for _ in range(3):
+            calls.clear()
+            assert_same(product(x), a.to_scipy() @ np.asarray(x))
+        assert not calls
+
+
+def test_a_function_that_swaps_the_arrays_of_matrices_is_not_replayed():
+    a, b = (sparse.diags_array(np.float32([value])) for value in (2, 3))
+
+    @vk.capture
+    def step(x):
+        a.data, b.data = b.data, a.data
+        return a @ x
+
+    with pytest.warns(RuntimeWarning, match="renames outer tensors"):
+        assert [step(vk.ones(1, "float32")).item() for _ in range(4)] == [3, 2, 3, 2]
+
+
+def test_products_follow_values_that_were_resized():
+    a, x = on_device(host_matrix("csc_array", (4, 4))), vk.ones(4, "float32")
+    before, count = (a @ x).to_numpy(), a.nnz
+    a.data.resize(count + 1)
+    a.data.resize(count)
+    a *= 2
+    assert_same(a @ x, 2 * before)
+
+
+def test_a_write_during_the_first_product_is_seen_by_the_next(monkeypatch):
+    a, x = on_device(host_matrix("csc_array", (4, 4))), vk.ones(4, "float32")
+    before, entries = a.to_scipy() @ np.asarray(x), products.Entries
+
+    def write_as_another_thread_might(*arrays):
+        a.data *= 2
+        return entries(*arrays)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(products, "Entries", write_as_another_thread_might)
+        assert_same(a @ x, before)
+    assert_same(a @ x, 2 * before)
+
+
 def test_a_first_csr_product_is_recorded_once():
     a, calls = on_device(host_matrix("csr_array", (4, 4))), []
     product = vk.capture(lambda x: calls.append(1) or a @ x)

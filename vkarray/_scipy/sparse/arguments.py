@@ -9,7 +9,7 @@ import numpy as np
 
 import vkarray as vk
 from vkarray._api.arguments import as_tensor, device_for, resolve_dtype
-from vkarray._api.operands import cast_to, require_vector, with_shape
+from vkarray._api.operands import as_viewable_buffer, cast_to, require_vector, with_shape
 from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
@@ -39,6 +39,11 @@ def is_scipy_sparse(x: Any) -> bool:
     return module is not None and bool(module.issparse(x))
 
 
+def viewable(x: Any) -> Any:
+    """`x`, or a copy if it is a texture, which a view would move to a Buffer."""
+    return as_viewable_buffer(x) if isinstance(x, VkTensor) else x
+
+
 def as_format(op: str, format: Any) -> str:
     if format not in ("csr", "csc", "coo"):
         raise ValueError(
@@ -58,13 +63,13 @@ def value_dtype(op: str, device: Device, dtype: Any, implied: DType = dtypes.FLO
 def as_values(op: str, values: Any, device: Device, dtype: Any = None) -> VkTensor:
     if dtype is not None and isinstance(values, list | tuple):  # 2**63 + 1 must not become a float
         values = vk.asarray(values, value_dtype(op, device, dtype), device=device)
-    x = as_tensor(op, values, device, dtype).to_device(device)
+    x = as_viewable_buffer(as_tensor(op, values, device, dtype).to_device(device))
     return x.astype(value_dtype(op, device, dtype, x.dtype), copy=False)
 
 
 def as_indices(op: str, name: str, values: Any, device: Device) -> VkTensor:
     """A vector of int32 or int64. A value that is out of range stays so."""
-    x = as_tensor(op, values, device).to_device(device)
+    x = as_viewable_buffer(as_tensor(op, values, device).to_device(device))
     require_vector(op, name, x)
     if x.size and x.dtype.kind not in "iu":
         raise ValueError(f"{op}: {name} must be integers, not {x.dtype}")
@@ -89,6 +94,8 @@ def read_contents(op: str, format: str, source: Any, shape: Shape | None, dtype:
         source = source if source.format in ("csr", "csc", "coo") else source.tocoo()
         shape = as_sparse_shape(op, source.shape)
         if source.format == "coo":
+            if dtype is not None and np.dtype(dtype).kind != source.dtype.kind:
+                dtype = None  # the caller casts, after it has summed the duplicates
             return _coordinates(op, source.data, source.coords, shape, dtype)
         arrays = source.data, source.indices, source.indptr
         return _compressed(op, *arrays, shape, dtype, swapped=source.format == "csc")
@@ -122,7 +129,7 @@ def _coordinates(op: str, values: Any, coords: Any, shape: Shape | None, dtype: 
     data = as_values(op, values, device, dtype)
     if len(coords) not in ((1, 2) if shape is None else (len(shape),)):
         raise ValueError(f"{op}: {len(coords)} arrays of coordinates do not fit shape {shape}")
-    axes = [as_indices(op, "the coordinates", each, device) for each in coords]
+    axes = [as_indices(op, "the coordinates", each, device) for each in viewable(coords)]
     shape = shape or tuple(_extent(op, each) for each in axes)
     rows = axes[0] if len(axes) == 2 else vk.zeros_like(axes[0])
     pattern = Pattern(as_2d(shape), rows, axes[-1], compressed=False)

@@ -275,10 +275,13 @@ class Arithmetic(SparseBase):
 def _sparse_product(a: SparseBase, b: SparseBase, is_matrix: bool) -> Any:
     # A CSC product is the transpose of the product of the transposes, which are in rows already.
     by_columns = a._format == "csc" and b.ndim == 2
-    left = products.in_rows(a._entries.checked("matmul"), a._swapped != by_columns)
-    right = products.in_rows(
-        b._entries.checked("matmul"), b._swapped != (by_columns or b.ndim == 1)
+    # Two duplicates of True are one, even in a product with numbers.
+    first, second = (
+        x._canonical("matmul") if x.dtype == dtypes.BOOL else x._entries.checked("matmul")
+        for x in (a, b)
     )
+    left = products.in_rows(first, a._swapped != by_columns)
+    right = products.in_rows(second, b._swapped != (by_columns or b.ndim == 1))
     entries = products.times_sparse(*((right, left) if by_columns else (left, right)))
     shape = a.shape[:-1] + b.shape[1:]
     if not shape:

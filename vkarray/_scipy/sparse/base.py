@@ -15,6 +15,8 @@ from vkarray._core import shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.nesting import nested_map
 from vkarray._core.shapes import Shape, ShapeLike
+from vkarray._graph import recording
+from vkarray._graph.memo import Dependents
 from vkarray._runtime.device import Device
 from vkarray._scipy.modules import import_scipy
 from vkarray._scipy.sparse import arguments, structure
@@ -57,7 +59,7 @@ class SparseBase:
     __array_priority__ = 101.0  # above those of tensors and of NumPy's and SciPy's arrays
     _format: ClassVar[str]
     _is_matrix: ClassVar[bool]
-    _entries: Entries
+    _held: tuple[Entries, Dependents, tuple[VkTensor, ...]]
     _swapped: bool
     _shape: Shape
     maxprint = 50
@@ -75,9 +77,6 @@ class SparseBase:
         wanted = None if shape is None else arguments.as_sparse_shape(op, shape)
         if isinstance(arg1, SparseBase):
             contents = arg1._contents(op)
-            data = arguments.as_values(op, arg1.data, arg1.device, dtype)
-            if data is not arg1.data:
-                contents = contents._replace(entries=Entries(data, contents.entries.pattern))
         else:
             if self._is_matrix and arguments.is_scalar(arg1):
                 arg1 = vk.reshape(arg1, (1, 1))
@@ -85,10 +84,30 @@ class SparseBase:
         entries, swapped, is_vector = contents
         entries = entries.copy() if copy else entries
         self._hold(op, Contents(entries, swapped, is_vector and not self._is_matrix))
+        if dtype is not None:  # as in SciPy, another matrix's duplicates are summed before the cast
+            self.data = arguments.as_values(op, self.data, self.device, dtype)
         if wanted not in (None, self._shape):
             raise ValueError(f"{op}: shape is {wanted}, but the matrix has shape {self._shape}")
         if maxprint is not None:
             self.maxprint = maxprint
+
+    @property
+    def _entries(self) -> Entries:
+        entries, dependents, _ = self._held
+        if recording.recorders and (recorder := recording.current()):
+            dependents.note(recorder)
+        return entries
+
+    @_entries.setter
+    def _entries(self, entries: Entries) -> None:
+        """Captures that used the old arrays are recorded again, so that they use the new ones."""
+        if held := self.__dict__.get("_held"):
+            if held[0] is entries:
+                return
+            held[1].expire(spared=recording.current())
+        # `capture` finds the tensors here, and so notices a function that itself replaces them.
+        tensors = entries.data, entries.pattern.major, entries.pattern.minor
+        self._held = entries, Dependents(), tensors
 
     def _hold(self, op: str, contents: Contents) -> None:
         if contents.is_vector and self._format == "csc":

@@ -15,7 +15,14 @@ from vkarray._api.operands import flatten, require_vector
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._scipy.sparse import structure
-from vkarray._scipy.sparse.arguments import Contents, as_2d, is_scalar, is_scipy_sparse, value_dtype
+from vkarray._scipy.sparse.arguments import (
+    Contents,
+    as_2d,
+    is_scalar,
+    is_scipy_sparse,
+    value_dtype,
+    viewable,
+)
 from vkarray._scipy.sparse.base import wrap
 from vkarray._scipy.sparse.entries import Entries, index_dtype
 from vkarray._scipy.sparse.formats import Sparse, coo_array, csc_array, csr_array, sparray
@@ -42,7 +49,7 @@ def _as_sparse(x: Any) -> Sparse:
         return x
     if is_scipy_sparse(x):
         return {"csr": csr_array, "csc": csc_array}.get(x.format, coo_array)(x)
-    return coo_array(vk.atleast_2d(x))
+    return coo_array(vk.atleast_2d(viewable(x)))
 
 
 def _gives_matrix(*operands: Any) -> bool:
@@ -91,7 +98,7 @@ def identity(n: int, dtype: DTypeLike = "d", format: str | None = None) -> Any:
 
 
 def _diags(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) -> Entries:
-    steps = shapes.as_ints(op, "offsets", offsets)
+    steps, diagonals = shapes.as_ints(op, "offsets", offsets), viewable(diagonals)
     if is_scalar(offsets) and (not len(diagonals) or is_scalar(diagonals[0])):
         diagonals = [diagonals]
     if not len(diagonals) == len(steps) == len(set(steps)) > 0:

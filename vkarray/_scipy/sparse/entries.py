@@ -73,8 +73,10 @@ class Pattern:
 
     def check(self, op: str) -> None:
         """Raise `ValueError` if the arrays are malformed. It waits, unless they were checked."""
-        if self.memo.get("valid"):
-            return
+        if not self.memo.get("valid"):
+            self.memo.derive("valid", lambda: self._run_checks(op))
+
+    def _run_checks(self, op: str) -> bool:
         major, minor, (rows, columns) = self.major, self.minor, self.shape
         if major.size != (expected := rows + 1 if self.compressed else minor.size):
             name = "indptr" if self.compressed else "one array of coordinates"
@@ -87,13 +89,13 @@ class Pattern:
         check(minor, bound=columns, is_indptr=False, name=indices)
         if recording.current():  # the check is then part of each replay, and a later read raises
             self.memo.volatile = True
-            return
+            return True
         try:
             context(minor.device).synchronize()
         except ValueError as error:
             # The runtime raises its own exception again if a library catches it. This is a copy.
             raise ValueError(*error.with_traceback(None).args) from None
-        self.memo.keep("valid", True)
+        return True
 
     def rows(self) -> VkTensor:
         """The row of each entry."""
@@ -101,14 +103,14 @@ class Pattern:
 
     def is_sorted(self, *, strictly: bool) -> bool:
         """Whether the entries are in row-major order, and with `strictly` have no duplicates."""
-        key = "canonical" if strictly else "sorted"
-        known = self.memo.get("canonical") or self.memo.get(key)
-        if known is None:
+
+        def compare_neighbours() -> bool:
             rows, columns = self.rows(), self.minor
             rises = (vk.greater if strictly else vk.greater_equal)(columns[1:], columns[:-1])
-            known = bool(vk.where(rows[1:] == rows[:-1], rises, rows[1:] > rows[:-1]).all())
-            self.memo.keep(key, known)
-        return bool(known)
+            return bool(vk.where(rows[1:] == rows[:-1], rises, rows[1:] > rows[:-1]).all())
+
+        key = "canonical" if strictly else "sorted"
+        return bool(self.memo.get("canonical") or self.memo.derive(key, compare_neighbours))
 
     def copy(self) -> Pattern:
         return Pattern.trusted(

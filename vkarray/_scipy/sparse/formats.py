@@ -10,7 +10,7 @@ import vkarray as vk
 from vkarray._api.operands import cast_to
 from vkarray._core import dtypes, shapes
 from vkarray._scipy.sparse import structure
-from vkarray._scipy.sparse.arguments import Contents, as_indices, as_values, is_scalar
+from vkarray._scipy.sparse.arguments import Contents, as_indices, as_values, is_scalar, viewable
 from vkarray._scipy.sparse.arithmetic import Arithmetic
 from vkarray._scipy.sparse.base import CLASSES, wrap
 from vkarray._scipy.sparse.entries import Entries, Pattern
@@ -137,6 +137,7 @@ class Coordinates(Sparse):
 
     @coords.setter
     def coords(self, values: Any) -> None:
+        values = viewable(values)
         if len(values) != self.ndim:
             raise ValueError(f"coords: {len(values)} arrays do not fit shape {self._shape}")
         self.col = values[-1]

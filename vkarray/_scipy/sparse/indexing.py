@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -120,6 +120,14 @@ class Indexing(SparseBase):
         elif 1 not in ranks:
             return self._pointwise(rows, columns)
         return self._submatrix(rows, columns)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError(
+            f"setitem: a {type(self).__name__} on the device does not support item assignment. "
+            "Collect the entries and build it once, with coo_array((data, (row, col))); change "
+            "stored values through its data, or with setdiag; or edit to_scipy().tolil() on the "
+            f"host, and pass that to {type(self).__name__}"
+        )
 
     def _with_new_axes(self, key: tuple[Any, ...]) -> Any:
         if any(np.ndim(part) for part in key):

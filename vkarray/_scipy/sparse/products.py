@@ -21,16 +21,15 @@ def in_rows(entries: Entries, swapped: bool) -> Entries:
     pattern = entries.pattern
     if pattern.compressed and not swapped:
         return entries
-    result: Entries | None = entries.memo.get(swapped)
-    if result is None:
-        if (grouping := pattern.memo.get(("grouping", swapped))) is None:
-            grouping = structure.group_by_row(pattern, swapped)
-            pattern.memo.keep(("grouping", swapped), grouping)
-        grouped, order = grouping
-        result = Entries(entries.data[order], grouped)
+
+    def sort() -> Entries:
+        grouped, order = pattern.memo.derive(
+            ("grouping", swapped), lambda: structure.group_by_row(pattern, swapped)
+        )
         entries.memo.volatile |= pattern.memo.volatile
-        entries.memo.keep(swapped, result)
-    return result
+        return Entries(entries.data[order], grouped)
+
+    return entries.memo.derive(swapped, sort)
 
 
 def times_dense(entries: Entries, swapped: bool, x: VkTensor) -> VkTensor:

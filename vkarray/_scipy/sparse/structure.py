@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import vkarray as vk
 from vkarray._graph import recording
@@ -15,9 +16,9 @@ def merge_path(pattern: Pattern, tile: int) -> VkTensor:
     """The partition of a compressed pattern into the tiles of a product."""
     path: VkTensor | None = pattern.memo.get(tile)
     if path is None:
-        path = kernels.merge_path(pattern.major, entries=pattern.minor.size, tile=tile)
-        if not recording.current():  # a function that keeps a tensor is not replayed
-            pattern.memo.keep(tile, path)
+        compute = partial(kernels.merge_path, pattern.major, entries=pattern.minor.size, tile=tile)
+        # A captured function that keeps a tensor is not replayed.
+        path = compute() if recording.current() else pattern.memo.derive(tile, compute)
     return path
 
 
@@ -124,8 +125,8 @@ def combine(a: Entries, b: Entries, function: Callable[[VkTensor, VkTensor], VkT
     rows = vk.concat([a.pattern.rows(), b.pattern.rows()])
     columns = vk.concat([a.pattern.minor, b.pattern.minor])
     pattern, sums = merge_duplicates(a.pattern.shape, rows, columns, compressed=True)
-    left = sums(vk.concat([a.data, vk.zeros_like(b.data)]))
-    right = sums(vk.concat([vk.zeros_like(a.data), b.data]))
+    # Each keeps its dtype until its duplicates are summed: two of True are True, and not 2.
+    left, right = sums(vk.pad(a.data, (0, b.data.size))), sums(vk.pad(b.data, (a.data.size, 0)))
     return drop_zeros(Entries(function(left, right), pattern))
 
 
