@@ -150,6 +150,38 @@ def test_the_squares_of_b_may_be_out_of_range(name, scale):
     )
 
 
+@pytest.mark.parametrize("name", SOLVERS)
+def test_the_norm_of_b_may_be_infinite(name):
+    solve, b = getattr(linalg, name), np.full(N, 1e308)
+    x, info = solve(2 * np.eye(N), b)
+    np.testing.assert_allclose(x, b / 2, rtol=1e-14)
+    b[0] = np.inf
+    assert (info, solve(2 * np.eye(N), b, maxiter=5)[1]) == (0, 5)
+
+
+@pytest.mark.parametrize(("a_scale", "b_scale"), [(1, 1e8), (1e-30, 1)])
+def test_minres_does_not_mistake_a_large_b_for_a_large_matrix(a_scale, b_scale):
+    a, b = matrix() * a_scale, vector() * b_scale
+    x, info = linalg.minres(a, b, rtol=1e-8)
+    assert info == 0
+    assert np.linalg.norm(a @ np.asarray(x) - b) < 1e-5 * np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_squares_of_singular_values_may_be_out_of_range(scale):
+    values = linalg.svds(matrix() * scale, 2, return_singular_vectors=False)
+    np.testing.assert_allclose(values / scale, np.linalg.svdvals(matrix())[1::-1], rtol=1e-12)
+
+
+@pytest.mark.parametrize("form", [vk.asarray, sparse.csr_array])
+def test_the_adjoint_follows_writes_to_its_matrix(form):
+    a = form(np.complex64([[1j, 2], [0, 3]]))
+    adjoint, x = linalg.aslinearoperator(a).H, np.complex64([1, 1j])
+    assert (adjoint @ x).tolist() == [-1j, 2 + 3j]
+    a *= 2
+    assert (adjoint @ x).tolist() == [-2j, 4 + 6j]
+
+
 def test_breakdowns_have_scipys_codes():
     a, b = np.roll(np.eye(N), 1, axis=0), np.eye(N)[0]
     assert linalg.bicgstab(a, b)[1] == reference.bicgstab(a, b)[1] == -11

@@ -7,13 +7,8 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import vkarray as vk
-from vkarray._scipy.sparse_linalg.iteration import (
-    Recurrence,
-    Step,
-)
-from vkarray._scipy.sparse_linalg.vectors import (
-    real_inner,
-)
+from vkarray._scipy.sparse_linalg.iteration import Recurrence, Step
+from vkarray._scipy.sparse_linalg.vectors import real_inner
 from vkarray._tensor.tensor import VkTensor
 
 Function: TypeAlias = Callable[[VkTensor], VkTensor]

@@ -9,14 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike
-from vkarray._scipy.sparse_linalg.iteration import (
-    Recurrence,
-    Step,
-)
+from vkarray._scipy.sparse_linalg.iteration import Recurrence, Step
 from vkarray._scipy.sparse_linalg.system import Callback, System
-from vkarray._scipy.sparse_linalg.vectors import (
-    inner,
-)
+from vkarray._scipy.sparse_linalg.vectors import inner
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["bicgstab", "cg"]

@@ -22,18 +22,12 @@ from vkarray._scipy.linalg.arguments import adjoint
 from vkarray._scipy.linalg.spectral import eigh
 from vkarray._scipy.sparse_linalg.arnoldi import Arnoldi
 from vkarray._scipy.sparse_linalg.inverse import shifted_inverse
-from vkarray._scipy.sparse_linalg.iteration import (
-    steps_ahead,
-)
+from vkarray._scipy.sparse_linalg.iteration import steps_ahead
 from vkarray._scipy.sparse_linalg.lanczos import ArpackNoConvergence, Lanczos
 from vkarray._scipy.sparse_linalg.operands import is_any_sparse
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
 from vkarray._scipy.sparse_linalg.system import as_vector
-from vkarray._scipy.sparse_linalg.vectors import (
-    cast_vector,
-    multiply,
-    working_dtype,
-)
+from vkarray._scipy.sparse_linalg.vectors import cast_vector, multiply, safe_unit, working_dtype
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["eigsh", "svds"]
@@ -156,6 +150,20 @@ def _all_eigenpairs(A: Any, M: Any, k: int, return_eigenvectors: bool) -> Any:
     return eigh(A, M, eigvals_only=not return_eigenvectors)
 
 
+def _gram(tall: LinearOperator, wide: LinearOperator) -> LinearOperator:
+    """`wide @ tall`, scaled if its squares of the singular values could leave the dtype's range."""
+    device = tall._device or default_device()
+    dtype = working_dtype(device, tall.dtype)
+    probe = vk.random.default_rng(0).standard_normal(tall.shape[1], dtype=np.float32)
+    image = tall.matvec(vk.asarray(probe, dtype, device=device) / math.sqrt(probe.size))
+    unit = safe_unit(float(vk.linalg.vector_norm(image)), dtype)
+    if unit != 1:
+        factor = dtypes.real_part(dtype).type(1 / unit)
+        wide, tall = wide * factor, tall * factor
+    gram: LinearOperator = wide @ tall
+    return gram
+
+
 def svds(
     A: Any,
     k: int = 6,
@@ -206,7 +214,7 @@ def svds(
     is_wide = operator.shape[0] < operator.shape[1]
     tall, wide = (operator.H, operator) if is_wide else (operator, operator.H)
     _, vectors = eigsh(
-        wide @ tall, k, which=which, v0=v0, ncv=ncv, maxiter=maxiter, tol=tol**2,
+        _gram(tall, wide), k, which=which, v0=v0, ncv=ncv, maxiter=maxiter, tol=tol**2,
         rng=random_state if rng is None else rng,
     )  # fmt: skip
     # The eigenvalues are squares, which have lost the small values' digits. This SVD has them.

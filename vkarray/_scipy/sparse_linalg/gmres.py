@@ -105,7 +105,7 @@ def gmres(
     arnoldi = Arnoldi(basis, lambda v: system.precondition(system.times(v)), system.steps_ahead)
     for _ in range(0 if residual <= tolerance else maxiter):
         z = system.precondition(r)
-        estimate, is_invariant = _norm(z), False
+        estimate, is_invariant = residual if system.M is None else _norm(z), False
         basis[0], problem = z / estimate, _LeastSquares(estimate)
         for column in arnoldi.columns(0):
             if is_invariant := abs(column[-1]) <= system.eps * math.hypot(*map(abs, column)):

@@ -110,7 +110,7 @@ class Recurrence(Generic[S, T]):
         """The readings of `steps`, from `state`. Blocks end at multiples of their length."""
         states, position = [state], steps.start
         plain = 0 if self._reports_read >= _STEPS_BEFORE_CAPTURE else _STEPS_BEFORE_CAPTURE
-        if self._limit < _BLOCK or len(steps) < plain + _BLOCK:
+        if self._limit < _BLOCK or (plain and len(steps) < plain + _BLOCK):
             plain = len(steps)
         reports = _repeat(self._step, states, plain)
         for reading in read_ahead(reports, self._like, self._limit, self._width):

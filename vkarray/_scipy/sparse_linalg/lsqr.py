@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.operands import cast_to, common_dtype
+from vkarray._api.operands import as_viewable_buffer, cast_to, common_dtype
 from vkarray._core import dtypes, shapes
 from vkarray._scipy.sparse_linalg.iteration import (
     Readings,
@@ -24,11 +24,7 @@ from vkarray._scipy.sparse_linalg.iteration import (
 )
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
 from vkarray._scipy.sparse_linalg.system import as_vector
-from vkarray._scipy.sparse_linalg.vectors import (
-    cast_vector,
-    multiply,
-    working_dtype,
-)
+from vkarray._scipy.sparse_linalg.vectors import cast_vector, multiply, working_dtype
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["lsqr"]
@@ -159,7 +155,8 @@ def lsqr(
     """
     A = aslinearoperator(A)
     m, n = A.shape
-    b = as_vector("lsqr", "b", vk.atleast_1d(as_tensor("lsqr", b, A._device).squeeze()), A, m)
+    b = as_viewable_buffer(as_tensor("lsqr", b, A._device))
+    b = as_vector("lsqr", "b", vk.atleast_1d(b.squeeze()), A, m)
     guess = None if x0 is None else as_vector("lsqr", "x0", x0, A, n)
     dtype = working_dtype(b.device, A.dtype, b.dtype, None if guess is None else guess.dtype)
     b = cast_vector("lsqr", "b", b, dtype)
@@ -175,7 +172,7 @@ def lsqr(
     beta, alpha = map(abs, numbers)
     step = first = _Iterate(x, zeros if calc_var else None, beta, beta, arnorm=alpha * beta)
     istop, count, acond, inverse_norm = 0, 0, 0.0, 0.0
-    if alpha and beta:
+    if alpha and beta and limit:
         iterates = _iterates(steps, first, v, alpha, abs(float(damp)))
         for count, (step, (direction_norm,)) in enumerate(read_ahead(iterates, x, ahead), 1):
             inverse_norm = math.hypot(inverse_norm, abs(direction_norm) / step.rho)

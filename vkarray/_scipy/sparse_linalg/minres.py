@@ -12,21 +12,16 @@ from typing import Any, NamedTuple
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike
-from vkarray._scipy.sparse_linalg.iteration import (
-    Readings,
-    Recurrence,
-    Reports,
-    Step,
-    read_ahead,
-)
+from vkarray._scipy.sparse_linalg.iteration import Readings, Recurrence, Reports, Step, read_ahead
 from vkarray._scipy.sparse_linalg.system import Callback, System
-from vkarray._scipy.sparse_linalg.vectors import (
-    inner,
-    real_inner,
-)
+from vkarray._scipy.sparse_linalg.vectors import inner, real_inner
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["minres"]
+
+# SciPy's estimate of the norm of A includes the first beta, which is the norm of b. A large b then
+# passes the stopping test at once, so that term is limited to this multiple of the true ones.
+_MAX_FIRST_BETA = 64
 
 
 class _Iterate(NamedTuple):
@@ -65,6 +60,8 @@ def _iterates(system: System, lanczos: Readings[VkTensor], beta: float) -> Repor
     for v, numbers in lanczos:
         alpha, square = (each.real for each in numbers)
         previous_beta, beta = beta, math.sqrt(abs(square))
+        if not a_norm:
+            previous_beta = min(previous_beta, _MAX_FIRST_BETA * (math.hypot(alpha, beta) or 1))
         a_norm = math.hypot(a_norm, alpha, previous_beta, beta)
         # Apply the last rotation to the new column, and find the one that clears its last element.
         delta, gamma_bar = c * delta_bar + s * alpha, s * delta_bar - c * alpha

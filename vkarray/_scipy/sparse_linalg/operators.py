@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 import types
 import warnings
@@ -113,7 +112,7 @@ class LinearOperator:
 
     def _times_matrix(self, op: str, product: Product, X: Any, columns: int) -> Any:
         is_sparse = is_any_sparse(X)
-        if is_sparse and self._matrix is None:
+        if is_sparse and not self._is_pure:
             raise TypeError(f"{op}: wrap a sparse matrix in aslinearoperator to multiply by it")
         X = as_matrix(op, X, self._device)
         if X.ndim != 2 or X.shape[0] != columns:
@@ -252,16 +251,18 @@ class _MatrixOperator(LinearOperator):
     def _matmat(self, X: VkTensor) -> Any:
         return self.A @ X
 
-    @functools.cached_property
-    def _cached_adjoint(self) -> LinearOperator:
-        return _MatrixOperator((self.A.conj() if self.dtype.kind == "c" else self.A).T)
+    def _rmatvec(self, x: VkTensor) -> Any:
+        """It keeps no conjugate of the matrix, which a later write would leave out of date."""
+        if self.dtype.kind == "c":
+            return (self.A.T @ x.conj()).conj()
+        return self.A.T @ x
 
-    def _adjoint(self) -> LinearOperator:
-        return self._cached_adjoint
+    def _rmatmat(self, X: VkTensor) -> Any:
+        return self._rmatvec(X)
 
 
 class _Composite(LinearOperator):
-    """An operator made of others. Its `_matvec` takes matrices too."""
+    """An operator made of others. By default its `_matvec` takes matrices too."""
 
     def __init__(self, shape: Sequence[int], *args: Any) -> None:
         operators = [x for x in args if isinstance(x, LinearOperator)]
@@ -280,7 +281,10 @@ class _Adjoint(_Composite):
         super().__init__(A.shape[::-1], A)
 
     def _matvec(self, x: VkTensor) -> Any:
-        return self.args[0].rmatvec(x) if x.shape[1:] in ((), (1,)) else self.args[0].rmatmat(x)
+        return self.args[0].rmatvec(x)
+
+    def _matmat(self, X: VkTensor) -> Any:
+        return self.args[0].rmatmat(X)
 
     def _adjoint(self) -> Any:
         return self.args[0]

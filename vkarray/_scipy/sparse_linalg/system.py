@@ -12,15 +12,9 @@ import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import flatten
 from vkarray._core import shapes
-from vkarray._scipy.sparse_linalg.iteration import (
-    steps_ahead,
-)
+from vkarray._scipy.sparse_linalg.iteration import steps_ahead
 from vkarray._scipy.sparse_linalg.operators import LinearOperator, aslinearoperator
-from vkarray._scipy.sparse_linalg.vectors import (
-    cast_vector,
-    multiply,
-    working_dtype,
-)
+from vkarray._scipy.sparse_linalg.vectors import cast_vector, multiply, safe_unit, working_dtype
 from vkarray._tensor.tensor import VkTensor
 
 Callback: TypeAlias = Callable[[Any], object] | None
@@ -55,13 +49,14 @@ class System:
 
         b = as_vector(op, "b", b, self.A, self.size)
         dtype = working_dtype(b.device, self.A.dtype, b.dtype)
-        b, info = cast_vector(op, "b", b, dtype), np.finfo(dtype)
-        self.eps = float(info.eps)
-        b_norm = float(vk.linalg.vector_norm(b))
-        exponent = math.frexp(b_norm)[1]
-        is_extreme = abs(exponent) > info.maxexp // 4
-        self.unit = 2.0 ** min(max(exponent, info.minexp), -info.minexp) if is_extreme else 1.0
-        self.b, self.b_norm = b / self.unit if is_extreme else b, b_norm / self.unit
+        self.b = b = cast_vector(op, "b", b, dtype)
+        self.eps, self.b_norm = float(np.finfo(dtype).eps), float(vk.linalg.vector_norm(b))
+        self.unit = safe_unit(self.b_norm, dtype)
+        if self.unit != 1:
+            self.b = b / self.unit
+            self.b_norm = float(vk.linalg.vector_norm(self.b))
+        if math.isinf(self.b_norm):  # any residual would meet an infinite tolerance
+            self.b_norm = math.nan
         self.steps_ahead = steps_ahead(b, self.A, self.M, watched=callback is not None)
 
         self._starts_at_zero = x0 is None

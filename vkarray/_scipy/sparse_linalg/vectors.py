@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from vkarray._api.operands import as_viewable_buffer
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
@@ -19,6 +23,15 @@ def working_dtype(device: Device, *given: DType | None) -> DType:
         if dtype is not None
     ]
     return narrow_dtype(device, dtypes.promote_kinds(inexact or [dtypes.FLOAT64]))
+
+
+def safe_unit(norm: float, dtype: DType) -> float:
+    """1, or a power of two near `norm` if squares of that size could overflow or underflow."""
+    info = np.finfo(dtype)
+    exponent = info.maxexp if math.isinf(norm) else math.frexp(norm)[1]
+    if abs(exponent) <= info.maxexp // 4:
+        return 1.0
+    return math.ldexp(1, min(max(exponent, info.minexp), -info.minexp))
 
 
 def cast_vector(op: str, name: str, x: VkTensor, dtype: DType) -> VkTensor:
