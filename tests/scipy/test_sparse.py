@@ -20,6 +20,7 @@ from tests.scipy.sparse_support import (
     matrices,
     on_device,
 )
+from tests.support.helpers import run_script
 from vkarray.scipy import sparse
 from vkarray.testing import tensors
 
@@ -364,3 +365,12 @@ def test_operands_stay_textures(call):
     ij = vk.asarray([[0, 1], [0, 1]], "int32", storage="texture3d")
     call(x, ij)
     assert x.storage == ij.storage == "texture3d"
+
+
+@pytest.mark.long
+def test_kronsum_of_mixed_dtypes_on_a_device_without_float64():
+    source = """
+        total = vk.scipy.sparse.kronsum(np.float32([[0.5]]), np.int32([[2]]))
+        assert (total.dtype, total.sum()) == ("float32", 2.5)
+    """
+    run_script(source, VKARRAY_LIMITS="shaderFloat64=0,shaderInt64=0")

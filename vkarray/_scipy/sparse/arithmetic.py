@@ -275,9 +275,12 @@ class Arithmetic(SparseBase):
 def _sparse_product(a: SparseBase, b: SparseBase, is_matrix: bool) -> Any:
     # A CSC product is the transpose of the product of the transposes, which are in rows already.
     by_columns = a._format == "csc" and b.ndim == 2
-    # Two duplicates of True are one, even in a product with numbers.
+    # Duplicates are summed before a promotion: two of True are True, and small integers wrap.
+    is_mixed = a.dtype != b.dtype
     first, second = (
-        x._canonical("matmul") if x.dtype == dtypes.BOOL else x._entries.checked("matmul")
+        x._canonical("matmul")
+        if is_mixed and x.dtype.kind in "biu"
+        else x._entries.checked("matmul")
         for x in (a, b)
     )
     left = products.in_rows(first, a._swapped != by_columns)

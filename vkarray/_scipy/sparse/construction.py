@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 import vkarray as vk
 from vkarray._api.arguments import as_tensor, device_for
-from vkarray._api.operands import flatten, require_vector
+from vkarray._api.operands import common_dtype, flatten, require_vector
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._scipy.sparse import structure
@@ -181,7 +181,7 @@ def kronsum(A: Any, B: Any, format: str | None = None) -> Any:
     a, b = _as_sparse(A), _as_sparse(B)
     if any(x.shape != (x.shape[0],) * 2 for x in (a, b)):
         raise ValueError(f"kronsum: needs square matrices, not shapes {a.shape} and {b.shape}")
-    ones = (vk.ones(x.shape[0], vk.result_type(a.dtype, b.dtype), device=a.device) for x in (a, b))
+    ones = (vk.ones(x.shape[0], common_dtype(a.data, b.data), device=a.device) for x in (a, b))
     eye_a, eye_b = (
         _result("kronsum", structure.diagonal(x, 0, (x.size, x.size)), "coo", False) for x in ones
     )
