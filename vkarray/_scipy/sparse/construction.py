@@ -11,11 +11,18 @@ from numpy.typing import DTypeLike
 
 import vkarray as vk
 from vkarray._api.arguments import as_tensor, device_for
-from vkarray._api.operands import flatten, require_vector
+from vkarray._api.operands import common_dtype, flatten, require_vector
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ShapeLike
 from vkarray._scipy.sparse import structure
-from vkarray._scipy.sparse.arguments import Contents, as_2d, is_scalar, is_scipy_sparse, value_dtype
+from vkarray._scipy.sparse.arguments import (
+    Contents,
+    as_2d,
+    is_scalar,
+    is_scipy_sparse,
+    value_dtype,
+    viewable,
+)
 from vkarray._scipy.sparse.base import wrap
 from vkarray._scipy.sparse.entries import Entries, index_dtype
 from vkarray._scipy.sparse.formats import Sparse, coo_array, csc_array, csr_array, sparray
@@ -42,7 +49,7 @@ def _as_sparse(x: Any) -> Sparse:
         return x
     if is_scipy_sparse(x):
         return {"csr": csr_array, "csc": csc_array}.get(x.format, coo_array)(x)
-    return coo_array(vk.atleast_2d(x))
+    return coo_array(vk.atleast_2d(viewable(x)))
 
 
 def _gives_matrix(*operands: Any) -> bool:
@@ -91,7 +98,7 @@ def identity(n: int, dtype: DTypeLike = "d", format: str | None = None) -> Any:
 
 
 def _diags(op: str, diagonals: Any, offsets: Any, shape: Any, dtype: Any) -> Entries:
-    steps = shapes.as_ints(op, "offsets", offsets)
+    steps, diagonals = shapes.as_ints(op, "offsets", offsets), viewable(diagonals)
     if is_scalar(offsets) and (not len(diagonals) or is_scalar(diagonals[0])):
         diagonals = [diagonals]
     if not len(diagonals) == len(steps) == len(set(steps)) > 0:
@@ -174,7 +181,7 @@ def kronsum(A: Any, B: Any, format: str | None = None) -> Any:
     a, b = _as_sparse(A), _as_sparse(B)
     if any(x.shape != (x.shape[0],) * 2 for x in (a, b)):
         raise ValueError(f"kronsum: needs square matrices, not shapes {a.shape} and {b.shape}")
-    ones = (vk.ones(x.shape[0], vk.result_type(a.dtype, b.dtype), device=a.device) for x in (a, b))
+    ones = (vk.ones(x.shape[0], common_dtype(a.data, b.data), device=a.device) for x in (a, b))
     eye_a, eye_b = (
         _result("kronsum", structure.diagonal(x, 0, (x.size, x.size)), "coo", False) for x in ones
     )
