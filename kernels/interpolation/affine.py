@@ -33,6 +33,13 @@ class AffineMap(NamedTuple):
     shifts: Sequence[float]
     offsets: Sequence[float]
 
+    @property
+    def is_diagonal(self) -> bool:
+        return all(
+            len(row) == len(self.matrix) and not any(row[:axis]) and not any(row[axis + 1 :])
+            for axis, row in enumerate(self.matrix)
+        )
+
     def float_table(self, dtype: DType) -> NDArray[Any]:
         rows = [[*row, shift, offset, 0] for row, shift, offset in zip(*self, strict=True)]
         with np.errstate(over="ignore"):

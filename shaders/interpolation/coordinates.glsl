@@ -31,6 +31,11 @@
 #define ORIGIN (OUT_RANK + 2)
 #define ENTRY(axis, column) ((axis) * (OUT_RANK + 3) + (column))
 
+#if !IS_FIXED
+void start_estimates(index_t index[OUT_RANK], index_t row_step) {}
+void advance_estimates() {}
+#endif
+
 #if IS_FIXED
 Fixed entry(int axis, int column) { return load_words_map(4 * ENTRY(axis, column)); }
 

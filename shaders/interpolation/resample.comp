@@ -3,7 +3,8 @@
 // axes of x are batch axes, which the result shares.
 //
 // It computes in value_t, whose real type is real_t. HAS_CVAL_TAPS says that the mode is
-// "grid-constant". KEEPS_DTYPE says that x has the result's dtype.
+// "grid-constant". KEEPS_DTYPE says that x has the result's dtype. A thread takes COLUMNS results
+// of each of its rows, which may be more than one only if the map is diagonal.
 #include "core/each.glsl"
 #include "interpolation/coordinates.glsl"
 
@@ -150,15 +151,8 @@ result_t to_result(value_t value) {
 #endif
 }
 
-result_t evaluate(index_t index[OUT_RANK], index_t element, index_t batch) {
-    bool is_inside = true;
-    Position at[RANK];
-    EACH(axis, RANK) {
-        is_inside = is_inside && locate(at[axis], axis, index, element);
-        is_inside = is_inside && apply_mode(at[axis], axis);
-    }
-    if (!is_inside) return to_result(p.cval);
-    EACH(axis, RANK) place_taps(at[axis], axis);
+// The result for the taps that have been placed.
+result_t evaluate(index_t batch) {
 #if ORDER == 0 && KEEPS_DTYPE  // value_t could round a large integer
     EACH(axis, RANK) batch = add_offsets(batch, offsets[axis][0]);
     return HAS_CVAL_TAPS != 0 && batch < 0 ? to_result(p.cval) : load_x(max(batch, 0));
@@ -167,8 +161,67 @@ result_t evaluate(index_t index[OUT_RANK], index_t element, index_t batch) {
 #endif
 }
 
-// A workgroup takes p.items tiles of the result, one after another along ROW_AXIS. Their sides are
-// 2^p.tile_bits, and p.groups_along counts the workgroups on each axis.
+// Places the taps of the axes from `first` up to `end`, or returns false if the result is p.cval.
+bool place_axes(int first, int end, index_t index[OUT_RANK], index_t element) {
+    bool is_inside = true;
+    Position at[RANK];
+    EACH(axis, RANK) if (axis >= first && axis < end) {
+        is_inside = is_inside && locate(at[axis], axis, index, element);
+        is_inside = is_inside && apply_mode(at[axis], axis);
+    }
+    if (!is_inside) return false;
+    EACH(axis, RANK) if (axis >= first && axis < end) place_taps(at[axis], axis);
+    return true;
+}
+
+#if COLUMNS == 1
+void store_row(index_t index[OUT_RANK], index_t element, index_t batch) {
+    bool is_inside = place_axes(0, RANK, index, element);
+    store_result(element, is_inside ? evaluate(batch) : to_result(p.cval));
+}
+#else
+// Under a diagonal map a column has the same taps in every row, so they are placed only once.
+#define LAST (RANK - 1)
+#define COLUMN_STEP (index_t(1) << int(p.tile_bits[LAST]))
+
+real_t column_weights[COLUMNS][TAPS];
+index_t column_offsets[COLUMNS][TAPS];
+uint inside_columns;
+
+void place_columns(index_t index[OUT_RANK]) {
+    inside_columns = 0u;
+    // A column that is outside keeps earlier offsets, so that its loads need no branch.
+    EACH(k, TAPS) offsets[LAST][k] = 0;
+    [[dont_unroll]] for (int column = 0; column < COLUMNS; ++column, index[LAST] += COLUMN_STEP) {
+        start_estimates(index, 0);
+        inside_columns |= uint(place_axes(LAST, RANK, index, 0)) << column;
+        EACH(c, COLUMNS) if (c == column) {
+            column_weights[c] = weights[LAST];
+            column_offsets[c] = offsets[LAST];
+        }
+    }
+}
+
+void store_row(index_t index[OUT_RANK], index_t element, index_t batch) {
+    result_t results[COLUMNS];
+    EACH(c, COLUMNS) results[c] = to_result(p.cval);
+    if (place_axes(0, LAST, index, element)) {
+        EACH(c, COLUMNS) {
+            weights[LAST] = column_weights[c];
+            offsets[LAST] = column_offsets[c];
+            result_t result = evaluate(batch);
+            results[c] = (inside_columns >> c & 1u) != 0u ? result : results[c];
+        }
+    }
+    EACH(c, COLUMNS) {
+        index_t step = c * COLUMN_STEP;
+        if (index[LAST] + step < p.shape[LAST]) store_result(element + step, results[c]);
+    }
+}
+#endif
+
+// A workgroup takes COLUMNS tiles side by side, and p.items such rows of tiles along ROW_AXIS.
+// Their sides are 2^p.tile_bits, and p.groups_along counts the workgroups on each axis.
 void run(index_t group) {
     index_t index[OUT_RANK], element = 0, batch = 0;
     int thread = THREAD;
@@ -176,6 +229,7 @@ void run(index_t group) {
         int j = OUT_RANK - 1 - back, bits = int(p.tile_bits[j]);
         group = divmod(group, p.groups_along[j], index[j]);
         if (j == ROW_AXIS) index[j] *= p.items;
+        if (back == 0) index[j] *= COLUMNS;
         index[j] = (index[j] << bits) + (thread & ((1 << bits) - 1));
         thread >>= bits;
     }
@@ -189,15 +243,14 @@ void run(index_t group) {
 
     index_t row_step = index_t(1) << int(p.tile_bits[ROW_AXIS]);
     index_t end = min(index[ROW_AXIS] + p.items * row_step, p.shape[ROW_AXIS]);
-#if IS_FIXED
-    start_estimates(index, row_step);
+#if COLUMNS > 1
+    place_columns(index);
 #endif
+    start_estimates(index, row_step);
     [[dont_unroll]] for (; index[ROW_AXIS] < end; index[ROW_AXIS] += row_step) {
-        store_result(element, evaluate(index, element, batch));
+        store_row(index, element, batch);
         element += row_step * (OUT_RANK > 1 ? p.shape[OUT_RANK - 1] : index_t(1));
         batch += row_step * p.batch_strides[ROW_AXIS];
-#if IS_FIXED
         advance_estimates();
-#endif
     }
 }

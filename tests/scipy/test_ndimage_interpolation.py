@@ -1,6 +1,7 @@
 """`vkarray.scipy.ndimage`'s spline filters and interpolation, against SciPy."""
 
 import inspect
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -230,6 +231,23 @@ def test_threads_that_take_several_rows(monkeypatch):
     compare("map_coordinates", x, 20 * random_array((2, 301, 37)), order=0)
     compare("rotate", random_array((9, 150, 11)), 33, (0, 2))
     compare("shift", random_array(5001), 0.7, order=1)
+
+
+@pytest.mark.parametrize(
+    ("order", "rank", "dtype"),
+    cases(
+        (1, 2, "float32"),
+        of=[(0, 2, "int32"), (1, 2, "float64"), (1, 3, "complex64"), (3, 2, "float32")],
+    ),
+)
+@given(data=st.data(), mode=modes, seed=seeds)
+def test_threads_that_take_several_columns(order, rank, dtype, data, mode, seed):
+    x = image(data.draw(shapes(rank, 9)), dtype, seed, order, mode)
+    shape = (*data.draw(shapes(rank - 1, 70)), data.draw(st.sampled_from([4, 5, 128, 129, 300])))
+    scales = np.random.default_rng(seed).choice([-0.3, 0.1, 0.5, 1], rank)
+    forget_plans()
+    with mock.patch.object(resample, "_MIN_THREADS", 1):
+        compare("affine_transform", x, scales, 0.5, shape, order=order, mode=mode, cval=7)
 
 
 def test_a_right_angle_loses_no_edge():

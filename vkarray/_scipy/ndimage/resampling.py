@@ -84,6 +84,7 @@ def interpolate(
         work_dtype=work,
         axes=axes,
         is_affine=isinstance(coordinates, AffineMap),
+        is_diagonal=isinstance(coordinates, AffineMap) and coordinates.is_diagonal,
         order=order,
         mode=mode,
         needs_prefilter=bool(prefilter) and order > 1,
