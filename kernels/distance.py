@@ -38,6 +38,8 @@ _MAX_TILED_FEATURES, _MAX_TILED_FEATURES_ON_CPU = 1 << 15, 1 << 11
 # features over several workgroups until it has `_TARGET_THREADS`.
 _MIN_PER_THREAD, _MAX_PER_THREAD = 8, 4096
 _TARGET_THREADS = 1 << 18
+# The most numbers in a metric's state.
+_MAX_STATE_SIZE = 4
 
 _NEGATIVE_WEIGHT = DeviceError(ValueError, "weight {value} of a distance is negative")
 
@@ -171,7 +173,7 @@ def _direct(problem: _Problem) -> None:
         launch(out, 1, features)
         return
     splits = ceil_div(features, span)
-    states = plan.temporary((out.size, splits, 3), problem.sum_dtype)
+    states = plan.temporary((out.size, splits, _MAX_STATE_SIZE), problem.sum_dtype)
     launch(states, splits, span)
     launch(out, 1, splits, partial=states)
 

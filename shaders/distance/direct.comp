@@ -23,8 +23,10 @@ void run(index_t group) {
     if (is_valid) {
 #if MERGE
         [[dont_unroll]] for (index_t k = lane; k < p.span; k += lanes) {
-            index_t at = 3 * (pair * p.span + k);
-            s = combine(s, State(load_partial(at), load_partial(at + 1), load_partial(at + 2)));
+            index_t at = STATE_SIZE * (pair * p.span + k);
+            State part;
+            [[unroll]] for (int c = 0; c < STATE_SIZE; ++c) part[c] = load_partial(at + c);
+            s = combine(s, part);
         }
 #else
         s = sum_features(i, j, split * p.span + lane, min((split + 1) * p.span, p.features), lanes);
@@ -37,7 +39,7 @@ void run(index_t group) {
     }
     if (!is_valid || lane != 0) return;
 #if PARTIAL
-    [[unroll]] for (int c = 0; c < 3; ++c) store_result(3 * item + c, s[c]);
+    [[unroll]] for (int c = 0; c < STATE_SIZE; ++c) store_result(STATE_SIZE * item + c, s[c]);
 #else
     store_result(CONDENSED != 0 ? condensed_index(i, j, p.columns.value) : pair, finish(s));
 #endif

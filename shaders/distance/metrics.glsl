@@ -1,4 +1,4 @@
-// The metrics. Each is a reduction over the features of two points, with a State of up to three
+// The metrics. Each is a reduction over the features of two points, with a State of up to four
 // numbers: `add` takes in one feature, `combine` joins two states, and `finish` gives the distance.
 //
 //   METRIC    one of the names below
@@ -24,6 +24,12 @@
 #define BRAYCURTIS 11
 #define MAHALANOBIS 12    // a feature is a pair: the point's, and that of VI times the point
 #define JENSENSHANNON 13  // of points with sum 1; an invalid point is negative throughout
+#define DICE 14
+// These take zeros and ones. Their state counts the features (1, 1), (1, 0), (0, 1) and (0, 0).
+#define ROGERSTANIMOTO 15
+#define RUSSELLRAO 16
+#define SOKALSNEATH 17
+#define YULE 18
 
 #define SUMS_SQUARES (METRIC <= SEUCLIDEAN)
 // A float32 square can leave the range where SciPy's float64 does not. So the state also has the
@@ -31,10 +37,15 @@
 #define RESCALES (SUMS_SQUARES && METRIC != COSINE && SINGLE == 1)
 const float SCALE_UP = 1.0 * (1 << 30) * (1 << 30) * (1 << 30), SCALE_DOWN = 1 / SCALE_UP;
 
-#if SINGLE
-#define State vec3
+#if METRIC >= ROGERSTANIMOTO
+#define STATE_SIZE 4
 #else
-#define State dvec3
+#define STATE_SIZE 3
+#endif
+#if SINGLE
+#define State JOIN(vec, STATE_SIZE)
+#else
+#define State JOIN(dvec, STATE_SIZE)
 #endif
 
 real_t weight(index_t k) {
@@ -95,6 +106,11 @@ State add(State s, x_t a, x_t b, real_t w) {
 #elif METRIC == JENSENSHANNON
     real_t total = a + b, term = total * divergence(op_divide(abs(a - b), total == 0 ? 1 : total));
     return State(s.x + (a < 0 || b < 0 ? infinity(a) : term), 0, 0);
+#elif METRIC == DICE  // as in SciPy, values other than 0 and 1 count by their size
+    real_t u = real_t(a), v = real_t(b);
+    return fma(State(w), State(u * (1 - v) + (1 - u) * v, u + v, 0), s);
+#else
+    return fma(State(w), State(a & b, a > b, a < b, (a | b) == 0), s);
 #endif
 }
 
@@ -116,6 +132,16 @@ distance_t finish_unscaled(State s) {
     return op_divide(distance_t(s.x), distance_t(s.y == 0 ? 1 : s.y));
 #elif METRIC == BRAYCURTIS
     return op_divide(s.x, s.y);
+#elif METRIC == DICE
+    return op_divide(distance_t(s.x), distance_t(s.y));
+#elif METRIC >= ROGERSTANIMOTO
+    distance_t both = s.x, unequal = distance_t(s.y) + s.z, neither = s.w;
+    if (METRIC == RUSSELLRAO) return op_divide(unequal + neither, unequal + neither + both);
+    if (METRIC == YULE) {
+        distance_t discordant = distance_t(s.y) * s.z;
+        return discordant == 0 ? 0 : op_divide(2 * discordant, both * neither + discordant);
+    }
+    return op_divide(2 * unequal, 2 * unequal + (METRIC == SOKALSNEATH ? both : both + neither));
 #elif METRIC == JENSENSHANNON
     return op_sqrt(s.x * 0.25);
 #else

@@ -20,6 +20,7 @@ WEIGHTED = (
     *("hamming", "jaccard", "canberra", "braycurtis"),
 )
 METRICS = (*WEIGHTED, "seuclidean", "mahalanobis", "jensenshannon")
+BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 def long(*values):
@@ -76,6 +77,24 @@ def test_each_metric(metric, dtype):
         check(metric, x, y, **options_for(metric, 37, metric in WEIGHTED))
 
 
+@pytest.mark.parametrize("metric", BOOLEAN)
+@pytest.mark.parametrize("dtype", ["bool", long("float32"), long("int16")])
+def test_each_boolean_metric(metric, dtype):
+    x = points(70, 37, dtype)
+    x[0], x[1] = 0, 1
+    # For values above 1, the terms of dice cancel.
+    atol = 1e-5 * (metric == "dice" and dtype == "float32")
+    check(metric, x[:5], x[:9], atol=atol)
+    check(metric, x[:5, :0], x[:9, :0])
+    with tiled():
+        check(metric, x.astype(bool).astype(dtype), **options_for(metric, 37, True))
+
+
+def test_weighted_dice_of_fractions_is_that_of_scipys_function():
+    u, v, w = np.float32([[0.5, 0.25, 0], [1, 0.25, 0.75], [1, 2, 3]])
+    assert cdist(u[None], v[None], "dice", w=w).item() == pytest.approx(reference.dice(u, v, w))
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -98,7 +117,7 @@ def test_any_shape_and_storage(kernel, counts, features, storage):
         check("euclidean", *arrays, storage=storage)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", long("chebyshev"), long("minkowski")])
+@pytest.mark.parametrize("metric", ["euclidean", *map(long, ["chebyshev", "minkowski", "yule"])])
 def test_very_many_features(metric):
     x = points(3, 70_001)
     check(metric, x, x[::-1], **options_for(metric, 1))
@@ -179,10 +198,9 @@ def test_jensenshannon_is_infinite_for_what_is_no_distribution():
 def test_every_alias_in_any_case():
     x = points(5, 2) + random_array((5, 2)) ** 2
     for alias, info in reference._METRIC_ALIAS.items():
-        if info.canonical_name in METRICS:
-            got, expected = cdist(x, x, alias.upper()), cdist(x, x, info.canonical_name)
-            np.testing.assert_array_equal(got, expected)
-            np.testing.assert_array_equal(cdist(x, x, info.dist_func), expected)
+        got, expected = cdist(x, x, alias.upper()), cdist(x, x, info.canonical_name)
+        np.testing.assert_array_equal(got, expected)
+        np.testing.assert_array_equal(cdist(x, x, info.dist_func), expected)
 
 
 def test_out_may_be_a_host_array_or_the_input():

@@ -12,6 +12,7 @@ def distances(dtype):
         yield cdist(x, x, metric)
     yield cdist(x, x, "minkowski", p=3)
     yield cdist(x, x, "mahalanobis", VI=x[:64])
+    yield cdist(x, x, "yule", w=x[0])
     yield cdist(wide, wide)
     yield squareform(squareform(pdist(x, w=x[0])), checks=False)
 

@@ -61,10 +61,11 @@ def cdist(
     """The distance from each row of `XA` to each row of `XB`, as a float64 matrix.
 
     `metric` is "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski" (with `p`),
-    "cosine", "correlation", "hamming", "jaccard", "canberra" or "braycurtis", which all take
-    weights `w`; or "seuclidean" (with `V`), "mahalanobis" (with `VI`) or "jensenshannon". SciPy's
-    function of such a name works too, but no other function. float32 and float16 points are
-    compared in float32. Nearby points keep their accuracy far from the origin.
+    "cosine", "correlation", "hamming", "canberra" or "braycurtis"; for booleans, "jaccard", "dice",
+    "rogerstanimoto", "russellrao", "sokalsneath" or "yule". All those take weights `w`. It may also
+    be "seuclidean" (with `V`), "mahalanobis" (with `VI`) or "jensenshannon". SciPy's function of
+    such a name works too, but no other function. float32 and float16 points are compared in
+    float32. Nearby points keep their accuracy far from the origin.
 
     >>> vk.scipy.spatial.distance.cdist([[0, 0], [3, 0]], [[3, 4]]).tolist()
     [[5.0], [4.0]]

@@ -24,15 +24,22 @@ _METRICS = {
     "cityblock": ("w", "cblock cb c"),
     "correlation": ("w", "co"),
     "cosine": ("w", "cos"),
+    "dice": ("w", ""),
     "euclidean": ("w", "euclid eu e"),
     "hamming": ("w", "matching hamm ha h"),
     "jaccard": ("w", "jacc ja j"),
     "jensenshannon": ("", "js"),
     "mahalanobis": ("VI", "mahal mah"),
     "minkowski": ("p w", "pnorm mi m"),
+    "rogerstanimoto": ("w", ""),
+    "russellrao": ("w", ""),
     "seuclidean": ("V", "se s"),
+    "sokalsneath": ("w", ""),
     "sqeuclidean": ("w", "sqeuclid sqe"),
+    "yule": ("w", ""),
 }
+# These see only whether a feature is zero.
+_BOOLEAN_METRICS = ("jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _NAMES = {alias: name for name, (_, more) in _METRICS.items() for alias in (name, *more.split())}
 _NAMED_ORDERS = {1.0: "cityblock", 2.0: "euclidean", math.inf: "chebyshev"}
 
@@ -149,7 +156,7 @@ def prepare(
     common = common_dtype(*points)
     dtype = dtypes.accumulator(common) if common.kind == "f" else dtypes.FLOAT64
     w = _weights(op, options.get("w"), points[0], dtype)
-    if name == "jaccard":
+    if name in _BOOLEAN_METRICS or (name == "dice" and common.kind == "b"):
         return Prepared(name, [cast_to(x != 0, dtypes.UINT8) for x in points], w)
     if name == "hamming" and common.kind != "f":
         dtype = dtypes.UINT8 if common.kind == "b" else common
