@@ -99,6 +99,29 @@ def test_the_signature_is_scipys(path):
         assert is_sentinel(default) or our_defaults[key] == default, key
 
 
+@pytest.mark.parametrize(
+    ("path", "arguments", "error"),
+    [
+        ("ndimage.gaussian_filter", [None], TypeError),
+        ("ndimage.gaussian_filter1d", [np.nan], ValueError),
+        ("ndimage.uniform_filter", [None], TypeError),
+        ("ndimage.percentile_filter", [None, 3], TypeError),
+        ("ndimage.zoom", [np.nan], ValueError),
+        ("ndimage.shift", [None], TypeError),
+        ("ndimage.rotate", [30, 1], ValueError),
+        ("ndimage.distance_transform_edt", ["wide"], ValueError),
+        ("signal.welch", [-1.0, "hann", 4], ValueError),
+        ("signal.stft", [1.0, "unknown", 4], ValueError),
+        ("signal.periodogram", [1.0, "hann", 4, "unknown"], ValueError),
+        ("signal.resample_poly", [None, 1], TypeError),
+        ("signal.savgol_filter", [3, 2, 1, 0], ZeroDivisionError),
+    ],
+)
+def test_a_wrong_parameter_names_the_function(path, arguments, error):
+    with pytest.raises(error, match=f"^{path.partition('.')[2]}: "):
+        FUNCTIONS[f"scipy.{path}"](np.ones((4, 4), "float32"), *arguments)
+
+
 def test_the_coverage_page_promises_only_what_is_there():
     parts = re.split(r"^## (.*)\n", scipy_coverage.PAGE.read_text("utf-8"), flags=re.M)
     assert parts[1::2] == SECTIONS

@@ -5,7 +5,6 @@ Errors have SciPy's types, which are often `RuntimeError`.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import Any, TypeAlias, cast
 
@@ -15,10 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 from vkarray._api.arguments import resolve_dtype
 from vkarray._api.operands import in_place
 from vkarray._core import dtypes, shapes
-from vkarray._core.callers import user_stacklevel
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import promote_on_device
+from vkarray._scipy.parameters import warn
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -67,8 +66,7 @@ def output_dtype(
     if not is_complex or dtype.kind == "c":
         return dtype
     if output is not None:
-        message = f"{op}: promoting specified output dtype to complex"
-        warnings.warn(message, stacklevel=user_stacklevel())
+        warn(op, "promoting specified output dtype to complex")
     return promote_on_device(x.device, dtype, dtypes.COMPLEX64)
 
 

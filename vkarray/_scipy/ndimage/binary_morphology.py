@@ -24,11 +24,12 @@ from vkarray._scipy.ndimage.arguments import (
 )
 from vkarray._scipy.ndimage.structures import (
     MAX_PIXELS,
-    Neighborhood,
-    as_real_image,
+    PackedStructure,
+    as_binary_image,
     as_structure,
     upload_runs,
 )
+from vkarray._scipy.parameters import on_host
 from vkarray._tensor import host
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -67,7 +68,7 @@ class _Morphology:
         mask: TensorLike | None = None,
         border_value: int = 0,
     ) -> None:
-        self.op, self.x = op, as_real_image(op, input)
+        self.op, self.x = op, as_binary_image(op, input)
         self.axes = image_axes(op, axes, self.x.ndim)
         self.border = bool(shapes.as_int(op, "border_value", border_value))
         # As in SciPy, a dtype as `output` still gives bool.
@@ -76,7 +77,7 @@ class _Morphology:
         dtypes.require_kind(op, "output", self.dtype, "biuf")
         self.width = self.x.shape[-1] if self.x.ndim else 1
         self.bits = self._pack(self.x)
-        self.mask = None if mask is None else self._pack(as_real_image(op, mask, self.x.device))
+        self.mask = None if mask is None else self._pack(as_binary_image(op, mask, self.x.device))
 
     def _pack(self, x: VkTensor) -> VkTensor:
         if x.shape != self.x.shape:
@@ -89,7 +90,7 @@ class _Morphology:
 
     def neighbors(
         self, structure: TensorLike | None, origin: Origin, *, reflected: bool = False
-    ) -> Neighborhood:
+    ) -> PackedStructure:
         """The structure over all axes of the image. A dilation uses it `reflected`."""
         op, rank = self.op, len(self.axes)
         structure = as_structure(structure, rank)
@@ -111,7 +112,7 @@ class _Morphology:
                     f"{op}: origin {origin} is outside a structure of {structure.shape}"
                 )
         structure = np.flip(structure) if reflected else structure
-        return Neighborhood.of(structure.reshape(shape), tuple(center))
+        return PackedStructure.of(structure.reshape(shape), tuple(center))
 
     def erode(
         self, bits: VkTensor, structure: TensorLike | None, origin: Origin, iterations: int
@@ -125,7 +126,7 @@ class _Morphology:
         return self.apply(bits, neighbors, iterations, erodes=False)
 
     def apply(
-        self, bits: VkTensor, neighbors: Neighborhood, iterations: int, *, erodes: bool
+        self, bits: VkTensor, neighbors: PackedStructure, iterations: int, *, erodes: bool
     ) -> VkTensor:
         """Replace each pixel by the AND (if `erodes`) or the OR of its neighbours, repeatedly."""
         iterations = shapes.as_int(self.op, "iterations", iterations)
@@ -328,7 +329,7 @@ def iterate_structure(structure: TensorLike, iterations: int, origin: Origin | N
     It is a NumPy array. With `origin` and two or more iterations, the new origin is returned too.
     """
     op = "iterate_structure"
-    given = host.download(structure) if isinstance(structure, VkTensor) else np.array(structure)
+    given = on_host(structure).copy()
     steps = shapes.as_int(op, "iterations", iterations) - 1
     if steps < 1:
         return given

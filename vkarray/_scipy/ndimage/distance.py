@@ -17,6 +17,7 @@ from vkarray._core.shapes import Shape
 from vkarray._runtime.device import narrow_dtype
 from vkarray._scipy.ndimage.arguments import output_dtype, per_axis, store_output
 from vkarray._scipy.ndimage.structures import check_pixel_count
+from vkarray._scipy.parameters import as_float
 from vkarray._tensor.ops import list_ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -49,7 +50,7 @@ def distance_transform_edt(
     x = with_shape(x, x.shape or (1,))
     check_pixel_count(op, x)
     steps = per_axis(op, "sampling", 1 if sampling is None else sampling, x.ndim)
-    steps = [float(step) for step in steps]
+    steps = [as_float(op, "sampling", step) for step in steps]
     if not all(0 < step < math.inf for step in steps):
         raise ValueError(f"{op}: sampling must be positive and finite, not {sampling}")
     if not (return_distances or return_indices):

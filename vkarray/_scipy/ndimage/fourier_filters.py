@@ -14,6 +14,7 @@ from vkarray._core.dtypes import DType
 from vkarray._runtime.device import narrow_dtype
 from vkarray._scipy.ndimage.arguments import Output, output_dtype, per_axis, store_output
 from vkarray._scipy.ndimage.windows import Floats
+from vkarray._scipy.parameters import as_float
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -120,7 +121,7 @@ def _arguments(
             period = n
         else:
             k = ops.where(k < (size + 1) // 2, k, k - size)
-        scaled = cast_to(k, wide) * (float(length) / period)
+        scaled = cast_to(k, wide) * (as_float(op, name, length) / period)
         cycles.append(with_shape(scaled, shapes.ones_except_axis(x.shape, each)))
     return x, dtype, cycles
 

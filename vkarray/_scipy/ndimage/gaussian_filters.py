@@ -22,6 +22,7 @@ from vkarray._scipy.ndimage.arguments import (
 )
 from vkarray._scipy.ndimage.linear_filters import weighted_sum
 from vkarray._scipy.ndimage.windows import Floats, Ints, Modes, line_window
+from vkarray._scipy.parameters import as_finite, as_float
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["gaussian_filter", "gaussian_filter1d"]
@@ -95,7 +96,7 @@ def smoothed(
     arguments = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
     by_axis = [per_axis(op, name, value, len(filtered)) for name, value in arguments.items()]
     for axis, deviation, *rest in zip(filtered, *by_axis, strict=True):
-        if deviation > _MIN_SIGMA:
+        if as_float(op, "sigma", deviation) > _MIN_SIGMA:
             result = _smoothed_axis(op, result, dtype, cval, truncate, axis, deviation, *rest)
     return x.astype(dtype) if result is x else result
 
@@ -112,8 +113,11 @@ def _smoothed_axis(
     mode: str,
     radius: int | None,
 ) -> VkTensor:
-    sigma, order = float(sigma), shapes.as_int(op, "order", order)
-    radius = int(truncate * sigma + 0.5) if radius is None else radius
+    sigma, order = as_finite(op, "sigma", sigma), shapes.as_int(op, "order", order)
+    if radius is None:
+        radius = int(as_finite(op, "truncate", truncate) * sigma + 0.5)
+    elif isinstance(radius, VkTensor):
+        radius = radius.tolist()
     if not isinstance(radius, Integral) or radius < 0:
         raise ValueError(f"{op}: Radius must be a nonnegative integer, not {radius!r}")
     if order < 0:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,12 +11,12 @@ from numpy.typing import NDArray
 
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._core import shapes
-from vkarray._core.callers import user_stacklevel
 from vkarray._core.shapes import ShapeLike
 from vkarray._kernels.interpolation.affine import AffineMap
 from vkarray._scipy.ndimage.arguments import Output, output_dtype, per_axis, store_output
 from vkarray._scipy.ndimage.resampling import as_image, interpolate
 from vkarray._scipy.ndimage.splines import spline_mode, spline_order
+from vkarray._scipy.parameters import as_finite, as_float, on_host, warn
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["affine_transform", "map_coordinates", "rotate", "shift", "zoom"]
@@ -70,7 +69,7 @@ def _floats(op: str, name: str, value: Any, count: int) -> list[float]:
     items = per_axis(op, name, value, count)
     if any(type(item) is not float and np.iterable(item) for item in items):
         raise RuntimeError(f"{op}: {name} must have one number for each axis, not {value}")
-    return [float(item) for item in items]
+    return [as_float(op, name, item) for item in items]
 
 
 def _diagonal(scales: list[float], shifts: list[float], offsets: list[float]) -> AffineMap:
@@ -128,7 +127,7 @@ def affine_transform(
     if output_shape is None:
         output_shape = output.shape if isinstance(output, VkTensor | np.ndarray) else x.shape
     shape = shapes.as_shape(op, output_shape)
-    entries = np.asarray(matrix.to_numpy() if isinstance(matrix, VkTensor) else matrix, np.float64)
+    entries = np.asarray(on_host(matrix), np.float64)
     mapping = _affine_map(op, entries, offset, x.ndim, len(shape))
     return interpolate(op, x, mapping, shape, output, order, mode, cval, prefilter)
 
@@ -178,6 +177,8 @@ def zoom(
     op = "zoom"
     x = as_image(op, input, output)
     factors = per_axis(op, "zoom", zoom, x.ndim)
+    for factor in factors:  # which keep their types, since a float32 product rounds differently
+        as_finite(op, "zoom", factor)
     sizes = [round(size * factor) for size, factor in zip(x.shape, factors, strict=True)]
     shape = shapes.as_shape(op, tuple(sizes))
     if prefilter and all(factor == 1 for factor in factors):
@@ -186,8 +187,7 @@ def zoom(
         dtype = output_dtype(op, output, x, is_complex=x.dtype.kind == "c")
         return store_output(op, x.astype(dtype), output)
     if grid_mode and mode in ("constant", "wrap"):
-        message = f"{op}: It is recommended to use mode = grid-{mode} with grid_mode=True"
-        warnings.warn(message, stacklevel=user_stacklevel())
+        warn(op, f"It is recommended to use mode = grid-{mode} with grid_mode=True")
     ends, half = (0, 0.5) if grid_mode else (1, 0.0)
     scales = [
         (old - ends) / (new - ends) if new != ends else 1.0
@@ -209,7 +209,7 @@ def _cos_and_sin(degrees: float) -> tuple[float, float]:
 
 
 def _rotation_plane(op: str, axes: Sequence[int], rank: int) -> tuple[int, ...]:
-    given = axes.tolist() if isinstance(axes, VkTensor) else list(axes)
+    given = on_host(axes).ravel().tolist()
     plane = {int(axis) % rank for axis in given if axis in range(-rank, rank)}
     if len(given) != 2 or len(plane) != 2:
         raise ValueError(f"{op}: axes must be two of the input's {rank} axes, not {given}")
@@ -238,9 +238,7 @@ def rotate(
     op = "rotate"
     x = as_tensor(op, input, first_device(output))
     plane = _rotation_plane(op, axes, x.ndim)
-    if not math.isfinite(angle := float(angle)):
-        raise ValueError(f"{op}: angle must be finite, not {angle}")
-    cos, sin = _cos_and_sin(angle)
+    cos, sin = _cos_and_sin(as_finite(op, "angle", angle))
     height, width = sides = [x.shape[axis] for axis in plane]
     if reshape:
         sides = [

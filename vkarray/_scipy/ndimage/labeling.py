@@ -13,8 +13,8 @@ from vkarray._core.dtypes import DType
 from vkarray._scipy.ndimage.arguments import Output, output_dtype, store_output
 from vkarray._scipy.ndimage.structures import (
     MIN_RANK,
-    Neighborhood,
-    as_real_image,
+    PackedStructure,
+    as_binary_image,
     as_structure,
     check_pixel_count,
     upload_runs,
@@ -40,13 +40,13 @@ def label(input: TensorLike, structure: TensorLike | None = None, output: Output
      [3 0 0 0]] 3
     """
     op = "label"
-    x = as_real_image(op, input)
+    x = as_binary_image(op, input)
     check_pixel_count(op, x)
     structure = as_structure(structure, x.ndim)
     if structure.shape != (3,) * x.ndim:
         error = ValueError if structure.ndim == x.ndim else RuntimeError
         raise error(f"{op}: structure has shape {structure.shape}, but needs {(3,) * x.ndim}")
-    neighbors = Neighborhood.of(structure, (1,) * x.ndim)
+    neighbors = PackedStructure.of(structure, (1,) * x.ndim)
     if not neighbors.is_symmetric:
         raise ValueError(f"{op}: structure must be symmetric, not {structure.tolist()}")
     is_array = isinstance(output, VkTensor | np.ndarray)

@@ -23,6 +23,7 @@ from vkarray._scipy.ndimage.arguments import (
 )
 from vkarray._scipy.ndimage.extremum_filters import Neighborhood
 from vkarray._scipy.ndimage.windows import Ints
+from vkarray._scipy.parameters import as_float
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["median_filter", "percentile_filter", "rank_filter"]
@@ -89,7 +90,7 @@ def percentile_filter(
     A negative percentile counts down from 100.
     """
     op = "percentile_filter"
-    if not -100 <= (percent := float(percentile)) <= 100:
+    if not -100 <= (percent := as_float(op, "percentile", percentile)) <= 100:
         raise RuntimeError(f"{op}: invalid percentile: {percentile} is not from -100 to 100")
 
     def rank_of(taps: int) -> int:

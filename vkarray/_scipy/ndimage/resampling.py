@@ -13,6 +13,7 @@ from vkarray._kernels.interpolation.resample import resample
 from vkarray._runtime.device import narrow_dtype
 from vkarray._scipy.ndimage.arguments import Output, output_dtype, store_output
 from vkarray._scipy.ndimage.splines import spline_mode, spline_order, work_dtype
+from vkarray._scipy.parameters import as_float
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
@@ -50,7 +51,7 @@ def interpolate(
     work, axes = work_dtype(x, dtype, order), axes or tuple(range(x.ndim))
     if isinstance(cval, str) or (isinstance(cval, complex) and not is_complex):
         raise TypeError(f"{op}: cval must be a number that suits {x.dtype} input, not {cval!r}")
-    cval = complex(cval) if is_complex else float(cval)
+    cval = complex(cval) if is_complex else as_float(op, "cval", cval)
     if not shape:
         raise RuntimeError(f"{op}: the result must have at least one axis, but it would be 0-d")
     if (order + 1) ** len(axes) > _MAX_TAPS:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._core import dtypes, shapes
 from vkarray._runtime.device import Device
+from vkarray._scipy.parameters import on_host
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
@@ -42,9 +43,7 @@ def as_structure(structure: TensorLike | None, rank: int) -> NDArray[np.bool_]:
     """The argument `structure` on the host. The default connects pixels that share a face."""
     if structure is None:
         return _cross(rank)
-    return np.asarray(
-        host.download(structure) if isinstance(structure, VkTensor) else structure, bool
-    )
+    return on_host(structure).astype(bool, copy=False)
 
 
 @functools.cache
@@ -52,7 +51,7 @@ def _cross(rank: int) -> NDArray[np.bool_]:
     return generate_binary_structure(rank, 1)
 
 
-def as_real_image(op: str, image: TensorLike, device: Device | None = None) -> VkTensor:
+def as_binary_image(op: str, image: TensorLike, device: Device | None = None) -> VkTensor:
     """An image of which only zero and nonzero matter. Host data is uploaded as bool."""
     if not isinstance(image, VkTensor | list | tuple) and np.asarray(image).dtype.kind in "iuf":
         image = np.asarray(image) != 0
@@ -66,7 +65,7 @@ def check_pixel_count(op: str, x: VkTensor) -> None:
         raise ValueError(f"{op}: input has shape {x.shape}; the limit is {MAX_PIXELS} elements")
 
 
-class Neighborhood(NamedTuple):
+class PackedStructure(NamedTuple):
     """A structuring element in the forms that kernels/morphology takes."""
 
     runs: NDArray[np.int32]
@@ -78,18 +77,18 @@ class Neighborhood(NamedTuple):
     earlier_runs: NDArray[np.int32]
 
     @staticmethod
-    def of(structure: NDArray[np.bool_], center: tuple[int, ...]) -> Neighborhood:
-        return _neighborhood(structure.tobytes(), structure.shape, center)
+    def of(structure: NDArray[np.bool_], center: tuple[int, ...]) -> PackedStructure:
+        return _pack_structure(structure.tobytes(), structure.shape, center)
 
 
 @functools.lru_cache(32)
-def _neighborhood(data: bytes, shape: shapes.Shape, center: tuple[int, ...]) -> Neighborhood:
+def _pack_structure(data: bytes, shape: shapes.Shape, center: tuple[int, ...]) -> PackedStructure:
     offsets = np.argwhere(np.frombuffer(data, bool).reshape(shape)) - np.array(center, int)
     offsets = np.pad(offsets, [(0, 0), (max(MIN_RANK - len(shape), 0), 0)])
     # They are sorted, so the first half of a symmetric set comes before the centre.
     earlier = offsets[: len(offsets) // 2]
     is_left = ~earlier[:, :-1].any(axis=1) & (earlier[:, -1] == -1)
-    return Neighborhood(
+    return PackedStructure(
         runs=_runs(offsets),
         size=len(offsets),
         has_center=not offsets.any(axis=1).all(),

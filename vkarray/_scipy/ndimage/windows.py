@@ -18,6 +18,7 @@ from vkarray._core.shapes import Shape
 from vkarray._kernels.filters.geometry import Mode, Window
 from vkarray._runtime.device import narrow_dtype
 from vkarray._scipy.ndimage.arguments import per_axis
+from vkarray._scipy.parameters import as_float, on_host
 from vkarray._storage.kinds import Storage
 from vkarray._tensor import host
 from vkarray._tensor.tensor import VkTensor
@@ -55,7 +56,7 @@ def as_real_image(op: str, input: TensorLike) -> VkTensor:
 
 def as_cval(op: str, cval: Any, x: VkTensor, window: Window) -> Any:
     """`cval` as a Python number, or 0 if the mode does not use it."""
-    number = cval if type(cval) in (int, float) else _on_host(cval).item()
+    number = cval if type(cval) in (int, float) else on_host(cval).item()
     if not isinstance(number, (int, float, complex) if x.dtype.kind == "c" else (int, float)):
         raise TypeError(
             f"{op}: cval must be a number of the input's kind ({x.dtype}), not {cval!r}"
@@ -77,11 +78,7 @@ def as_footprint(op: str, footprint: TensorLike, size: Ints | None) -> NDArray[n
     if size is not None:
         message = f"ignoring size because footprint is set, in {op}"
         warnings.warn(message, stacklevel=user_stacklevel())
-    return _on_host(footprint).astype(bool, copy=False)
-
-
-def _on_host(value: Any) -> NDArray[Any]:
-    return value.to_numpy() if isinstance(value, VkTensor) else np.asarray(value)
+    return on_host(footprint).astype(bool, copy=False)
 
 
 def on_device(op: str, weights: Weights, x: VkTensor, dtype: DType) -> VkTensor:
@@ -161,7 +158,7 @@ def line_windows(
     return [
         line_window(op, rank, axis, int(taps), shift, name)
         for axis, taps, shift, name in zip(axes, sizes, origins, modes, strict=True)
-        if taps > 1
+        if as_float(op, "size", taps) > 1
     ]
 
 

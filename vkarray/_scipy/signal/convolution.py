@@ -15,13 +15,14 @@ from vkarray._core import dtypes, shapes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
 from vkarray._runtime.device import narrow_dtype
+from vkarray._scipy.parameters import on_host
 from vkarray._scipy.signal.fourier_convolution import (
     MODES,
     as_operands,
     convolve_by_fft,
     kept_part,
 )
-from vkarray._scipy.signal.operands import along, extend, on_host, resized
+from vkarray._scipy.signal.operands import along, extend, resized
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 

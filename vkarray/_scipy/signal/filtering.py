@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
@@ -11,13 +10,13 @@ import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor, first_device
 from vkarray._api.operands import as_viewable_buffer, cast_to, slice_axis
 from vkarray._core import dtypes, shapes
-from vkarray._core.callers import user_stacklevel
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import PrecisionWarning
 from vkarray._kernels.signal.recursive import MAX_CHUNK
 from vkarray._runtime.device import narrow_dtype
+from vkarray._scipy.parameters import on_host, warn
 from vkarray._scipy.signal.convolution import convolve_along
-from vkarray._scipy.signal.operands import Array, as_signal, constant, extend, on_host, resized
+from vkarray._scipy.signal.operands import Array, as_signal, constant, extend, resized
 from vkarray._scipy.signal.transition import transition_powers
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
@@ -66,11 +65,11 @@ def _filter_dtype(
         )
     dtype = narrow_dtype(x.device, wanted)
     if dtype != wanted and any(_is_sensitive(a, dtype) for a in denominators):
-        warnings.warn(
-            f"{op}: this filter's poles need more precision than {dtype}, but {x.device} lacks "
+        warn(
+            op,
+            f"this filter's poles need more precision than {dtype}, but {x.device} lacks "
             "the feature shaderFloat64. Use second-order sections, or a wider band",
             PrecisionWarning,
-            stacklevel=user_stacklevel(),
         )
     return dtype
 

@@ -12,6 +12,7 @@ from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import (
     as_inexact,
     as_viewable_buffer,
+    prefix_errors,
     require_choice,
     to_accumulator,
 )
@@ -57,6 +58,7 @@ def _spectral_weights(window: Any, size: int, device: Device) -> VkTensor:
     return as_viewable_buffer(as_inexact(weights))
 
 
+@prefix_errors
 def resample(
     x: TensorLike,
     num: SupportsIndex,

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-
 import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._core import shapes
-from vkarray._core.callers import user_stacklevel
 from vkarray._scipy.ndimage.rank_filters import median_filter
-from vkarray._scipy.signal.operands import on_host
+from vkarray._scipy.parameters import on_host, warn
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["medfilt", "medfilt2d"]
@@ -39,8 +36,7 @@ def medfilt(volume: TensorLike, kernel_size: TensorLike | None = None) -> VkTens
     x = vk.atleast_1d(as_tensor("medfilt", volume))
     window = _window_shape("medfilt", x, kernel_size)
     if any(reach > size for reach, size in zip(window, x.shape, strict=True)):
-        message = f"medfilt: kernel_size {window} exceeds the shape {x.shape}, so zeros fill it"
-        warnings.warn(message, UserWarning, stacklevel=user_stacklevel())
+        warn("medfilt", f"kernel_size {window} exceeds the shape {x.shape}, so zeros fill it")
     return median_filter(x, window, mode="constant")
 
 

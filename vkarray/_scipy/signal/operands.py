@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 import vkarray as vk
@@ -31,11 +30,6 @@ def as_signal(op: str, x: Any, axis: Any, device: Device | None = None) -> tuple
     """`x` as a Buffer tensor, and `axis` made non-negative."""
     x = as_viewable_buffer(as_tensor(op, x, device))
     return x, shapes.as_axis(op, axis, x.ndim)
-
-
-def on_host(values: Any) -> Array:
-    """Parameters as a NumPy array. For a tensor, this waits for the device."""
-    return values.to_numpy() if isinstance(values, VkTensor) else np.asarray(values)
 
 
 def constant(values: Array, dtype: DType, device: Device) -> VkTensor:

@@ -20,6 +20,7 @@ from vkarray._api.operands import (
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ceil_div
 from vkarray._scipy.modules import import_scipy
+from vkarray._scipy.parameters import as_float
 from vkarray._scipy.signal.filtering import lfilter, sosfilt
 from vkarray._scipy.signal.operands import (
     EXTENSION_MODES,
@@ -48,7 +49,7 @@ _HALF_WIDTH = 10
 
 
 def _as_factor(op: str, name: str, value: Any) -> int:
-    if value != int(value) or value < 1:
+    if not as_float(op, name, value).is_integer() or value < 1:
         raise ValueError(f"{op}: {name} must be a positive integer, not {value!r}")
     return int(value)
 
@@ -121,6 +122,7 @@ def _chebyshev_lowpass(order: int, factor: int) -> Array:
     return np.asarray(signal.cheby1(order, 0.05, 0.8 / factor, output="sos"))
 
 
+@prefix_errors
 def resample_poly(
     x: TensorLike,
     up: int,

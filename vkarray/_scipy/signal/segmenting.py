@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -14,10 +13,10 @@ import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
 from vkarray._api.operands import as_viewable_buffer, cast_to, require_choice
 from vkarray._core import dtypes
-from vkarray._core.callers import user_stacklevel
 from vkarray._runtime.device import Device
 from vkarray._scipy.modules import import_scipy
-from vkarray._scipy.signal.operands import Array, constant, on_host, segments
+from vkarray._scipy.parameters import on_host, warn
+from vkarray._scipy.signal.operands import Array, constant, segments
 from vkarray._scipy.signal.smoothing import detrend as remove_trend
 from vkarray._tensor.tensor import VkTensor
 
@@ -27,10 +26,6 @@ Detrend: TypeAlias = str | bool | Callable[[VkTensor], TensorLike] | None
 
 _DEFAULT_SIZE = 256
 _MAX_CACHED_WINDOW = 1 << 16
-
-
-def warn(op: str, message: str) -> None:
-    warnings.warn(f"{op}: {message}", UserWarning, stacklevel=user_stacklevel())
 
 
 def _named_window(op: str, name: Any, size: int) -> Array:
@@ -103,6 +98,8 @@ class Segmenting:
         require_choice(self.op, "scaling", scaling, ("density", "spectrum"))
         if scaling == "spectrum":
             return 1 / abs(self.size * self.window.mean())
+        if not fs > 0:
+            raise ValueError(f"{self.op}: a density needs a positive fs, not {fs}")
         return 1 / np.sqrt(fs * self.size * (self.window @ self.window) / self.window.size)
 
     def frequencies(self, fs: float, device: Device) -> VkTensor:

@@ -8,9 +8,16 @@ import numpy as np
 
 import vkarray as vk
 from vkarray._api.arguments import TensorLike, as_tensor
-from vkarray._api.operands import as_viewable_buffer, cast_to, move_axes_last, require_choice
+from vkarray._api.operands import (
+    as_viewable_buffer,
+    cast_to,
+    move_axes_last,
+    prefix_errors,
+    require_choice,
+)
 from vkarray._core import dtypes, shapes
 from vkarray._core.shapes import ceil_div
+from vkarray._scipy.parameters import warn
 from vkarray._scipy.signal.operands import Array, as_signal, constant, extend, segments
 from vkarray._scipy.signal.segmenting import (
     Detrend,
@@ -18,7 +25,6 @@ from vkarray._scipy.signal.segmenting import (
     Window,
     check_sizes,
     squared_modulus,
-    warn,
     window_values,
 )
 from vkarray._tensor.tensor import VkTensor
@@ -51,6 +57,7 @@ def _with_coordinates(
     return segmenting.frequencies(fs, values.device), (starts + first_center) / fs, values
 
 
+@prefix_errors
 def stft(
     x: TensorLike,
     fs: float = 1.0,
@@ -93,6 +100,7 @@ def stft(
     return _with_coordinates(segmenting, z, axis, fs, size / 2 if boundary is None else 0)
 
 
+@prefix_errors
 def spectrogram(
     x: TensorLike,
     fs: float = 1.0,
@@ -150,6 +158,7 @@ def _min_weight(window: Array, step: int, count: int, edge: int) -> float:
     return float(sums.ravel()[edge : window.size + (count - 1) * step - edge].min(initial=np.inf))
 
 
+@prefix_errors
 def istft(
     Zxx: TensorLike,
     fs: float = 1.0,

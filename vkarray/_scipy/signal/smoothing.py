@@ -1,4 +1,4 @@
-"""Trends and local fits: detrending, median filters and the Savitzky-Golay filter."""
+"""Trends and local fits: detrending and the Savitzky-Golay filter."""
 
 from __future__ import annotations
 
@@ -19,8 +19,9 @@ from vkarray._api.operands import (
     slice_axis,
 )
 from vkarray._core import dtypes, shapes
+from vkarray._scipy.parameters import as_float, on_host
 from vkarray._scipy.signal.convolution import convolve_along
-from vkarray._scipy.signal.operands import Array, along, as_signal, constant, extend, on_host
+from vkarray._scipy.signal.operands import Array, along, as_signal, constant, extend
 from vkarray._tensor.tensor import VkTensor
 
 __all__ = ["detrend", "savgol_filter"]
@@ -121,9 +122,12 @@ def savgol_filter(
         )
     if mode == "interp" and width > size:
         raise ValueError(f"{op}: for 'interp', window_length {width} must not exceed x's {size}")
+    spacing = as_float(op, "delta", delta) if deriv else 1.0
+    if not spacing:
+        raise ZeroDivisionError(f"{op}: a derivative needs a delta that is not 0")
     if not x.size:
         return x.copy()
-    fit, at_samples, at_middle = _polynomial_fit(width, order, deriv, float(delta))
+    fit, at_samples, at_middle = _polynomial_fit(width, order, deriv, spacing)
     taps = constant((at_middle @ fit)[::-1], x.dtype, x.device)
     if mode != "interp":
         extended = extend(x, axis, width - 1 - half, half, _SAVGOL_MODES[mode], cval)

@@ -12,6 +12,7 @@ from vkarray._api.operands import (
     as_viewable_buffer,
     cast_to,
     make_complex,
+    prefix_errors,
     require_choice,
     slice_axis,
 )
@@ -62,6 +63,7 @@ def _welch(
     return segmenting.frequencies(fs, x.device), power
 
 
+@prefix_errors
 def welch(
     x: TensorLike,
     fs: float = 1.0,
@@ -90,6 +92,7 @@ def welch(
     return _welch("welch", x, fs, sizes, detrend, return_onesided, scaling, axis, average)
 
 
+@prefix_errors
 def periodogram(
     x: TensorLike,
     fs: float = 1.0,
@@ -143,6 +146,7 @@ def _csd(
     return segmenting.frequencies(fs, x.device), _average(segmenting, power, average, axis)
 
 
+@prefix_errors
 def csd(
     x: TensorLike,
     y: TensorLike,
@@ -166,6 +170,7 @@ def csd(
     return _csd("csd", x, y, fs, sizes, detrend, return_onesided, scaling, axis, average)
 
 
+@prefix_errors
 def coherence(
     x: TensorLike,
     y: TensorLike,

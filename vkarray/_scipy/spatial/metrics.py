@@ -14,6 +14,7 @@ from vkarray._api.operands import as_viewable_buffer, cast_to, common_dtype, mak
 from vkarray._core import dtypes
 from vkarray._core.dtypes import DType
 from vkarray._core.shapes import Shape
+from vkarray._scipy.parameters import as_float
 from vkarray._tensor.tensor import VkTensor
 
 # For each metric: its options, and SciPy's other names for it.
@@ -165,7 +166,7 @@ def prepare(
     if name == "seuclidean":
         return Prepared(name, points, _inverse_deviations(op, points, options.get("V")))
     if name == "minkowski":
-        if not (order := float(options.get("p", 2))) > 0:
+        if not (order := as_float(op, "p", options.get("p", 2))) > 0:
             raise ValueError(f"{op}: p must be greater than 0, not {order}")
         return Prepared(_NAMED_ORDERS.get(order, name), points, w, order)
     if name not in ("cosine", "correlation", "jensenshannon"):
