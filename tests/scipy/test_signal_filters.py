@@ -97,6 +97,15 @@ def test_a_strong_tone_in_the_stop_band_loses_no_more_than_in_series():
     assert_as_accurate(signal.sosfilt(sos, x), reference.sosfilt(sos, x), exact)
 
 
+@pytest.mark.parametrize("name", ["sosfilt", "sosfiltfilt"])
+def test_a_tiny_gain_does_not_flush_a_small_signal_to_zero(name):
+    sos, x = reference.butter(8, 0.02, output="sos").astype("float32"), random_array(500)
+    assert sos[0, 0] < 1e-12
+    got = getattr(signal, name)(sos, x * 2.0**-90) * 2.0**90
+    exact = getattr(reference, name)(sos.astype(float), x.astype(float))
+    np.testing.assert_allclose(got, exact, rtol=0, atol=1e-3 * abs(exact).max())
+
+
 def test_an_integrator_of_whole_numbers_is_exact():
     x = np.random.default_rng(0).integers(-3, 4, 5000).astype("float32")
     y = signal.lfilter(np.float32([1]), np.float32([1, -2, 1]), x)
@@ -164,9 +173,16 @@ def test_a_device_without_float64_warns_of_a_filter_that_needs_it():
             vk.scipy.signal.lfilter([1.0], {reference.butter(8, 0.05)[1].tolist()}, x)
         except vk.PrecisionWarning:
             print("warned")
+        from scipy.signal import butter
+        sos, x = butter(32, 0.02, output="sos"), vk.ones(2000, "float32")  # the gain is 5e-49
+        print(round(float(vk.scipy.signal.sosfilt(sos, x)[-1]), 1))
+        try:
+            vk.scipy.signal.sosfilt(sos, x, zi=vk.zeros((16, 2), "float32"))
+        except vk.PrecisionWarning:
+            print("warned")
     """
     process = run_script(script, VKARRAY_LIMITS="shaderFloat64=0,shaderInt64=0")
-    assert process.stdout.split() == ["float32", "warned"]
+    assert process.stdout.split() == ["float32", "warned", "1.0", "warned"]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,10 @@ _SECTION_BYTES = 32
 _MANY_SIGNALS = 1 << 13
 # Warn if rounding a filter to the device's 32 bits may change its gain by this fraction.
 _MAX_GAIN_ERROR = 1e-3
+# Below this, a numerator leaves too little of float32's range for the signal. The first section's
+# is shared out long before that.
+_MIN_NARROW_GAIN = 2.0**-100
+_MIN_FIRST_GAIN = 2.0**-20
 
 
 def as_transfer_function(op: str, b: Any, a: Any) -> tuple[Array, Array]:
@@ -53,21 +57,39 @@ def as_sections(op: str, sos: Any) -> Array:
     return sections
 
 
+def with_even_gains(sos: Array) -> Array:
+    """The same filter, with its gain shared between the sections by powers of two.
+
+    A design puts all of it in the first section. For a narrow band that can be 10⁻³⁰, and the
+    device flushes products below 10⁻³⁸ to zero. Only the states change, and no rounding does.
+    """
+    if not 0 < abs(sos[0, :3]).max() < _MIN_FIRST_GAIN:
+        return sos
+    exponents = np.frexp(abs(sos[:, :3]).max(axis=1))[1]
+    shares = (exponents.sum() + np.arange(len(sos))) // len(sos)
+    even = sos.copy()
+    even[:, :3] *= 2.0 ** (shares - exponents)[:, None]
+    return even
+
+
 def _filter_dtype(
-    op: str, x: VkTensor, zi: VkTensor | None, denominators: Array, *b: Array
+    op: str, x: VkTensor, zi: VkTensor | None, numerators: Array, denominators: Array
 ) -> DType:
     """The result's dtype. Warns if the device lacks the precision that the filter needs."""
-    wanted = np.result_type(x.dtype, (x if zi is None else zi).dtype, denominators, *b)
+    wanted = np.result_type(x.dtype, (x if zi is None else zi).dtype, numerators, denominators)
     dtypes.require_kind(op, "the coefficients", wanted, "biufc")
     if wanted.char not in "fdFD":
         raise NotImplementedError(
             f"{op}: the operands promote to {wanted}; one must be float32, float64 or complex"
         )
     dtype = narrow_dtype(x.device, wanted)
-    if dtype != wanted and any(_is_sensitive(a, dtype) for a in denominators):
+    if dtype != wanted and (
+        any(_is_sensitive(a, dtype) for a in denominators)
+        or any(0 < abs(b).max() < _MIN_NARROW_GAIN for b in numerators)
+    ):
         warn(
             op,
-            f"this filter's poles need more precision than {dtype}, but {x.device} lacks "
+            f"this filter needs more precision or range than {dtype}, but {x.device} lacks "
             "the feature shaderFloat64. Use second-order sections, or a wider band",
             PrecisionWarning,
         )
@@ -141,7 +163,7 @@ def lfilter(
         ):
             raise ValueError(f"lfilter: zi must have the shape {shape}, not {zi.shape}")
         zi = vk.broadcast_to(as_viewable_buffer(zi), shape)
-    dtype = _filter_dtype("lfilter", x, zi, a[None], b)
+    dtype = _filter_dtype("lfilter", x, zi, b[None], a[None])
     if not x.size:
         return _unfiltered(x, zi, dtype)  # type: ignore[no-any-return]
     exact = np.result_type(dtype, b, a)
@@ -206,14 +228,16 @@ def sosfilt(
     """
     x, axis = as_signal("sosfilt", x, axis, first_device(zi, sos))
     sos = as_sections("sosfilt", sos)
-    if zi is not None:
+    if zi is None:
+        sos = with_even_gains(sos)
+    else:
         zi, shape = as_tensor("sosfilt", zi, x.device), (len(sos), *resized(x.shape, axis, 2))
         if zi.shape != shape:
             raise ValueError(
                 f"sosfilt: for x of shape {x.shape}, axis {axis} and {len(sos)} sections, zi must "
                 f"have the shape {shape}, not {zi.shape}"
             )
-    dtype = _filter_dtype("sosfilt", x, zi, sos[:, 3:])
+    dtype = _filter_dtype("sosfilt", x, zi, sos[:, :3], sos[:, 3:])
     if not x.size:
         return _unfiltered(x, zi, dtype)  # type: ignore[no-any-return]
     sections = sos.astype(dtype).reshape(-1, 2, 3)

@@ -23,6 +23,7 @@ from vkarray._scipy.signal.filtering import (
     as_transfer_function,
     lfilter,
     sosfilt,
+    with_even_gains,
 )
 from vkarray._scipy.signal.operands import Array, as_signal, constant, extend
 from vkarray._tensor.tensor import VkTensor
@@ -161,7 +162,7 @@ def sosfiltfilt(
     [1.5, 3.0, 6.0, 4.0]
     """
     x, axis = as_signal("sosfiltfilt", x, axis, first_device(sos))
-    sections = as_sections("sosfiltfilt", sos)
+    sections = with_even_gains(as_sections("sosfiltfilt", sos))
     state = _steady_state("sosfiltfilt", sections.reshape(-1, 2, 3))
     if padlen is None:
         order = 2 * len(sections) - (sections[:, 2::3] == 0).sum(0).min()
