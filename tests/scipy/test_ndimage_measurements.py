@@ -116,3 +116,9 @@ def test_bad_arguments():
         ndimage.histogram(values, 0, 1, 2, index=1)
     with pytest.raises(ValueError, match=r"^histogram: cannot divide"):
         ndimage.histogram(values, 1, 0, 2)
+
+
+def test_a_python_number_as_index_takes_the_dtype_of_the_labels():
+    x = np.float32([1, 2, 4])
+    assert ndimage.sum_labels(x, np.float32([0.1, 0.2, 0.1]), 0.1).item() == 5
+    assert ndimage.sum_labels(x, np.uint8([1, 1, 2]), 257).item() == 0

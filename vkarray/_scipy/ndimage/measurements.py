@@ -164,6 +164,8 @@ def _groups(op: str, input: Any, labels: Any, index: Any) -> _OneGroup | _ManyGr
     )
     if index is None:
         return _OneGroup(op, x, labels > 0)
+    if isinstance(index, int | float):  # weak, so that 0.1 finds the float32 label 0.1
+        return _OneGroup(op, x, labels == index)
     index = as_tensor(op, index, x.device)
     return _ManyGroups(x, labels, index) if index.ndim else _OneGroup(op, x, labels == index)
 
