@@ -45,7 +45,9 @@ def assert_close(result, expected, scale=4):
 def compare(name, x, *args, storage="buffer", **options):
     result = getattr(ndimage, name)(vk.asarray(x, storage=storage), *args, **options)
     scale = 4
-    if options.get("order", 3) > 3:  # errors follow the coefficients, which then dwarf the samples
+    if options.get("order", 3) > 3 and options.get("prefilter", True):
+        # Coefficients reach 7.5 times the samples for each axis, and cancel in the result. Merely
+        # storing them costs half an epsilon of the largest, so this allows one.
         coefficients = scipy.ndimage.spline_filter(x, options["order"], x.dtype, options["mode"])
         scale += np.abs(coefficients).max() / 8
     assert_close(result, getattr(scipy.ndimage, name)(x, *args, **options), scale)
@@ -112,6 +114,18 @@ def test_the_prefilter_keeps_a_nan_local():
     spoiled = np.flatnonzero(np.isnan(result))
     assert set(range(137, 164)) <= set(spoiled) <= set(range(100, 200))
     assert_close(vk.asarray(np.delete(result, spoiled)), np.delete(expected, spoiled))
+
+
+@pytest.mark.parametrize(
+    ("order", "dtype"),
+    cases((3, "float32"), of=[(n, x) for n in range(2, 6) for x in ("float32", "float64")]),
+)
+def test_the_ringing_of_a_huge_sample_stops_only_below_its_rounding_error(order, dtype):
+    x = np.eye(200, dtype=dtype) * 1e30  # it lies at every place in a thread's chunk
+    result = ndimage.spline_filter1d(x, order, output=dtype).to_numpy()
+    expected = scipy.ndimage.spline_filter1d(x, order)
+    assert 0 < abs(expected[result == 0]).max() < 1e30 * np.finfo(dtype).eps / 2
+    assert_close(vk.asarray(result), expected.astype(dtype))
 
 
 @pytest.mark.parametrize(
