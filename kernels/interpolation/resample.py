@@ -30,19 +30,19 @@ _COLUMN_BITS = 4
 _MAX_ITEMS = 8
 _MAX_THREAD_TAPS = 1024
 _MIN_THREADS = 1 << 19
-# Under a diagonal map it takes this many columns too, if their taps take no more bytes than this.
+# Under a diagonal map it takes this many columns too, which halves a zoom's time on an H100. The
+# weights of each must fit in this many bytes of registers.
 _COLUMNS = 4
 _MAX_COLUMN_BYTES = 16
-_DIAGONAL_BITS = 5
 # Two axes are unrolled if their taps take no more bytes than this.
 _MAX_UNROLLED_BYTES = 144
 
 
-def _tile_bits(shape: Shape, threads: int, column_bits: int) -> tuple[int, ...]:
+def _tile_bits(shape: Shape, threads: int) -> tuple[int, ...]:
     """The base-2 logarithms of the sides of a workgroup's tile."""
     bits, left, last = [0] * len(shape), threads.bit_length() - 1, len(shape) - 1
     others = range(last - 1, -1, -1)
-    limits = [(last, column_bits), *((axis, 2) for axis in others)]
+    limits = [(last, _COLUMN_BITS), *((axis, 2) for axis in others)]
     for axis, limit in limits + [(axis, left) for axis in (*others, last)]:
         more = min(limit, left, (shape[axis] - 1).bit_length() - bits[axis])
         bits[axis] += more
@@ -95,7 +95,7 @@ def _resample(
     columns = _COLUMNS if is_diagonal and len(shape) > 1 and columns_fit else 1
     items = max(min(_MAX_ITEMS, max_results // columns), 1)
     grid = (*shape[:-1], ceil_div(shape[-1], columns))
-    tile_bits = _tile_bits(grid, plan.threads, _COLUMN_BITS if columns == 1 else _DIAGONAL_BITS)
+    tile_bits = _tile_bits(grid, plan.threads)
     groups = [ceil_div(size, 1 << bits) for size, bits in zip(grid, tile_bits, strict=True)]
     groups[row_axis] = ceil_div(groups[row_axis], items)
     values: dict[str, Value] = {
