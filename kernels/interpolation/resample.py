@@ -31,9 +31,9 @@ _MAX_ITEMS = 8
 _MAX_THREAD_TAPS = 1024
 _MIN_THREADS = 1 << 19
 # Under a diagonal map it takes this many columns too, which halves a zoom's time on an H100. The
-# weights of each must fit in this many bytes of registers.
+# taps of a result must fit in this many bytes, since more would spill on small GPUs.
 _COLUMNS = 4
-_MAX_COLUMN_BYTES = 16
+_MAX_COLUMN_BYTES = 64
 # Two axes are unrolled if their taps take no more bytes than this.
 _MAX_UNROLLED_BYTES = 144
 
@@ -91,7 +91,7 @@ def _resample(
         batch_strides[axis] = strides[axis]
     tap_count, row_axis = (order + 1) ** len(axes), max(len(shape) - 2, 0)
     max_results = min(out.size // _MIN_THREADS, _MAX_THREAD_TAPS // tap_count)
-    columns_fit = max_results >= _COLUMNS and (order + 1) * work_dtype.itemsize <= _MAX_COLUMN_BYTES
+    columns_fit = max_results >= _COLUMNS and tap_count * work_dtype.itemsize <= _MAX_COLUMN_BYTES
     columns = _COLUMNS if is_diagonal and len(shape) > 1 and columns_fit else 1
     items = max(min(_MAX_ITEMS, max_results // columns), 1)
     grid = (*shape[:-1], ceil_div(shape[-1], columns))

@@ -404,5 +404,7 @@ def test_64_bit_indices(monkeypatch):
         compare("shift", random_array(40), 20.3, mode="grid-constant")
         points = np.float32([[-1e12, -3.5, 2]])
         compare("map_coordinates", counting(9), points, order=1, mode="wrap")
+        monkeypatch.setattr(resample, "_MIN_THREADS", 1)
+        compare("shift", random_array((5, 40)), -2.3, order=1)
     finally:
         forget_plans()
