@@ -106,3 +106,11 @@ def test_signatures_are_scipys():
     assert len(ours) == 34
     for name, function in ours.items():
         assert parameters(function) == parameters(getattr(scipy.ndimage, name)), name
+
+
+def test_the_differences_of_a_boolean_image_cancel_between_passes():
+    x = np.array([[0, 0, 1], [0, 0, 0], [1, 0, 0]], bool)
+    for function in (ndimage.sobel, ndimage.prewitt):
+        edges = function(x)
+        assert edges.dtype == bool and not edges[1, 1]
+        assert edges.tolist() == (function(x, output="int8") != 0).tolist()

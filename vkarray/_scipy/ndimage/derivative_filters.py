@@ -22,7 +22,7 @@ from vkarray._scipy.ndimage.arguments import (
 )
 from vkarray._scipy.ndimage.gaussian_filters import smoothed
 from vkarray._scipy.ndimage.linear_filters import weighted_sum
-from vkarray._scipy.ndimage.windows import Floats, Ints, Modes, line_window
+from vkarray._scipy.ndimage.windows import Floats, Ints, Modes, line_window, pass_dtype
 from vkarray._tensor.ops import ops
 from vkarray._tensor.tensor import VkTensor
 
@@ -199,11 +199,11 @@ def _edges(
     x = as_tensor(op, input)
     axis, modes = shapes.as_axis(op, axis, x.ndim), per_axis(op, "mode", mode, x.ndim)
     dtype = output_dtype(op, output, x, is_complex=x.dtype.kind == "c")
-    x = _three_taps(op, (-1, 0, 1), cval, x, axis, dtype, modes[axis])
+    x = _three_taps(op, (-1, 0, 1), cval, x, axis, pass_dtype(dtype), modes[axis])
     for other in range(x.ndim):
         if other != axis:
-            x = _three_taps(op, smoothing, cval, x, other, dtype, modes[other])
-    return store_output(op, x, output)
+            x = _three_taps(op, smoothing, cval, x, other, pass_dtype(dtype), modes[other])
+    return store_output(op, cast_to(x, dtype), output)
 
 
 def _gaussian_derivative(

@@ -21,7 +21,7 @@ from vkarray._scipy.ndimage.arguments import (
     store_output,
 )
 from vkarray._scipy.ndimage.linear_filters import weighted_sum
-from vkarray._scipy.ndimage.windows import Floats, Ints, Modes, line_window
+from vkarray._scipy.ndimage.windows import Floats, Ints, Modes, line_window, pass_dtype
 from vkarray._scipy.parameters import as_finite, as_float
 from vkarray._tensor.tensor import VkTensor
 
@@ -92,13 +92,13 @@ def smoothed(
     axes: Ints | None = None,
 ) -> VkTensor:
     """`gaussian_filter` as a new tensor of `dtype`."""
-    filtered, result = image_axes(op, axes, x.ndim), x
+    filtered, result, between = image_axes(op, axes, x.ndim), x, pass_dtype(dtype)
     arguments = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
     by_axis = [per_axis(op, name, value, len(filtered)) for name, value in arguments.items()]
     for axis, deviation, *rest in zip(filtered, *by_axis, strict=True):
         if as_float(op, "sigma", deviation) > _MIN_SIGMA:
-            result = _smoothed_axis(op, result, dtype, cval, truncate, axis, deviation, *rest)
-    return x.astype(dtype) if result is x else result
+            result = _smoothed_axis(op, result, between, cval, truncate, axis, deviation, *rest)
+    return result.astype(dtype, copy=result is x)
 
 
 def _smoothed_axis(

@@ -270,16 +270,11 @@ def _dilate(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
 
 
 def _open(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
-    return _dilate(_erode(x, element, _intermediate_dtype(x)), element, dtype)
+    return _dilate(_erode(x, element, windows.pass_dtype(x.dtype)), element, dtype)
 
 
 def _close(x: VkTensor, element: Neighborhood, dtype: DType) -> VkTensor:
-    return _erode(_dilate(x, element, _intermediate_dtype(x)), element, dtype)
-
-
-def _intermediate_dtype(x: VkTensor) -> DType:
-    """Booleans count as bytes, so that the second step can undo the first one's heights."""
-    return dtypes.UINT8 if x.dtype == dtypes.BOOL else x.dtype
+    return _erode(_dilate(x, element, windows.pass_dtype(x.dtype)), element, dtype)
 
 
 def _subtract(op: str, a: VkTensor, b: VkTensor, dtype: DType) -> VkTensor:

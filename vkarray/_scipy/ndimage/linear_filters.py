@@ -139,6 +139,7 @@ def uniform_filter1d(
 
 def _means(op: str, x: VkTensor, passes: list[Window], output: Output, cval: Any) -> VkTensor:
     dtype = output_dtype(op, output, x, is_complex=x.dtype.kind == "c")
+    between = windows.pass_dtype(dtype)
     for window in passes:
         constant, work = windows.as_cval(op, cval, x, window), windows.float_dtype(x, dtype)
         # Such a sum of 16-bit integers fits in 32 bits.
@@ -146,8 +147,8 @@ def _means(op: str, x: VkTensor, passes: list[Window], output: Output, cval: Any
         if is_small and _is_integer_filter(x, dtype, constant):
             work = dtypes.INT32
         constant = windows.scalar(constant, work)
-        x = window_filter(x, constant, None, None, operation="mean", window=window, dtype=dtype)
-    return store_output(op, x if passes else x.astype(dtype), output)
+        x = window_filter(x, constant, None, None, operation="mean", window=window, dtype=between)
+    return store_output(op, x.astype(dtype, copy=not passes), output)
 
 
 def _filter(

@@ -112,6 +112,11 @@ def float_dtype(x: VkTensor, result: DType) -> DType:
     return narrow_dtype(x.device, dtypes.FLOAT32 if is_narrow else dtypes.FLOAT64)
 
 
+def pass_dtype(result: DType) -> DType:
+    """The dtype between a filter's passes. SciPy's booleans hold any byte, so terms can cancel."""
+    return dtypes.UINT8 if result == dtypes.BOOL else result
+
+
 def are_whole(weights: Weights) -> bool:
     """Whether `weights` are known to be integers, without a read from the device."""
     if weights.dtype.kind != "f":
