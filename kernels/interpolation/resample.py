@@ -30,6 +30,10 @@ _COLUMN_BITS = 4
 _MAX_ITEMS = 8
 _MAX_THREAD_TAPS = 1024
 _MIN_THREADS = 1 << 19
+# Under a diagonal map it takes this many columns too, which halves a zoom's time on an H100. The
+# taps of a result must fit in this many bytes, since more would spill on small GPUs.
+_COLUMNS = 4
+_MAX_COLUMN_BYTES = 64
 # Two axes are unrolled if their taps take no more bytes than this.
 _MAX_UNROLLED_BYTES = 144
 
@@ -68,6 +72,7 @@ def _resample(
     work_dtype: DType,
     axes: tuple[int, ...],
     is_affine: bool,
+    is_diagonal: bool,
     order: int,
     mode: str,
     needs_prefilter: bool,
@@ -84,10 +89,14 @@ def _resample(
     batch_strides = [0] * len(shape)
     for axis in set(range(x.ndim)) - set(axes):
         batch_strides[axis] = strides[axis]
-    tile_bits = _tile_bits(shape, plan.threads)
     tap_count, row_axis = (order + 1) ** len(axes), max(len(shape) - 2, 0)
-    items = max(min(_MAX_ITEMS, out.size // _MIN_THREADS, _MAX_THREAD_TAPS // tap_count), 1)
-    groups = [ceil_div(size, 1 << bits) for size, bits in zip(shape, tile_bits, strict=True)]
+    max_results = min(out.size // _MIN_THREADS, _MAX_THREAD_TAPS // tap_count)
+    columns_fit = max_results >= _COLUMNS and tap_count * work_dtype.itemsize <= _MAX_COLUMN_BYTES
+    columns = _COLUMNS if is_diagonal and len(shape) > 1 and columns_fit else 1
+    items = max(min(_MAX_ITEMS, max_results // columns), 1)
+    grid = (*shape[:-1], ceil_div(shape[-1], columns))
+    tile_bits = _tile_bits(grid, plan.threads)
+    groups = [ceil_div(size, 1 << bits) for size, bits in zip(grid, tile_bits, strict=True)]
     groups[row_axis] = ceil_div(groups[row_axis], items)
     values: dict[str, Value] = {
         "cval": cval.cast(work_dtype),
@@ -127,6 +136,7 @@ def _resample(
             "RANK": len(axes),
             "OUT_RANK": len(shape),
             "ROW_AXIS": row_axis,
+            "COLUMNS": columns,
             "ORDER": order,
             "FACTORIAL": math.factorial(order),
             "TAP_COUNT": tap_count,

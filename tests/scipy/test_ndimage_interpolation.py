@@ -1,6 +1,7 @@
 """`vkarray.scipy.ndimage`'s spline filters and interpolation, against SciPy."""
 
 import inspect
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -44,7 +45,9 @@ def assert_close(result, expected, scale=4):
 def compare(name, x, *args, storage="buffer", **options):
     result = getattr(ndimage, name)(vk.asarray(x, storage=storage), *args, **options)
     scale = 4
-    if options.get("order", 3) > 3:  # errors follow the coefficients, which then dwarf the samples
+    if options.get("order", 3) > 3 and options.get("prefilter", True):
+        # Coefficients reach 7.5 times the samples for each axis, and cancel in the result. Merely
+        # storing them costs half an epsilon of the largest, so this allows one.
         coefficients = scipy.ndimage.spline_filter(x, options["order"], x.dtype, options["mode"])
         scale += np.abs(coefficients).max() / 8
     assert_close(result, getattr(scipy.ndimage, name)(x, *args, **options), scale)
@@ -111,6 +114,18 @@ def test_the_prefilter_keeps_a_nan_local():
     spoiled = np.flatnonzero(np.isnan(result))
     assert set(range(137, 164)) <= set(spoiled) <= set(range(100, 200))
     assert_close(vk.asarray(np.delete(result, spoiled)), np.delete(expected, spoiled))
+
+
+@pytest.mark.parametrize(
+    ("order", "dtype"),
+    cases((3, "float32"), of=[(n, x) for n in range(2, 6) for x in ("float32", "float64")]),
+)
+def test_the_ringing_of_a_huge_sample_stops_only_below_its_rounding_error(order, dtype):
+    x = np.eye(200, dtype=dtype) * 1e30  # it lies at every place in a thread's chunk
+    result = ndimage.spline_filter1d(x, order, output=dtype).to_numpy()
+    expected = scipy.ndimage.spline_filter1d(x, order)
+    assert 0 < abs(expected[result == 0]).max() < 1e30 * np.finfo(dtype).eps / 2
+    assert_close(vk.asarray(result), expected.astype(dtype))
 
 
 @pytest.mark.parametrize(
@@ -230,6 +245,23 @@ def test_threads_that_take_several_rows(monkeypatch):
     compare("map_coordinates", x, 20 * random_array((2, 301, 37)), order=0)
     compare("rotate", random_array((9, 150, 11)), 33, (0, 2))
     compare("shift", random_array(5001), 0.7, order=1)
+
+
+@pytest.mark.parametrize(
+    ("order", "rank", "dtype"),
+    cases(
+        (1, 2, "float32"),
+        of=[(0, 2, "int32"), (1, 2, "float64"), (1, 3, "complex64"), (3, 2, "float32")],
+    ),
+)
+@given(data=st.data(), mode=modes, seed=seeds)
+def test_threads_that_take_several_columns(order, rank, dtype, data, mode, seed):
+    x = image(data.draw(shapes(rank, 9)), dtype, seed, order, mode)
+    shape = (*data.draw(shapes(rank - 1, 70)), data.draw(st.sampled_from([4, 5, 128, 129, 300])))
+    scales = np.random.default_rng(seed).choice([-0.3, 0.1, 0.5, 1], rank)
+    forget_plans()
+    with mock.patch.object(resample, "_MIN_THREADS", 1):
+        compare("affine_transform", x, scales, 0.5, shape, order=order, mode=mode, cval=7)
 
 
 def test_a_right_angle_loses_no_edge():
@@ -372,5 +404,7 @@ def test_64_bit_indices(monkeypatch):
         compare("shift", random_array(40), 20.3, mode="grid-constant")
         points = np.float32([[-1e12, -3.5, 2]])
         compare("map_coordinates", counting(9), points, order=1, mode="wrap")
+        monkeypatch.setattr(resample, "_MIN_THREADS", 1)
+        compare("shift", random_array((5, 40)), -2.3, order=1)
     finally:
         forget_plans()
