@@ -85,12 +85,19 @@ def public_modules(without=()):
 def contents(module, more_names=()):
     """A module's public objects by name. SciPy's own are `FROM_SCIPY`, as it may be absent."""
     reexported = REEXPORTED.get(module.__name__, ())
-    names = *(getattr(module, "__all__", None) or dir(module)), *reexported, *more_names
+    names = *exported(module), *reexported, *more_names
     return {
         name: FROM_SCIPY if name in reexported else getattr(module, name)
         for name in names
         if not name.startswith("_")
     }
+
+
+def exported(module):
+    """A module's names. Those that `vkarray.cupy` only passes on from `vkarray` are left out."""
+    if module.__name__ in ("vkarray.cupy", "vkarray.cupy.random"):
+        return list(vars(module))
+    return getattr(module, "__all__", None) or dir(module)
 
 
 def _python_names(without):

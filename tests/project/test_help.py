@@ -30,7 +30,7 @@ def public_objects():
     """Each function, class, method and property that vkarray defines, by its public name."""
     absent = [name for name in ("dask", "einops") if not find_spec(name)]
     for module in public_names.public_modules(absent):
-        for name in getattr(module, "__all__", None) or dir(module):
+        for name in public_names.exported(module):
             value, path = getattr(module, name), f"vk{module.__name__[7:]}.{name}"
             if name.startswith("_") or not (callable(value) and public_names.is_ours(value)):
                 continue

@@ -16,7 +16,7 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """vkarray's own name. They are not listed here, so that the manual has each only once."""
+        """vkarray's own name."""
         if name == "__all__":
             return sorted({*_vk.__all__, *(each for each in globals() if each[0] != "_")})
         if name.startswith("_") and name not in ("__version__", "__array_api_version__"):
