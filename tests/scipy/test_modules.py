@@ -92,6 +92,9 @@ def test_the_signature_is_scipys(path):
     section, _, name = path.rpartition(".")
     theirs = getattr(import_module(section), name)
     (our_order, our_defaults), (order, defaults) = map(parameters, (FUNCTIONS[path], theirs))
+    if path == "scipy.linalg.eigvals" and "overwrite_b" not in defaults:  # before SciPy 1.18
+        our_order.remove("overwrite_b")
+        del our_defaults["overwrite_b"]
     assert our_order[: len(order)] == order
     assert our_defaults.keys() == defaults.keys()
     for key, default in defaults.items():

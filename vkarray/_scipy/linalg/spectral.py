@@ -197,6 +197,7 @@ def eigvals(
     a: TensorLike,
     b: TensorLike | None = None,
     overwrite_a: bool = False,
+    overwrite_b: bool = False,
     check_finite: bool = True,
     homogeneous_eigvals: bool = False,
 ) -> Any:
