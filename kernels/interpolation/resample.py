@@ -93,7 +93,9 @@ def _resample(
     max_results = min(out.size // _MIN_THREADS, _MAX_THREAD_TAPS // tap_count)
     columns_fit = max_results >= _COLUMNS and tap_count * work_dtype.itemsize <= _MAX_COLUMN_BYTES
     columns = _COLUMNS if is_diagonal and len(shape) > 1 and columns_fit else 1
-    items = max(min(_MAX_ITEMS, max_results // columns), 1)
+    # A tap has a weight and an offset in registers. With many, a loop over rows would spill.
+    one_row = 2 * (order + 1) * len(axes) > plan.registers // 4
+    items = 1 if one_row else max(min(_MAX_ITEMS, max_results // columns), 1)
     grid = (*shape[:-1], ceil_div(shape[-1], columns))
     tile_bits = _tile_bits(grid, plan.threads)
     groups = [ceil_div(size, 1 << bits) for size, bits in zip(grid, tile_bits, strict=True)]
@@ -137,6 +139,7 @@ def _resample(
             "OUT_RANK": len(shape),
             "ROW_AXIS": row_axis,
             "COLUMNS": columns,
+            "ONE_ROW": one_row,
             "ORDER": order,
             "FACTORIAL": math.factorial(order),
             "TAP_COUNT": tap_count,

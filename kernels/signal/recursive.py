@@ -16,6 +16,7 @@ from vkarray._dispatch.registry import define
 from vkarray._dispatch.schema import Result
 from vkarray._kernels.elementwise import Literal, apply, assign
 from vkarray._kernels.signal.axes import as_signals
+from vkarray._runtime.vendors import data_bytes_per_thread
 from vkarray._tensor.tensor import VkTensor
 
 # The most samples that a thread filters in one dispatch, which keeps it under lavapipe's limit on
@@ -26,7 +27,6 @@ _MIN_CHUNK = 64
 _TARGET_THREADS = 1 << 16
 # A workgroup's chunks, and the bytes of each that are in shared memory at a time.
 _THREADS = 64
-_TILE_BYTES = 64
 # From this many interleaved signals on, consecutive threads load across them.
 _MIN_ACROSS = 8
 # One trial is exact but for rounding. From a state of zero, though, a strong tone in the stop band
@@ -72,6 +72,8 @@ def _cascade(
     outer, size, inner = x.shape
     sections, _, taps = coefficients.shape
     zero = Literal(y.dtype.type(0))
+    # A thread holds its next tile in registers, beside its coefficients and state.
+    tile_bytes = data_bytes_per_thread(plan.registers) // 4
 
     def filter_chunks(starts: Operand, ends: Operand, chunk_size: int, steps: int = 1) -> None:
         all_chunks = starts.size // state.shape[-1]
@@ -94,7 +96,7 @@ def _cascade(
                 defines={
                     "SECTIONS": sections,
                     "ORDER": taps - 1,
-                    "TILE": _TILE_BYTES // y.dtype.itemsize,
+                    "TILE": tile_bytes // y.dtype.itemsize,
                     "ACROSS": inner >= _MIN_ACROSS,
                 },
                 cost=all_chunks * chunk_size * (2 + sections * taps // 4) * y.dtype.itemsize,

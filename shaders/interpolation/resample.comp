@@ -249,6 +249,7 @@ void run(index_t group) {
     start_estimates(index, row_step);
     [[dont_unroll]] for (; index[ROW_AXIS] < end; index[ROW_AXIS] += row_step) {
         store_row(index, element, batch);
+        if (ONE_ROW != 0) return;  // so that the loop's state takes no registers
         element += row_step * (OUT_RANK > 1 ? p.shape[OUT_RANK - 1] : index_t(1));
         batch += row_step * p.batch_strides[ROW_AXIS];
         advance_estimates();
