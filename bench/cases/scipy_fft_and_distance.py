@@ -7,13 +7,6 @@ from bench.harness import Case, normal, scale_size
 from bench.libraries import Library
 
 
-def _fused_differences(cupy: Any, x: Any, y: Any) -> Callable[[], Any]:
-    kernel = cupy.ReductionKernel(
-        "T x, T y", "T z", "(x - y) * (x - y)", "a + b", "z = sqrt(a)", "0", "euclidean"
-    )
-    return lambda: kernel(x[:, None], y, axis=2)
-
-
 def _gram(cupy: Any, x: Any, y: Any) -> Callable[[], Any]:
     finish = cupy.ElementwiseKernel(
         "T xx, T yy, T xy", "T z", "z = sqrt(max(xx + yy - 2 * xy, T(0)))", "from_gram"
@@ -21,25 +14,24 @@ def _gram(cupy: Any, x: Any, y: Any) -> Callable[[], Any]:
     return lambda: finish((x * x).sum(1)[:, None], (y * y).sum(1), x @ y.T)
 
 
-def _cdist(count: int, features: int, *, peers_may_cancel: bool) -> Case:
+def _cdist(count: int, features: int) -> Case:
     """cupyx's `cdist` needs cuVS, so CuPy runs what its users write without that.
 
-    The peers give float32, and so write half as many bytes as SciPy and vkarray.
+    The peers use the Gram trick, which is fast but cancels far from the origin. They give float32,
+    and so write half as many bytes as SciPy and vkarray.
     """
 
     def prepare(library: Library) -> Callable[[], Any] | None:
         x, y = map(library.upload, normal(2 * count * features).reshape(2, count, features))
         if library.name == "cupy":
-            return (_gram if peers_may_cancel else _fused_differences)(library.xp, x, y)
+            return _gram(library.xp, x, y)
         if library.name == "torch":
-            mode = "use_mm_for_euclid_dist" if peers_may_cancel else "donot_use_mm_for_euclid_dist"
-            return lambda: library.xp.cdist(x, y, compute_mode=mode)
+            return lambda: library.xp.cdist(x, y, compute_mode="use_mm_for_euclid_dist")
         distance = library.scipy("spatial.distance")
         return lambda: distance.cdist(x, y)
 
-    method = "Gram trick" if peers_may_cancel else "differences"
     return Case(
-        f"cdist {count}x{count}x{features} (peers: {method})",
+        f"cdist {count}x{count}x{features} (peers: Gram trick)",
         prepare,
         target=0.6,
         moved_bytes=8 * count * count,
@@ -62,7 +54,6 @@ def _cosine(function: str, side: int) -> Case:
 def cases(small: bool) -> Iterator[Case]:
     count = scale_size(512, 2) if small else 8192
     for features in (3, 16, 128):
-        for peers_may_cancel in (False, True):
-            yield _cdist(count, features, peers_may_cancel=peers_may_cancel)
+        yield _cdist(count, features)
     for function in ("dct", "idct", "dctn"):
         yield _cosine(function, count // 2)

@@ -300,7 +300,10 @@ def test_any_strides_and_storage(data, shape):
     x, y = (data.draw(tensors("float32", shape, elements=st.integers(-3, 3))) for _ in range(2))
     x += vk.eye(shape[-1], dtype="float32") * 40
     a, b, storage = np.asarray(x), np.asarray(y), x.storage
-    assert_matches_numpy(linalg.solve(x, y), np.linalg.solve(a, b), atol=1e-7)
+    expected = np.linalg.solve(a, b)  # NumPy solves in float64, and rounds
+    # A stable float32 solver may be off by the condition number times eps. That can reach 10 here.
+    error_bound = np.linalg.cond(a).max() * np.finfo("float32").eps * abs(expected).max()
+    assert_matches_numpy(linalg.solve(x, y), expected, atol=max(1e-7, float(error_bound)))
     assert_matches_numpy(linalg.det(x), np.linalg.det(a), ulp=32)
     assert_matches_numpy(linalg.cholesky(x), np.linalg.cholesky(a), atol=2e-6)
     assert_matches_numpy(x, a)

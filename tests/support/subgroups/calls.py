@@ -38,7 +38,9 @@ def sorting():
     a = random_array(2500, "uint8")
     np.testing.assert_array_equal(vk.sort(vk.asarray(a)), np.sort(a))
     weights = np.arange(a.size, dtype="int32")
-    sums = vk.histogram(a, np.arange(0, 257, 8, "int32"), weights=weights)[0]
+    # Integers would get 64-bit bin numbers, on which lavapipe crashes at subgroup size 16.
+    edges = np.arange(0, 257, 8, "float32")
+    sums = vk.histogram(a.astype("float32"), edges, weights=weights)[0]
     np.testing.assert_array_equal(sums, np.bincount(a // 8, weights, 32))
 
 
