@@ -25,7 +25,9 @@ def _numpy_attention(query: Any, key: Any, value: Any, causal: bool) -> NDArray[
     return result
 
 
-def _attention(heads: int, kv_heads: int, queries: int, keys: int, dtype: str) -> Case:
+def _attention(
+    heads: int, kv_heads: int, queries: int, keys: int, dtype: str, target: float | None = None
+) -> Case:
     causal = queries > 1
     shapes = (1, heads, queries, _HEAD_SIZE), *[(1, kv_heads, keys, _HEAD_SIZE)] * 2
 
@@ -51,7 +53,7 @@ def _attention(heads: int, kv_heads: int, queries: int, keys: int, dtype: str) -
     return Case(
         name,
         prepare,
-        target=None,
+        target=target,
         peers=("torch",),
         moved_bytes=moved_bytes,
         tolerance=tolerance,
@@ -63,6 +65,6 @@ def cases(small: bool) -> Iterator[Case]:
     for keys in (scale_size(512),) if small else (512, 32768):
         yield _attention(heads=32, kv_heads=8, queries=1, keys=keys, dtype="float16")
     length = scale_size(64) if small else 2048
-    yield _attention(heads=32, kv_heads=8, queries=length, keys=length, dtype="float16")
+    yield _attention(heads=32, kv_heads=8, queries=length, keys=length, dtype="float16", target=0.5)
     # PyTorch has no fused float32 kernel for grouped-query attention, so these heads are ungrouped.
     yield _attention(heads=32, kv_heads=32, queries=length, keys=length, dtype="float32")

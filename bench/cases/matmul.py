@@ -93,12 +93,12 @@ def cases(small: bool) -> Iterator[Case]:
     square = (side,) * 2
     batch = scale_size(64) if small else 1024
     yield _case(square, square, target=0.8)
-    yield _case(square, square, "float16", target=0.4)
+    yield _case(square, square, "float16", target=0.55)
     yield _case((side // 8, side), (side, 14336 // divisor), "float16")
     for n in (side // 2, side, 2 * side):
-        yield _case((n, n), (n, n), "float64")
+        yield _case((n, n), (n, n), "float64", target=0.42)
     m, k, n = (size // divisor for size in (6000, 7000, 6500))
-    yield _case((m, k), (k, n), "float64")
+    yield _case((m, k), (k, n), "float64", target=0.42)
     yield _gram(500_000 // divisor**2, 256)
     yield _case((side // 2 - 1,) * 2, (side // 2 - 1,) * 2, "float16")
     yield _case((batch, 64, 64), (batch, 64, 64))

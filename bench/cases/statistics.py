@@ -85,6 +85,7 @@ def cases(small: bool) -> Iterator[Case]:
         dtype="float64",
         torch_function=lambda torch, a: torch.histc(a, _BINS),
         target=1.5,
+        peers=("cupy",),
     )
     # `torch.histogram`, which takes weights, does not run on a GPU.
     yield _case(

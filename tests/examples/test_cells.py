@@ -1,11 +1,15 @@
 """examples/cells.py gives the same numbers on vkarray as on NumPy and SciPy."""
 
 import numpy as np
+import pytest
 from matplotlib.image import imread
 from scipy import ndimage
-from skimage.data import immunohistochemistry
 
 import vkarray as vk
+
+pytest.importorskip("skimage")  # it has no wheels for the newest Python
+from skimage.data import immunohistochemistry
+
 from examples import cells
 
 
