@@ -40,13 +40,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"of {', '.join(SUITE)}")
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "scipy-suite")
-    for option in ("-k", "-n", "--cases"):  # declared so that their values are no MODULE
-        parser.add_argument(option, default=argparse.SUPPRESS, help="goes to pytest")
+    parser.add_argument("--cases", default="4", help="cases per test function; 0 for all")
+    parser.add_argument("-k", default="", help="pytest's expression for choosing tests")
+    parser.add_argument("-n", default="0", help="how many workers run the tests")
     options, for_pytest = parser.parse_known_args()
     if unknown := set(options.modules) - set(SUITE):
         parser.error(f"{min(unknown)} is none of {', '.join(SUITE)}")
-    for name in vars(options).keys() & {"k", "n", "cases"}:
-        for_pytest += ["--cases" if name == "cases" else f"-{name}", getattr(options, name)]
+    for_pytest += ["--cases", options.cases, "-k", options.k, "-n", options.n]
     options.folder.mkdir(parents=True, exist_ok=True)
     variables = {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
