@@ -66,6 +66,11 @@ def test_sparse_matrices():
         assert_tensor_equal(matrix.toarray(), VALUES.astype("float32"))
 
 
+def test_a_users_reduction():
+    norm = load_pickle("Reduction_format_1")
+    assert norm(vk.asarray([3, 4], "float32")).item() == 5
+
+
 def test_other_objects():
     stored = load_pickle("objects")
     assert stored.pop("device") in vk.devices()
