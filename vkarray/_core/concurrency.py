@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -66,6 +66,27 @@ def set_in_block(variable: ContextVar[T], value: T) -> Iterator[None]:
     finally:
         with collector_paused():
             variable.reset(token)
+
+
+class ContextStack(Generic[T]):
+    """The values of the enclosing `with` blocks of this thread or task, outermost first."""
+
+    def __init__(self, name: str) -> None:
+        self._variable: ContextVar[tuple[T, ...]] = ContextVar(name, default=())
+        self.get = self._variable.get
+
+    def push(self, value: T) -> None:
+        self._set((*self.get(), value))
+
+    def pop(self) -> None:
+        self._set(self.get()[:-1])
+
+    def replace_top(self, value: T) -> None:
+        self._set((*self.get()[:-1], value))
+
+    def _set(self, stack: tuple[T, ...]) -> None:
+        with collector_paused():  # see `set_in_block`
+            self._variable.set(stack)
 
 
 if TYPE_CHECKING:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
 from typing import ClassVar, Self
 
-from vkarray._core.concurrency import collector_paused
+from vkarray._core.concurrency import ContextStack
 from vkarray._runtime.device import Device, context, default_device
 from vkarray._runtime.profiling import collect_timestamps
 from vkarray._runtime.timestamps import Timestamp
@@ -96,15 +95,15 @@ class Stream:
         self._device = None if null or ptds else default_device()
 
     def __enter__(self) -> Self:
-        _set_streams((*_streams.get(), self))
+        _streams.push(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _set_streams(_streams.get()[:-1])
+        _streams.pop()
 
     def use(self) -> Self:
         """Make this the stream that `get_current_stream` returns."""
-        _set_streams((*_streams.get()[:-1], self))
+        _streams.replace_top(self)
         return self
 
     @property
@@ -132,13 +131,7 @@ class Stream:
 
 
 Stream.null, Stream.ptds = Stream(null=True), Stream(ptds=True)
-# The streams of the enclosing `with` blocks, outermost first.
-_streams: ContextVar[tuple[Stream, ...]] = ContextVar("vkarray.streams", default=())
-
-
-def _set_streams(stack: tuple[Stream, ...]) -> None:
-    with collector_paused():  # see `concurrency.set_in_block`
-        _streams.set(stack)
+_streams: ContextStack[Stream] = ContextStack("vkarray.streams")
 
 
 def get_current_stream() -> Stream:

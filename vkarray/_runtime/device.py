@@ -4,14 +4,13 @@ import atexit
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from vkarray._core import dtypes, settings
-from vkarray._core.concurrency import at_fork, collector_paused, new_lock
+from vkarray._core.concurrency import ContextStack, at_fork, new_lock
 from vkarray._core.dtypes import DType
 from vkarray._core.errors import NoDeviceError, VulkanError
 from vkarray._runtime import capabilities
@@ -57,11 +56,11 @@ class Device:
         return restore_device, (self.index, self.name)
 
     def __enter__(self) -> Self:
-        _choose((*_chosen.get(), self))
+        _chosen.push(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _choose(_chosen.get()[:-1])
+        _chosen.pop()
 
     @property
     def id(self) -> int:
@@ -77,7 +76,7 @@ class Device:
 
     def use(self) -> Self:
         """Make new tensors on this device, in this thread, until any enclosing `with` ends."""
-        _choose((*_chosen.get()[:-1], self))
+        _chosen.replace_top(self)
         return self
 
     def synchronize(self) -> None:
@@ -87,13 +86,7 @@ class Device:
 
 DeviceLike: TypeAlias = Device | int | str | None
 
-# The devices of the enclosing `with` blocks, outermost first.
-_chosen: ContextVar[tuple[Device, ...]] = ContextVar("vkarray.devices", default=())
-
-
-def _choose(stack: tuple[Device, ...]) -> None:
-    with collector_paused():  # see `concurrency.set_in_block`
-        _chosen.set(stack)
+_chosen: ContextStack[Device] = ContextStack("vkarray.devices")
 
 
 class _ProcessState:
