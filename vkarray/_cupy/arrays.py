@@ -66,8 +66,13 @@ def asnumpy(
     return out  # type: ignore[no-any-return]
 
 
+def is_our_matrix(value: Any) -> bool:
+    """Whether `value` is a `vkarray.scipy.sparse` matrix, without importing that module."""
+    return type(value).__module__ == "vkarray.scipy.sparse"
+
+
 def is_on_device(value: Any) -> bool:
-    return isinstance(value, VkTensor) or type(value).__module__.startswith("vkarray.scipy.sparse")
+    return isinstance(value, VkTensor) or is_our_matrix(value)
 
 
 def get_array_module(*args: Any) -> ModuleType:

@@ -9,12 +9,9 @@ from typing import Any
 
 from vkarray._core import transfer_guard
 from vkarray._core.nesting import nested_map
+from vkarray._cupy.arrays import is_on_device, is_our_matrix
 from vkarray._tensor.fallback import on_host
 from vkarray._tensor.tensor import VkTensor
-
-
-def _is_our_matrix(value: Any) -> bool:
-    return type(value).__module__ == "vkarray.scipy.sparse"
 
 
 def to_host(value: Any) -> Any:
@@ -44,7 +41,7 @@ def give_host_copies(classes: Iterable[type], names: Iterable[str]) -> None:
 
 def has_device_data(values: Iterable[Any]) -> bool:
     for value in values:
-        if isinstance(value, VkTensor) or _is_our_matrix(value):
+        if is_on_device(value):
             return True
         if isinstance(value, list | tuple | dict) and has_device_data(
             value.values() if isinstance(value, dict) else value
@@ -54,7 +51,7 @@ def has_device_data(values: Iterable[Any]) -> bool:
 
 
 def _to_scipy(value: Any) -> Any:
-    return value.to_scipy() if _is_our_matrix(value) else value
+    return value.to_scipy() if is_our_matrix(value) else value
 
 
 def _is_callback(value: Any) -> bool:
