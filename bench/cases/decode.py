@@ -222,25 +222,12 @@ def _torch_step(torch: Any, config: Config, compiled: bool) -> Callable[[], Any]
     return step
 
 
-def _as_cuda_graph(torch: Any, step: Callable[[], Any]) -> Callable[[], Any]:
-    step()  # the first call does set-up work that cannot be captured
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        logits = step()
-
-    def replay(_keep_weights_alive: object = step) -> Any:
-        graph.replay()
-        return logits
-
-    return replay
-
-
 def _prepare(config: Config, captured: bool, library: Library) -> Callable[[], Any] | None:
     if library.name == "vkarray":
         step = _vkarray_step(config, captured)
-    elif library.name == "torch" and library.xp.cuda.is_available():
+    elif library.name == "torch" and library.capture:  # it has one only with CUDA
         step = _torch_step(library.xp, config, compiled=captured)
-        step = _as_cuda_graph(library.xp, step) if captured else step
+        step = library.capture(step) if captured else step
     else:
         return None
 
