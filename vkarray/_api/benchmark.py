@@ -54,15 +54,15 @@ def benchmark(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Timing:
         return fn(*args, **kwargs)
 
     _warm_up(call)
-    host, total = zip(*(time_call(call) for _ in _repeats()), strict=True)
-    device = [device_seconds(call) for _ in _repeats()]
+    host, total = zip(*(_time_call(call) for _ in _repeats()), strict=True)
+    device = [_device_seconds(call) for _ in _repeats()]
     median = statistics.median
     timing = Timing(median(host), median(device), median(total), len(total))
     print(f"{getattr(fn, '__name__', type(fn).__name__)}: {timing}")
     return timing
 
 
-def time_call(call: Callable[[], Any]) -> tuple[float, float]:
+def _time_call(call: Callable[[], Any]) -> tuple[float, float]:
     """The seconds until a call's work is queued, and until it has finished."""
     start = time.perf_counter()
     _held = call()
@@ -72,20 +72,20 @@ def time_call(call: Callable[[], Any]) -> tuple[float, float]:
     return queued - start, time.perf_counter() - start
 
 
-def device_seconds(call: Callable[[], Any]) -> float:
+def _device_seconds(call: Callable[[], Any]) -> float:
     with profile() as recorded:
         _held = call()
     return sum(event.seconds for event in recorded.events)
 
 
 def _warm_up(call: Callable[[], Any]) -> None:
-    time_call(call)  # this one may take seconds to compile
+    _time_call(call)  # this one may take seconds to compile
     start, quiet_calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < _MAX_WARMUP_SECONDS:
         if elapsed > _WARMUP_SECONDS and quiet_calls >= _WARMUP_CALLS:
             return
         pipelines = stats()["pipelines"]
-        time_call(call)
+        _time_call(call)
         quiet_calls = quiet_calls + 1 if stats()["pipelines"] == pipelines else 0
 
 

@@ -111,9 +111,8 @@ class Signature:
             self.call = lambda *args: TensorHooks.call_masked(
                 operator, *self._split_arguments(args), has_out
             )
-        elif not (
-            tensors or device or attrs.get("device")
-        ):  # `with device:` may change the default
+        elif not (tensors or device or attrs.get("device")):
+            # `with device:` may change the default between calls.
             on_device = functools.cache(
                 functools.partial(Signature, operator, argument_types, attrs, has_out)
             )

@@ -45,7 +45,7 @@ class RitzPairs(NamedTuple):
     coordinates: NDArray[Any]  # a column for each, in the basis
 
 
-def _most_wanted_first(values: NDArray[Any], which: str) -> NDArray[Any]:
+def _order_by_which(values: NDArray[Any], which: str) -> NDArray[Any]:
     rank = np.argsort(np.argsort(values))
     keys = {
         "LM": -abs(values),
@@ -78,7 +78,7 @@ class Lanczos:
             values[active], vectors[active, active] = np.linalg.eigh(
                 projection[active, active], "U"
             )
-            order, residuals = _most_wanted_first(values, which), coupling * vectors[-1]
+            order, residuals = _order_by_which(values, which), coupling * vectors[-1]
             wanted, largest = order[:k], abs(values[active]).max()
             errors = abs(residuals[wanted])
             converged = wanted[errors <= np.maximum(tol * abs(values[wanted]), eps * largest)]
